@@ -1,0 +1,50 @@
+"""Many games at once, each of which restarts in the step that ends it."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxmarl_envs.core import Env, TimeStep
+
+
+class BatchStep(NamedTuple):
+    """Both sides of a restart. They are equal for a game that goes on."""
+
+    outcome: TimeStep  # [B, ...] rewards, endings, and the last observation, to bootstrap from
+    upcoming: TimeStep  # [B, ...] what to act on next: a new game's first step after an ending
+
+
+class Batch(Protocol):
+    """B games. Each has its own key, so it plays the same however the batch is divided."""
+
+    def reset(self, keys: Array) -> tuple[Any, TimeStep]:
+        """Starts a game for each of `keys`, [B]."""
+
+    def step(self, state: Any, action: Array, keys: Array) -> tuple[Any, BatchStep]:
+        """Applies `action`, [B, A, ...], with `keys`, [B]."""
+
+
+@dataclass(frozen=True)
+class VmapBatch:
+    """The Batch of a game written in JAX."""
+
+    env: Env
+
+    def reset(self, keys: Array) -> tuple[Any, TimeStep]:
+        return jax.vmap(self.env.reset)(keys)
+
+    def step(self, state: Any, action: Array, keys: Array) -> tuple[Any, BatchStep]:
+        return jax.vmap(self._step_or_restart)(state, action, keys)
+
+    def _step_or_restart(self, state: Any, action: Array, key: Array) -> tuple[Any, BatchStep]:
+        step_key, reset_key = jax.random.split(key)
+        state, outcome = self.env.step(state, action, step_key)
+        state, upcoming = jax.tree.map(
+            lambda restarted, continued: jnp.where(outcome.done, restarted, continued),
+            self.env.reset(reset_key),
+            (state, outcome),
+        )
+        return state, BatchStep(outcome, upcoming)

@@ -1,0 +1,24 @@
+"""Errors that the user can fix, and help with wording them."""
+
+import difflib
+from collections.abc import Iterable
+from numbers import Integral
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause and the fix, so it needs no traceback."""
+
+
+def suggest(typed: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the valid name nearest to `typed`, or all of them if none is near."""
+    by_lower_case = {name.lower(): name for name in valid}
+    nearest = difflib.get_close_matches(typed.lower(), by_lower_case, n=1, cutoff=0.5)
+    if nearest:
+        return f"Did you mean {by_lower_case[nearest[0]]}?"
+    return f"Choose from: {', '.join(by_lower_case.values()) or '(none)'}."
+
+
+def require_count(name: str, value: object, minimum: int) -> None:
+    """Refuses a game's option unless it is a whole number of at least `minimum`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
