@@ -1,0 +1,59 @@
+"""Writing that leaves the old file or the new one, and reading text as people save it."""
+
+import codecs
+import contextlib
+import os
+from pathlib import Path
+
+from jaxmarl_envs.errors import InputError
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replaces `path` only once all of `content` is on the disk."""
+    partial = path.with_name(f".{os.getpid()}{PARTIAL_SUFFIX}")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def write_output(path: Path, content: bytes) -> None:
+    """Writes a file that the user named, and makes its folder."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, content)
+    except (FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from None
+
+
+def output_format(path: Path, formats: tuple[str, ...]) -> str:
+    """Which of `formats`, such as "png", the name of `path` asks for."""
+    suffix = path.suffix.lower().removeprefix(".")
+    if suffix not in formats:
+        endings = " or ".join(f".{name}" for name in formats)
+        raise InputError(f"Cannot tell what to write to {path}. End its name with {endings}.")
+    return suffix
+
+
+def read_text(path: Path) -> str:
+    """The text of `path`, whatever its line ends, in UTF-8 or with a byte-order mark."""
+    try:
+        raw = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise InputError(f"Line {line} of {path} is not UTF-8 text. Save it as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")

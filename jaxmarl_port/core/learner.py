@@ -1,0 +1,88 @@
+"""What the runner needs from a method. A learner trains one seed and knows no file or device."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+Tree = TypeVar("Tree")
+Metrics = dict[str, Array]
+
+BATCH_AXIS = "batch"
+
+
+class Policy(Protocol):
+    """A trained seed, to be used outside training."""
+
+    def replay(self, key: Array, path: Path) -> None:
+        """Plays one episode and writes it to `path`, for a person to look at."""
+
+
+class Learner(Protocol):
+    """Pure functions over a state, which is a NamedTuple of all that a resume needs.
+
+    The state's field `params` is all that `evaluate` and `policy` need. Its field `games`, if it
+    has one, holds arrays [B, ...] that are divided among the devices that share a seed. Every
+    other field must stay equal on those devices.
+    """
+
+    def init(self, key: Array) -> Any: ...
+
+    def update(self, state: Any) -> tuple[Any, Metrics]:
+        """One update, and scalar metrics of the whole batch, `loss` among them.
+
+        A metric other than the loss may be NaN, for "not measured in this update".
+        """
+
+    def evaluate(self, params: Any, key: Array, episodes: Array) -> Metrics:
+        """Plays the episodes numbered `episodes`, [E]. Each metric is [E], `eval_return` too.
+
+        An episode depends on the key and on its own number only; see `episode_keys`.
+        """
+
+    def policy(self, params: Any) -> Policy: ...
+
+
+class Evaluation(NamedTuple):
+    """A way to score stored parameters."""
+
+    evaluate: Callable[[Any, Array, Array], Metrics]  # as `Learner.evaluate`
+    max_episodes: int | None = None  # where a file fixes the episodes: how many, and the default
+
+
+def episode_keys(key: Array, numbers: Array) -> Array:
+    """A key for each of the games `numbers`, [B], whichever batch or device it is in."""
+    return jax.vmap(jax.random.fold_in, in_axes=(None, 0))(key, numbers)
+
+
+@dataclass(frozen=True)
+class Split:
+    """How many devices share one seed's batch. With one, nothing is exchanged."""
+
+    count: int = 1
+
+    @property
+    def axis(self) -> str | None:
+        """The name of the devices' axis, for collectives."""
+        return BATCH_AXIS if self.count > 1 else None
+
+    def indices(self, n_games: int) -> Array:
+        """Which of the batch's `n_games` are on this device, [n_games / count]."""
+        share = n_games // self.count
+        return jnp.arange(share) + (jax.lax.axis_index(self.axis) * share if self.axis else 0)
+
+    def keys(self, key: Array, n_games: int) -> Array:
+        """Keys for this device's games, [n_games / count]."""
+        return episode_keys(key, self.indices(n_games))
+
+    def mean(self, tree: Tree) -> Tree:
+        """The mean over devices. It makes the gradients of local mean losses the batch's."""
+        return jax.lax.pmean(tree, self.axis) if self.axis else tree
+
+    def sum(self, tree: Tree) -> Tree:
+        """The sum over devices."""
+        return jax.lax.psum(tree, self.axis) if self.axis else tree

@@ -1,0 +1,1 @@
+"""Statistics, tables and plots of run folders."""

@@ -1,0 +1,1 @@
+"""Seeds, devices, checkpoints, signals and progress, for any learner."""
