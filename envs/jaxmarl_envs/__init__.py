@@ -4,7 +4,8 @@ from jaxmarl_envs.batch import Batch, BatchStep, VmapBatch
 from jaxmarl_envs.check import check_env
 from jaxmarl_envs.core import CommunicationEnv, Env, TimeStep, freeze_finished
 from jaxmarl_envs.errors import InputError
-from jaxmarl_envs.registry import make, register
+from jaxmarl_envs.registry import imports_user_code, make, register
+from jaxmarl_envs.spaces import random_action
 
 __all__ = [
     "Batch",
@@ -16,6 +17,8 @@ __all__ = [
     "VmapBatch",
     "check_env",
     "freeze_finished",
+    "imports_user_code",
     "make",
+    "random_action",
     "register",
 ]

@@ -1,43 +1,56 @@
 """The conformance test for games, ours and users'."""
 
-from typing import Any
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Space
 from jax import Array
 
-from jaxmarl_envs.core import Env, TimeStep
-from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.core import Env, Observation, TimeStep
+from jaxmarl_envs.errors import InputError, describe_failure, require_count
+from jaxmarl_envs.spaces import array_dtype, choice_sizes, mask_size, random_action, split_mask
 
 _MEMBERS = ("n_agents", "max_steps", "observation_space", "action_space", "reset", "step")
 _STEPS_PAST_THE_END = 2
+_MOST_STEPS = 10_000
+
+# (field, rule) -> whether it holds. Unlike a dict, it keeps its order through `jit`.
+Verdicts = OrderedDict[tuple[str, str], Array]
 
 
 def check_env(env: Env, *, episodes: int = 8, seed: int = 0) -> None:
-    """Plays random legal actions under `jit` and `vmap`.
+    """Plays random legal actions under `jit` and `vmap`, for at most 10,000 steps an episode.
 
     Raises an InputError that names the first field to break the rules of `Env`.
     """
-    for member in _MEMBERS:
-        _require(hasattr(env, member), member, "is missing")
-    _require(isinstance(env.observation_space, Box), "observation_space", "must be a Box")
-    _require(isinstance(env.action_space, Discrete), "action_space", "must be Discrete")
-    try:
-        _check_shapes(env)
-    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
-        raise InputError(
-            "The game's reset and step must run under jax.jit: use jnp.where in place of `if`, "
-            f"and jax.numpy in place of NumPy. JAX says: {str(error).splitlines()[0]}"
-        ) from error
+    require_count("episodes", episodes, minimum=1)
+    _check_members(env)
+    _check_shapes(env)
     keys = jax.random.split(jax.random.key(seed), episodes)
-    _check_values(env, jax.device_get(jax.jit(jax.vmap(lambda key: _play(env, key)))(keys)))
+    verdicts = _call("reset or step", jax.jit(jax.vmap(lambda key: _play(env, key))), keys)
+    for (field, rule), holds in jax.device_get(verdicts).items():
+        _require(holds.all(), field, rule)
 
 
 def _require(holds: Any, field: str, rule: str) -> None:
     if not holds:
         raise InputError(f"The game's {field} {rule}.")
+
+
+def _call(method: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+        raise InputError(
+            f"The game's {method} must run under jax.jit: use jnp.where in place of `if`, "
+            f"and jax.numpy in place of NumPy. JAX says: {describe_failure(error)}"
+        ) from error
+    except Exception as error:
+        raise InputError(f"The game's {method} failed with {describe_failure(error)}") from error
 
 
 def _describe(array: Any) -> str:
@@ -46,16 +59,57 @@ def _describe(array: Any) -> str:
     return f"{array.dtype}{list(array.shape)}"
 
 
+def _named(field: str, value: Space | Observation) -> dict[str, Any]:
+    """The parts of an observation or of its space, under the names that messages use."""
+    if isinstance(value, Dict | dict):
+        return {f"{field}[{name!r}]": value[name] for name in sorted(value.keys())}
+    return {field: value}
+
+
+def _check_members(env: Env) -> None:
+    for member in _MEMBERS:
+        _require(hasattr(env, member), member, "is missing")
+    for member in ("n_agents", "max_steps"):
+        require_count(f"The game's {member}", getattr(env, member), minimum=1)
+
+    parts = _named("observation_space", env.observation_space)
+    _require(parts, "observation_space", "must not be empty")
+    for field, space in parts.items():
+        is_array = isinstance(space, Box) and 1 <= len(space.shape) <= 3
+        _require(
+            is_array or _is_choice(space),
+            field,
+            "must be Gymnasium's Box with 1 to 3 axes, Discrete or flat MultiDiscrete counted "
+            f"from 0, or one Dict of those, not {space!r}",
+        )
+    space = env.action_space
+    is_float_box = isinstance(space, Box) and np.issubdtype(array_dtype(space), np.floating)
+    is_vector = (is_float_box or isinstance(space, MultiBinary)) and len(space.shape or ()) == 1
+    _require(
+        is_vector or _is_choice(space),
+        "action_space",
+        "must be Gymnasium's Discrete or flat MultiDiscrete counted from 0, flat MultiBinary, "
+        f"or flat Box of floats, not {space!r}",
+    )
+
+
+def _is_choice(space: Space) -> bool:
+    if not isinstance(space, Discrete | MultiDiscrete):
+        return False
+    return len(space.shape or ()) <= 1 and not np.any(space.start)
+
+
 def _check_shapes(env: Env) -> None:
-    key = jax.random.key(0)
-    first = jax.eval_shape(env.reset, key)
+    key, space = jax.random.key(0), env.action_space
+    first = _call("reset", jax.eval_shape, env.reset, key)
     _check_result(env, "reset", first)
-    second = jax.eval_shape(env.step, first[0], jnp.zeros(env.n_agents, jnp.int32), key)
+    action = jax.eval_shape(lambda mask: random_action(space, mask, key), first[1].action_mask)
+    second = _call("step", jax.eval_shape, env.step, first[0], action, key)
     _check_result(env, "step", second)
 
-    same_fields = jax.tree.structure(first) == jax.tree.structure(second)
-    _require(same_fields, "state", "must have the same fields after step as after reset")
     for name, old, new in zip(("state", "TimeStep"), first, second, strict=True):
+        same_fields = jax.tree.structure(old) == jax.tree.structure(new)
+        _require(same_fields, name, "must have the same fields after step as after reset")
         for (path, before), after in zip(
             jax.tree.leaves_with_path(old), jax.tree.leaves(new), strict=True
         ):
@@ -65,66 +119,109 @@ def _check_shapes(env: Env) -> None:
                 f"is {_describe(before)} after reset, but {_describe(after)} after step",
             )
     if hasattr(env, "hears"):
-        found = _describe(jax.eval_shape(env.hears, first[0]))
-        wanted = f"bool{[env.n_agents] * 2}"
+        found = _describe(_call("hears", jax.eval_shape, env.hears, first[0]))
+        wanted = f"bool{[int(env.n_agents)] * 2}"
         _require(found == wanted, "hears", f"must return {wanted}, not {found}")
 
 
 def _check_result(env: Env, method: str, result: Any) -> None:
     is_pair = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], TimeStep)
     _require(is_pair, method, "must return (state, TimeStep)")
-    assert isinstance(env.action_space, Discrete)
-    agents, space = env.n_agents, env.observation_space
+    step, agents = result[1], int(env.n_agents)
+    spaces, obs = _named("obs", env.observation_space), _named("obs", step.obs)
+    _require(
+        spaces.keys() == obs.keys(),
+        "obs",
+        f"must hold {', '.join(spaces)} after {method}, as observation_space says, "
+        f"not {', '.join(obs)}",
+    )
     expected = {
-        "obs": f"{space.dtype}{[agents, *(space.shape or ())]}",
-        "action_mask": f"bool{[agents, int(env.action_space.n)]}",
+        **{name: f"{array_dtype(part)}{[agents, *part.shape]}" for name, part in spaces.items()},
+        "action_mask": f"bool{[agents, mask_size(env.action_space)]}",
         "alive": f"bool{[agents]}",
         "reward": f"float32{[agents]}",
         "terminated": "bool[]",
         "truncated": "bool[]",
     }
+    arrays = step._asdict() | obs
     for field, wanted in expected.items():
-        found = _describe(getattr(result[1], field))
+        found = _describe(arrays[field])
         _require(found == wanted, field, f"must be {wanted} after {method}, not {found}")
+    for field, part in _named("global_state", step.global_state).items():
+        _require(
+            hasattr(part, "dtype") and 1 <= part.ndim <= 3,
+            field,
+            f"must be an array with 1 to 3 axes after {method}, not {_describe(part)}",
+        )
 
 
-def _play(env: Env, key: Array) -> TimeStep:
-    """An episode from its reset to past its end, [T, ...]."""
-
-    def advance(carry: tuple[Any, TimeStep], key: Array) -> tuple[tuple[Any, TimeStep], TimeStep]:
-        state, step = carry
-        action_key, step_key = jax.random.split(key)
-        # The k-th legal action takes one random number, however many actions there are.
-        legal_so_far = jnp.cumsum(step.action_mask, axis=-1)
-        k = jax.random.randint(action_key, (env.n_agents, 1), 0, legal_so_far[:, -1:])
-        return env.step(state, jnp.argmax(legal_so_far > k, axis=-1), step_key), step
-
-    keys = jax.random.split(key, env.max_steps + _STEPS_PAST_THE_END + 2)
-    return jax.lax.scan(advance, env.reset(keys[0]), keys[1:])[1]
+class _Episode(NamedTuple):
+    state: Any
+    step: TimeStep
+    time: Array  # []
+    steps_past_the_end: Array  # []
+    verdicts: Verdicts
 
 
-def _check_values(env: Env, steps: TimeStep) -> None:
-    """`steps` is [B, T, ...]."""
-    for field in ("obs", "global_state", "reward"):
-        _require(np.isfinite(getattr(steps, field)).all(), field, "must be finite")
-    space = env.observation_space
-    assert isinstance(space, Box)
-    in_bounds = (steps.obs >= space.low) & (steps.obs <= space.high)
-    _require(in_bounds.all(), "obs", "must stay within observation_space")
-    has_action = steps.action_mask.any(axis=-1).all()
-    _require(has_action, "action_mask", "must allow every agent an action, even after the end")
+def _play(env: Env, key: Array) -> Verdicts:
+    """Judges an episode as it goes, so that memory does not grow with its length."""
+    last_time = min(env.max_steps, _MOST_STEPS) + _STEPS_PAST_THE_END
 
-    done = steps.done
-    _require(not done[:, 0].any(), "terminated and truncated", "must be false after reset")
-    _require(not steps.reward[:, 0].any(), "reward", "must be zero after reset")
-    _require(
-        done[:, env.max_steps].all(),
-        "terminated or truncated",
-        f"must be true within max_steps ({env.max_steps})",
+    def goes_on(episode: _Episode) -> Array:
+        return (episode.time < last_time) & (episode.steps_past_the_end < _STEPS_PAST_THE_END)
+
+    def advance(episode: _Episode) -> _Episode:
+        before, time = episode.step, episode.time + 1
+        action_key, step_key = jax.random.split(jax.random.fold_in(key, time))
+        action = random_action(env.action_space, before.action_mask, action_key)
+        state, step = env.step(episode.state, action, step_key)
+        verdicts = jax.tree.map(jnp.logical_and, episode.verdicts, _judge(env, before, step, time))
+        return _Episode(state, step, time, episode.steps_past_the_end + before.done, verdicts)
+
+    state, step = jax.tree.map(jnp.asarray, env.reset(jax.random.fold_in(key, 0)))
+    zero = jnp.int32(0)
+    start = _Episode(state, step, zero, zero, _judge(env, step, step, zero))
+    return jax.lax.while_loop(goes_on, advance, start).verdicts
+
+
+def _judge(env: Env, before: TimeStep, step: TimeStep, time: Array) -> Verdicts:
+    step = jax.tree.map(jnp.asarray, step)
+    verdicts: Verdicts = OrderedDict()
+    obs = _named("obs", step.obs)
+    shown = obs | _named("global_state", step.global_state) | {"reward": step.reward}
+    for field, values in shown.items():
+        verdicts[field, "must be finite"] = jnp.isfinite(values).all()
+    for field, space in _named("obs", env.observation_space).items():
+        verdicts[field, "must stay within observation_space"] = _contains(space, obs[field])
+    has_action = [part.any(-1).all() for part in split_mask(env.action_space, step.action_mask)]
+    verdicts["action_mask", "must allow every agent an action, even after the end"] = jnp.array(
+        has_action, bool
+    ).all()
+
+    started = time > 0
+    verdicts["terminated and truncated", "must be false after reset"] = started | ~step.done
+    verdicts["reward", "must be zero after reset"] = started | ~step.reward.any()
+    verdicts["alive", "must be true for some agent after reset"] = started | step.alive.any()
+    in_time = step.done | (time != min(env.max_steps, np.iinfo(np.int32).max))
+    verdicts["terminated or truncated", f"must be true within max_steps ({env.max_steps})"] = (
+        in_time
     )
-    was_done = done[:, :-1]
+
     hint = "once the game is done (see freeze_finished)"
-    _require(not steps.reward[:, 1:][was_done].any(), "reward", f"must be zero {hint}")
-    for field, values in steps._asdict().items():
-        frozen = np.array_equal(values[:, 1:][was_done], values[:, :-1][was_done])
-        _require(frozen or field == "reward", field, f"must stay as it is {hint}")
+    verdicts["reward", f"must be zero {hint}"] = ~before.done | ~step.reward.any()
+    for field, old, new in zip(TimeStep._fields, before, step, strict=True):
+        if field != "reward":
+            same = jnp.array(jax.tree.leaves(jax.tree.map(_same, old, new))).all()
+            verdicts[field, f"must stay as it is {hint}"] = ~before.done | same
+    return verdicts
+
+
+def _same(old: Array, new: Array) -> Array:
+    # The compiler may round one formula differently in two places.
+    return jnp.allclose(old, new, rtol=1e-6, atol=1e-6)
+
+
+def _contains(space: Space, values: Array) -> Array:
+    if isinstance(space, Box):
+        return ((values >= space.low) & (values <= space.high)).all()
+    return ((values >= 0) & (values < np.reshape(choice_sizes(space), space.shape or ()))).all()

@@ -1,4 +1,29 @@
-"""The interface of one game. Axes are T time, B games and A agents, in that order."""
+"""The interface of one game. Axes are T time, B games and A agents, in that order.
+
+All agents share one action space and one observation space, which are Gymnasium's.
+
+    action_space          action               action_mask, bool
+    Discrete(n)           [A] int32            [A, n] the legal actions, at least one
+    MultiDiscrete(nvec)   [A, len(nvec)] int32 [A, sum(nvec)] each component's mask in turn
+    MultiBinary(n)        [A, n] int32, 0 or 1 [A, n] the bits in use
+    Box(shape=(n,))       [A, n] float32       [A, n] the components in use
+
+A learner sends legal actions only: a Box action is within its bounds, and an unused bit is 0.
+The game ignores the components that are not in use.
+
+    observation_space        obs
+    Box(shape=(n,))          [A, n] a vector
+    Box(shape=(N, F))        [A, N, F] N entities: the agent's own row first; zeros if absent
+    Box(shape=(H, W, C))     [A, H, W, C] an image; uint8 stands for 0 to 1 in steps of 1/255
+    Discrete, MultiDiscrete  [A] or [A, len(nvec)] int32 categories
+    Dict of the above        a dict with the same keys, one level deep
+
+The global state takes the same forms without the agent axis. It declares no space.
+
+Unequal agents use the largest space: observations are padded with zeros at the end, and
+actions are masked. An agent that is not `alive` still has an observation and a legal action,
+which the game ignores. It may still be paid, and may come back.
+"""
 
 from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
@@ -8,14 +33,15 @@ from gymnasium.spaces import Space
 from jax import Array
 
 State = TypeVar("State")
+Observation = Any  # an Array, or a dict of Arrays
 
 
 class TimeStep(NamedTuple):
     """What a game shows after a reset or a step."""
 
-    obs: Array  # [A, ...] what each agent sees
-    global_state: Array  # [...] what a centralised critic may see
-    action_mask: Array  # [A, actions] bool, never empty for an agent
+    obs: Observation  # [A, ...] what each agent sees
+    global_state: Observation  # [...] what a centralised critic may see
+    action_mask: Array  # [A, actions] bool, as in the table above
     alive: Array  # [A] bool, false for padding and for agents that have left the game
     reward: Array  # [A] float32
     terminated: Array  # [] bool: the rules ended the game, so nothing more can be earned
@@ -31,6 +57,9 @@ class Env(Protocol):
     """One game as pure functions, with no batch axis. Its state is any pytree of arrays.
 
     A finished game freezes and pays zero, so a scan of fixed length is safe.
+
+    Two members are optional. `render(state)` gives a uint8 RGB frame, [H, W, 3], outside `jit`.
+    `return_convention` is a phrase that says what the mean of the agents' returns measures.
     """
 
     @property

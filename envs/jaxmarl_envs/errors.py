@@ -1,8 +1,11 @@
 """Errors that the user can fix, and help with wording them."""
 
 import difflib
+import sysconfig
+import traceback
 from collections.abc import Iterable
 from numbers import Integral
+from pathlib import Path
 
 
 class InputError(ValueError):
@@ -22,3 +25,14 @@ def require_count(name: str, value: object, minimum: int) -> None:
     """Refuses a game's option unless it is a whole number of at least `minimum`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+
+
+def describe_failure(error: BaseException) -> str:
+    """One line for an error in a user's code: what it says, and their last line that ran."""
+    paths = sysconfig.get_paths()
+    not_theirs = (paths["stdlib"], paths["purelib"], str(Path(__file__).parent), "<")
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if not frame.filename.startswith(not_theirs)]
+    place = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}{place}"

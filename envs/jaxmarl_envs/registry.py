@@ -1,43 +1,143 @@
-"""Games by name."""
+"""Games by name. A game's module is imported when the game is first made."""
 
+import importlib
 import inspect
+import pkgutil
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from jaxmarl_envs.core import Env
-from jaxmarl_envs.digits import Digits
-from jaxmarl_envs.errors import InputError, suggest
-from jaxmarl_envs.switch import SwitchRiddle
+from jaxmarl_envs.errors import InputError, describe_failure, suggest
 
-_FACTORIES: dict[str, Callable[..., Env]] = {
-    "switch": SwitchRiddle,
-    "digits": Digits,
+Factory = Callable[..., Env]
+
+_FACTORIES: dict[str, Factory | str] = {
+    "switch": "jaxmarl_envs.switch:SwitchRiddle",
+    "digits": "jaxmarl_envs.digits:Digits",
+    "doudizhu": "jaxmarl_envs.doudizhu:DouDizhu",
+    "mpe/simple_spread": "jaxmarl_envs.mpe:SimpleSpread",
+    "mpe/simple_reference": "jaxmarl_envs.mpe:SimpleReference",
+    "mpe/simple_speaker_listener": "jaxmarl_envs.mpe:SimpleSpeakerListener",
+}
+
+# Another library's games are called `family/<name>`. Each entry turns <name> into a factory,
+# and must import nothing that <name> chooses, or else `imports_user_code` has to say so.
+_FAMILIES: dict[str, str] = {
+    "jaxmarl": "jaxmarl_envs.from_jaxmarl:find_factory",
 }
 
 
-def register(name: str, factory: Callable[..., Env]) -> None:
+def register(name: str, factory: Factory) -> None:
     """Lets `make`, and so the learners, find a game of your own in this process."""
     if any(known.lower() == name.lower() for known in _FACTORIES):
         raise InputError(f"There is already a game called {name!r}. Choose another name.")
+    if imports_user_code(name) or name.partition("/")[0].lower() in _FAMILIES:
+        raise InputError(
+            f"The name {name!r} would be read as an import path or as another library's game. "
+            "Choose another name."
+        )
     _FACTORIES[name] = factory
 
 
+def imports_user_code(name: str) -> bool:
+    """Whether `make(name)` runs code that the name chooses, as `package.module:factory` does.
+
+    Ask before making a game whose name was read from a file.
+    """
+    return ":" in name
+
+
 def canonical_name(name: str) -> str:
-    """The registered spelling of `name`, which may be in any letter case."""
+    """The registered spelling of `name`, which may be in any letter case. Imports nothing."""
+    if imports_user_code(name):
+        return name
+    family, _, member = name.partition("/")
+    if family.lower() in _FAMILIES and member:
+        return f"{family.lower()}/{member}"
     for known in _FACTORIES:
         if known.lower() == name.lower():
             return known
-    raise InputError(f"There is no game called {name!r}. {suggest(name, _FACTORIES)}")
+    names = [*_FACTORIES, *(f"{family}/<name>" for family in _FAMILIES)]
+    raise InputError(
+        f"There is no game called {name!r}. {suggest(name, names)} "
+        "A game of your own is named package.module:factory."
+    )
 
 
-def make(name: str, **options: Any) -> Env:
+def make(name: str, /, **options: Any) -> Env:
     """Builds the game called `name` with its own `options`."""
-    factory = _FACTORIES[canonical_name(name)]
-    parameters = inspect.signature(factory).parameters
+    name = canonical_name(name)
+    factory = _find_factory(name)
+    _check_options(name, factory, options)
+    try:
+        return factory(**options)
+    except Exception as error:
+        if isinstance(error, InputError) or not imports_user_code(name):
+            raise
+        raise InputError(f"Calling {name} failed with {describe_failure(error)}") from error
+
+
+def _find_factory(name: str) -> Factory:
+    if imports_user_code(name):
+        return _import_users_factory(name)
+    if name in _FACTORIES:
+        factory = _FACTORIES[name]
+        return pkgutil.resolve_name(factory) if isinstance(factory, str) else factory
+    family, _, member = name.partition("/")
+    return pkgutil.resolve_name(_FAMILIES[family])(member)
+
+
+def _check_options(name: str, factory: Factory, options: dict[str, Any]) -> None:
+    signature = inspect.signature(factory)
+    parameters = signature.parameters
     takes_anything = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
     for option in options:
         if option not in parameters and not takes_anything:
             raise InputError(
                 f"The game {name!r} has no option {option}. {suggest(option, parameters)}"
             )
-    return factory(**options)
+    try:
+        signature.bind(**options)
+    except TypeError as error:
+        raise InputError(f"The options of the game {name!r} are wrong: {error}.") from error
+
+
+def _import_users_factory(name: str) -> Factory:
+    module_name, _, attribute = name.partition(":")
+    words = [*module_name.split("."), attribute]
+    if module_name.endswith(".py") or not all(word.isidentifier() for word in words):
+        raise InputError(
+            f"{name!r} is not of the form package.module:factory. "
+            "For the function make in games/tag.py, write games.tag:make."
+        )
+    # Unlike `python -m`, a script or an installed command does not look in the current folder.
+    folder = str(Path.cwd())
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+    importlib.invalidate_caches()
+    try:
+        module = importlib.import_module(module_name)
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(
+            f"{error.name}."
+        ):
+            raise InputError(
+                f"There is no module {error.name} in {folder} or among the installed packages. "
+                "Run from the folder that holds it, or install it."
+            ) from error
+        raise InputError(
+            f"Importing {module_name} failed with {describe_failure(error)}"
+        ) from error
+
+    factory = getattr(module, attribute, None)
+    if factory is None:
+        public = [word for word, value in vars(module).items() if callable(value)]
+        raise InputError(
+            f"The module {module_name} ({module.__spec__ and module.__spec__.origin}) "
+            f"has no {attribute}. {suggest(attribute, public)}"
+        )
+    if not callable(factory):
+        raise InputError(f"{name} must be a function or a class that makes the game.")
+    return factory

@@ -1,0 +1,177 @@
+"""What the particle games share: discs that push themselves about a plane, among landmarks."""
+
+from abc import ABC, abstractmethod
+from numbers import Real
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from gymnasium.spaces import Box, Discrete, Space
+from jax import Array
+
+from jaxmarl_envs.core import TimeStep, freeze_finished
+from jaxmarl_envs.errors import InputError, require_count, suggest
+from jaxmarl_envs.spaces import mask_size
+
+N_MOVES = 5  # rest, -x, +x, -y, +y
+
+_TIME_STEP = 0.1
+_DAMPING = 0.25
+_THRUST = 5.0
+_PAPER_LANDMARK_RANGE = 0.8
+_CONVENTIONS = {
+    "mpe2": "per agent, as in mpe2",
+    "paper": "summed over the team, as in the MAPPO paper's code",
+}
+
+
+class World(NamedTuple):
+    """M agents move, S speak and G landmarks are goals. Each game says which."""
+
+    time: Array  # [] from 0
+    position: Array  # [M, 2]
+    velocity: Array  # [M, 2]
+    landmarks: Array  # [L, 2]
+    goals: Array  # [G] int32
+    said: Array  # [S, words] on the last step
+
+
+class ParticleGame(ABC):
+    """The variant "mpe2" follows that package, and "paper" the code of Yu et al. 2022."""
+
+    n_agents: int
+    observation_space: Space
+    action_space: Space
+
+    def __init__(self, max_steps: int, continuous_actions: bool, variant: str) -> None:
+        require_count("max_steps", max_steps, minimum=1)
+        require_flag("continuous_actions", continuous_actions)
+        if not isinstance(variant, str) or variant not in _CONVENTIONS:
+            hint = suggest(str(variant), _CONVENTIONS)
+            raise InputError(f"There is no variant {variant!r}. {hint}")
+        if continuous_actions and variant == "paper":
+            raise InputError(
+                "continuous_actions cannot go with variant='paper', whose actions are discrete. "
+                "Leave one of them out."
+            )
+        self.max_steps = int(max_steps)
+        self.continuous_actions = continuous_actions
+        self.variant = variant
+        self.return_convention = _CONVENTIONS[variant]
+
+    def reset(self, key: Array) -> tuple[World, TimeStep]:
+        world = self._start(key)
+        return world, self._show(world, jnp.zeros(self.n_agents, jnp.float32))
+
+    def step(self, state: World, action: Array, key: Array) -> tuple[World, TimeStep]:
+        """`action` is [A, ...]. Continuous actions are clipped to their bounds."""
+        action = jnp.asarray(action)
+        if self.continuous_actions:
+            action = jnp.clip(action.astype(jnp.float32), 0.0, 1.0)
+        moved = self._act(state, action)._replace(time=state.time + 1)
+        reward = self._reward(moved)
+        world, reward = freeze_finished(state.time >= self.max_steps, state, moved, reward)
+        return world, self._show(world, reward)
+
+    @abstractmethod
+    def render(self, state: World) -> np.ndarray:
+        """A uint8 RGB frame, [H, W, 3]."""
+
+    @abstractmethod
+    def _start(self, key: Array) -> World: ...
+
+    @abstractmethod
+    def _act(self, world: World, action: Array) -> World: ...
+
+    @abstractmethod
+    def _reward(self, world: World) -> Array:
+        """[A]"""
+
+    @abstractmethod
+    def _observe(self, world: World) -> tuple[Array, Array]:
+        """The observations, [A, ...], and the global state."""
+
+    def _action_mask(self) -> Array:
+        return jnp.ones((self.n_agents, mask_size(self.action_space)), bool)
+
+    def _show(self, world: World, reward: Array) -> TimeStep:
+        obs, global_state = self._observe(world)
+        return TimeStep(
+            obs=obs,
+            global_state=global_state,
+            action_mask=self._action_mask(),
+            alive=jnp.ones(self.n_agents, bool),
+            reward=reward,
+            terminated=jnp.bool_(False),
+            truncated=world.time >= self.max_steps,
+        )
+
+    def _choice_space(self, n: int) -> Space:
+        return Box(0.0, 1.0, shape=(n,)) if self.continuous_actions else Discrete(n)
+
+    def _weights(self, action: Array, n: int) -> Array:
+        """A choice among `n` as a weight for each, [..., n], which continuous actions are."""
+        if self.continuous_actions:
+            return action[..., :n]
+        return jax.nn.one_hot(action, n, dtype=jnp.float32)
+
+    def _scatter(
+        self, key: Array, movers: int, landmarks: int, speakers: int, words: int, shrink: bool
+    ) -> World:
+        """A world at rest, with a goal for each speaker. The paper may `shrink` the landmarks."""
+        # Random numbers cost more than the physics, so one call draws them all.
+        n_coordinates = 2 * (movers + landmarks)
+        draws = jax.random.uniform(key, (n_coordinates + speakers,), jnp.float32)
+        places = 2 * draws[:n_coordinates].reshape(-1, 2) - 1
+        reach = _PAPER_LANDMARK_RANGE if shrink and self.variant == "paper" else 1.0
+        return World(
+            time=jnp.int32(0),
+            position=places[:movers],
+            velocity=jnp.zeros((movers, 2), jnp.float32),
+            landmarks=reach * places[movers:],
+            goals=(landmarks * draws[n_coordinates:]).astype(jnp.int32),
+            said=jnp.zeros((speakers, words), jnp.float32),
+        )
+
+    def _move(self, world: World, moves: Array, contact_force: Array | float = 0.0) -> World:
+        """Integrates one step. `moves` is [M, N_MOVES] weights, and `contact_force` [M, 2]."""
+        push = moves[:, 2::2] - moves[:, 1::2]
+        is_paper = self.variant == "paper"
+        force = (-_THRUST if is_paper else _THRUST) * push + contact_force
+        velocity = (1 - _DAMPING) * world.velocity + _TIME_STEP * force
+        # In mpe2 a push shows in the position one step later than in the paper.
+        position = world.position + _TIME_STEP * (velocity if is_paper else world.velocity)
+        return world._replace(position=position, velocity=velocity)
+
+    def _local_ratio(self, given: float | None) -> float:
+        """The weight of an agent's own reward against the team's."""
+        if given is None:
+            return 0.5
+        if self.variant == "paper":
+            raise InputError(
+                "local_ratio cannot go with variant='paper', which pays everyone the team's sum. "
+                "Leave one of them out."
+            )
+        if isinstance(given, bool) or not isinstance(given, Real) or not 0 <= given <= 1:
+            raise InputError(f"local_ratio must be a number from 0 to 1, not {given!r}.")
+        return float(given)
+
+
+def require_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {value!r}.")
+
+
+def offsets(origins: Array, targets: Array) -> Array:
+    """From each of `origins`, [N, 2], to each of `targets`, [K, 2]: [N, K, 2]."""
+    return targets - origins[:, None]
+
+
+def squared_length(vectors: Array) -> Array:
+    """[..., 2] to [...]. Written out, as a sum over two numbers compiles to a slow reduction."""
+    return vectors[..., 0] ** 2 + vectors[..., 1] ** 2
+
+
+def unbounded(*shape: int) -> Box:
+    return Box(-np.inf, np.inf, shape=shape)

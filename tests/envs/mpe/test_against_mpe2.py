@@ -1,0 +1,89 @@
+"""Whole episodes beside the mpe2 package, from copied starts."""
+
+import importlib
+
+import jax
+import numpy as np
+import pytest
+
+from jaxmarl_envs import make
+
+pytest.importorskip("mpe2")
+
+MODULES = {
+    "simple_spread": "simple_spread_v4",
+    "simple_reference": "simple_reference_v3",
+    "simple_speaker_listener": "simple_speaker_listener_v4",
+}
+THEIR_NAMES = {"n_agents": "N", "max_steps": "max_cycles"}
+
+
+def copy_start(world, template):
+    """Our state for mpe2's `world`, which is first rounded to float32 so that both are equal."""
+    for entity in world.entities:
+        entity.state.p_pos = entity.state.p_pos.astype(np.float32).astype(np.float64)
+    speakers = [agent for agent in world.agents if not agent.silent]
+    return template._replace(
+        position=np.float32([agent.state.p_pos for agent in world.agents if agent.movable]),
+        landmarks=np.float32([landmark.state.p_pos for landmark in world.landmarks]),
+        goals=np.int32([world.landmarks.index(agent.goal_b) for agent in speakers]),
+    )
+
+
+def pad(rows, width):
+    return np.stack([np.pad(row, (0, width - len(row))) for row in rows])
+
+
+def compare(name, episodes, **options):
+    """The largest difference in each episode, and the number of steps with a collision."""
+    ours = make(f"mpe/{name}", **options)
+    theirs = importlib.import_module(f"mpe2.{MODULES[name]}").parallel_env(
+        **{THEIR_NAMES.get(option, option): value for option, value in options.items()}
+    )
+    key = jax.random.key(0)
+    template, step = jax.jit(ours.reset)(key)[0], jax.jit(ours.step)
+    agents, world = theirs.possible_agents, theirs.unwrapped.world
+    errors, collisions = np.zeros(episodes), 0
+    for episode in range(episodes):
+        theirs.reset(seed=episode)
+        for index, agent in enumerate(agents):
+            theirs.action_space(agent).seed(100 * episode + index)
+        state = copy_start(world, template)
+        while theirs.agents:
+            actions = [theirs.action_space(agent).sample() for agent in agents]
+            action = pad(actions, *ours.action_space.shape) if ours.action_space.shape else actions
+            state, shown = jax.device_get(step(state, np.asarray(action), key))
+            obs, reward, terminated, truncated, _ = theirs.step(
+                dict(zip(agents, actions, strict=True))
+            )
+            differences = [
+                shown.obs - pad([obs[agent] for agent in agents], shown.obs.shape[1]),
+                shown.reward - [reward[agent] for agent in agents],
+                shown.global_state - theirs.state(),
+            ]
+            errors[episode] = np.max([errors[episode], *(abs(d).max() for d in differences)])
+            assert shown.terminated == any(terminated.values())
+            assert shown.truncated == any(truncated.values())
+            collisions += np.ptp(shown.reward) > 0.1
+    return errors, collisions
+
+
+@pytest.mark.parametrize("continuous", [False, True])
+@pytest.mark.parametrize("name", MODULES)
+def test_whole_episodes_match(name, continuous):
+    is_spread = name == "simple_spread"
+    errors, collisions = compare(name, 100 if is_spread else 10, continuous_actions=continuous)
+    assert errors.max() < 1e-5
+    assert collisions > 50 or not is_spread
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("simple_spread", {"n_agents": 1}),
+        ("simple_spread", {"n_agents": 5, "local_ratio": 0.2, "max_steps": 10}),
+        ("simple_reference", {"local_ratio": 0.9, "max_steps": 40}),
+    ],
+)
+def test_options_match(name, options):
+    assert compare(name, 5, **options)[0].max() < 1e-5
