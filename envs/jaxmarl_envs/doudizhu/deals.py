@@ -1,0 +1,92 @@
+"""Fixed deals, as counts [N, 3, 15] with the seats in order of play."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxmarl_envs.doudizhu.cards import HAND_SIZES, N_RANKS, SEATS, parse_cards, require_in_deck
+from jaxmarl_envs.errors import InputError
+
+_DOUZERO_RANKS = {card: rank for rank, card in enumerate([*range(3, 15), 17, 20, 30])}
+
+# Spaces and commas may also part the cards within a hand, so the clearest separator goes first.
+_HAND_SEPARATORS = (r"[|;/]", r"\t+", r"\s+", r",")
+
+
+def read_deals(path: str | Path) -> np.ndarray:
+    """The deals in a text file: on each line, the hands of the landlord, down and up.
+
+    Blank lines and anything after `#` are skipped.
+    """
+    try:
+        data = Path(path).read_bytes()
+        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except OSError as error:
+        raise InputError(f"Cannot read the deals in {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not text. Save it as UTF-8, one deal a line.") from None
+    lines = (line.partition("#")[0].strip() for line in re.split(r"\r\n?|\n", text))
+    located = ((f"{path}, line {n}", line) for n, line in enumerate(lines, start=1) if line)
+    return _convert_all(located, _hands_from_line, str(path))
+
+
+def deals_from_douzero(deals: object) -> np.ndarray:
+    """Converts the contents of a DouZero deal file: a list of dicts from seat names to cards.
+
+    `three_landlord_cards` is ignored, as the landlord's hand includes them.
+    """
+    if not isinstance(deals, list | tuple):
+        raise InputError(f"DouZero's deals are a list of dicts, not a {type(deals).__name__}.")
+    located = ((f"Deal {n}", deal) for n, deal in enumerate(deals, start=1))
+    return _convert_all(located, _hands_from_dict, "The list")
+
+
+def _convert_all(
+    located: Iterable[tuple[str, Any]], convert: Callable[[Any], list[np.ndarray]], source: str
+) -> np.ndarray:
+    deals = []
+    for place, deal in located:
+        try:
+            deals.append(convert(deal))
+            _require_whole_deck(deals[-1])
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+    if not deals:
+        raise InputError(f"{source} holds no deals. Give at least one.")
+    return np.array(deals, np.int8)
+
+
+def _hands_from_line(line: str) -> list[np.ndarray]:
+    for separator in _HAND_SEPARATORS:
+        hands = re.split(separator, line)
+        if len(hands) == len(SEATS):
+            return [parse_cards(hand.strip()) for hand in hands]
+    raise InputError(f"A deal is three hands, written as {' | '.join(SEATS)}.")
+
+
+def _hands_from_dict(deal: object) -> list[np.ndarray]:
+    hands = []
+    for seat in SEATS:
+        cards = deal.get(seat) if isinstance(deal, Mapping) else None
+        if not isinstance(cards, list | tuple | np.ndarray):
+            raise InputError(f"It must be a dict with a list of cards under {seat!r}.")
+        for card in cards:
+            if not isinstance(card, Integral) or int(card) not in _DOUZERO_RANKS:
+                raise InputError(
+                    f"{card!r} in the hand of {seat} is not a card. Use 3 to 14, 17, 20 and 30."
+                )
+        hands.append(np.bincount([_DOUZERO_RANKS[int(card)] for card in cards], minlength=N_RANKS))
+    return hands
+
+
+def _require_whole_deck(hands: list[np.ndarray]) -> None:
+    for seat, hand, size in zip(SEATS, hands, HAND_SIZES, strict=True):
+        if hand.sum() != size:
+            raise InputError(f"The hand of {seat} has {hand.sum()} cards, but needs {size}.")
+    require_in_deck(np.sum(hands, axis=0), "the three hands")

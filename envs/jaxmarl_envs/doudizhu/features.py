@@ -1,0 +1,65 @@
+"""The network inputs of DouZero (Zha et al. 2021, arXiv 2106.06135), bit for bit.
+
+All are int8 zeros and ones, and all allow leading batch axes.
+"""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxmarl_envs.doudizhu.cards import CARD_COPY, DECK, HAND_SIZES, LANDLORD
+from jaxmarl_envs.doudizhu.game import Position
+from jaxmarl_envs.doudizhu.moves import move_cards
+
+MOVE_FEATURES = 54
+STATE_FEATURES = (319, 430, 430)  # by seat
+HISTORY_SHAPE = (5, 162)
+
+_DOWN, _UP = 1, 2
+_BOMB_COUNTS = 15
+
+
+def card_features(counts: Array) -> Array:
+    """[..., 15] to [..., 54]: for each rank but the jokers, whether it has 1, 2, 3 and 4 cards."""
+    spread = jnp.concatenate([jnp.repeat(counts[..., :-2], 4, axis=-1), counts[..., -2:]], axis=-1)
+    return (spread > CARD_COPY).astype(jnp.int8)
+
+
+def move_features(move: ArrayLike) -> Array:
+    """[..., 54]. A pass is all zeros."""
+    return card_features(move_cards(move))
+
+
+def history_features(position: Position) -> Array:
+    """The last 15 turns, oldest first and three to a row, [..., 5, 162]."""
+    return move_features(position.history).reshape(*position.history.shape[:-1], *HISTORY_SHAPE)
+
+
+def state_features(position: Position, seat: int) -> Array:
+    """[..., 319] for the landlord and [..., 430] for a peasant.
+
+    `seat` is `position.seat` as a Python integer, because the shape depends on it.
+    """
+    cards_left = position.cards_left
+
+    def played(seat: int) -> Array:
+        return card_features(position.played[..., seat, :])
+
+    def left(seat: int) -> Array:
+        return jax.nn.one_hot(cards_left[..., seat] - 1, int(HAND_SIZES[seat]), dtype=jnp.int8)
+
+    def last_move(other: int) -> Array:
+        turns_ago = (seat - other) % 3
+        return move_features(position.history[..., -turns_ago])
+
+    unseen = DECK - position.hand - position.played.sum(axis=-2, dtype=jnp.int8)
+    to_beat = move_features(position.to_beat)
+    if seat == LANDLORD:
+        others = [to_beat, played(_UP), played(_DOWN), left(_UP), left(_DOWN)]
+    else:
+        pair = (LANDLORD, _DOWN + _UP - seat)
+        others = [*map(played, pair), to_beat, *map(last_move, pair), *map(left, pair)]
+    bombs = jax.nn.one_hot(position.bombs, _BOMB_COUNTS, dtype=jnp.int8)
+    parts = [card_features(position.hand), card_features(unseen), *others, bombs]
+    return jnp.concatenate(parts, axis=-1)

@@ -1,0 +1,145 @@
+"""The rules of play, as pure functions of one game. Use `jax.vmap` for many."""
+
+from typing import Literal, NamedTuple, get_args
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxmarl_envs.doudizhu.cards import CARD_RANK, HAND_SIZES, LANDLORD, N_RANKS
+from jaxmarl_envs.doudizhu.moves import N_MOVES, PASS, is_bomb, move_cards, move_table
+from jaxmarl_envs.errors import InputError, suggest
+
+MAX_TURNS = 152
+HISTORY_TURNS = 15
+
+Objective = Literal["adp", "wp", "logadp"]
+
+
+class Position(NamedTuple):
+    """What the player to move knows, in 92 bytes. Its properties allow leading batch axes."""
+
+    hand: Array  # [15] int8
+    played: Array  # [3, 15] int8, by seat
+    history: Array  # [15] int16, the latest moves, oldest first, padded in front with PASS
+    bombs: Array  # [] int8, rockets included
+    seat: Array  # [] int8, an index into SEATS
+
+    @property
+    def to_beat(self) -> Array:
+        """The move on the table, []. PASS means that the player leads."""
+        last = self.history[..., -1]
+        return jnp.where(last == PASS, self.history[..., -2], last)
+
+    @property
+    def cards_left(self) -> Array:
+        """By seat, [3]."""
+        return HAND_SIZES - self.played.sum(axis=-1, dtype=jnp.int8)
+
+
+class State(NamedTuple):
+    """A whole game, in 122 bytes. Its properties allow leading batch axes."""
+
+    hands: Array  # [3, 15] int8, by seat
+    played: Array  # [3, 15] int8
+    history: Array  # [15] int16, as in Position
+    bombs: Array  # [] int8
+    seat: Array  # [] int8, whose turn it is
+
+    @property
+    def finished(self) -> Array:
+        """[] bool."""
+        return ~self.hands.any(axis=-1).all(axis=-1)
+
+    @property
+    def landlord_won(self) -> Array:
+        """[] bool, false until the game has finished."""
+        return ~self.hands[..., LANDLORD, :].any(axis=-1)
+
+    @property
+    def position(self) -> Position:
+        """The view of the player to move."""
+        is_mover = jnp.arange(3)[:, None] == self.seat[..., None, None]
+        hand = jnp.where(is_mover, self.hands, 0).sum(axis=-2, dtype=jnp.int8)
+        return Position(hand, self.played, self.history, self.bombs, self.seat)
+
+
+def deal(key: Array) -> Array:
+    """Random hands of 20, 17 and 17 cards, [3, 15]."""
+    # Each card's place in the shuffle is found by comparisons, which vectorise as a sort does not.
+    draws = jax.random.bits(key, CARD_RANK.shape, jnp.uint32)
+    earlier = np.tri(len(CARD_RANK), k=-1, dtype=bool)
+    place = jnp.where(earlier, draws <= draws[:, None], draws < draws[:, None]).sum(axis=1)
+    seat = (place[:, None] >= np.cumsum(HAND_SIZES)[:2]).sum(axis=1)
+    holds = seat == jnp.arange(3)[:, None]
+    suited = holds[:, :-2].reshape(3, -1, 4).sum(axis=-1, dtype=jnp.int8)
+    return jnp.concatenate([suited, holds[:, -2:]], axis=1, dtype=jnp.int8)
+
+
+def start(hands: ArrayLike) -> State:
+    """A game about to begin with `hands`, [3, 15], from `deal` or from `read_deals`."""
+    if np.shape(hands) != (3, N_RANKS):
+        raise InputError(
+            f"A deal is a count for each seat and rank, of shape (3, 15), not {np.shape(hands)}. "
+            "Use jax.vmap to start many games."
+        )
+    return State(
+        hands=jnp.asarray(hands, jnp.int8),
+        played=jnp.zeros((3, N_RANKS), jnp.int8),
+        history=jnp.full(HISTORY_TURNS, PASS, jnp.int16),
+        bombs=jnp.int8(0),
+        seat=jnp.int8(LANDLORD),
+    )
+
+
+def is_legal(position: Position, move: ArrayLike) -> Array:
+    """Whether `move`, any integer, may be played, []. After the end only PASS may."""
+    table, move = move_table(), jnp.asarray(move)
+    body = jnp.asarray(table.body)
+    answers = jnp.asarray(table.answers)[body[position.to_beat], body[move]]
+    held = (move_cards(move) <= position.hand).all()
+    allowed = (move >= 0) & (move < N_MOVES) & answers & held
+    return jnp.where(position.cards_left.all(), allowed, move == PASS)
+
+
+def step(state: State, move: ArrayLike) -> State:
+    """Plays one turn. A finished game stays as it is.
+
+    An illegal move, which compiled code cannot refuse, counts as the first legal one: a pass, or
+    the lowest single card for a leader. So every game stays valid and ends within MAX_TURNS.
+    """
+    position = state.position
+    lowest_single = 1 + jnp.argmax(position.hand > 0)
+    first_legal = jnp.where(position.to_beat == PASS, lowest_single, PASS)
+    move = jnp.where(is_legal(position, move), move, first_legal).astype(jnp.int16)
+    laid = jnp.where(jnp.arange(3)[:, None] == state.seat, move_cards(move), 0)
+    after = State(
+        hands=state.hands - laid,
+        played=state.played + laid,
+        history=jnp.append(state.history[1:], move),
+        bombs=state.bombs + is_bomb(move),
+        seat=(state.seat + 1) % 3,
+    )
+    finished = state.finished
+    return jax.tree.map(lambda old, new: jnp.where(finished, old, new), state, after)
+
+
+def score(state: State, objective: Objective) -> Array:
+    """Each seat's result, [..., 3] float32, or zeros before the end. Allows batch axes.
+
+    With b bombs, the winners get 1 (`wp`), 2**b (`adp`) or b + 1 (`logadp`); losers the negative.
+    """
+    require_objective(objective)
+    bombs = state.bombs.astype(jnp.int32)
+    stake = {"wp": 1, "adp": 1 << bombs, "logadp": bombs + 1}[objective]
+    landlord = jnp.where(state.landlord_won, stake, -stake) * state.finished
+    return jnp.stack([landlord, -landlord, -landlord], axis=-1).astype(jnp.float32)
+
+
+def require_objective(objective: object) -> None:
+    if objective not in get_args(Objective):
+        raise InputError(
+            f"There is no objective {objective!r}. {suggest(str(objective), get_args(Objective))}"
+        )
