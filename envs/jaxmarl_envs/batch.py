@@ -37,14 +37,22 @@ class VmapBatch:
         return jax.vmap(self.env.reset)(keys)
 
     def step(self, state: Any, action: Array, keys: Array) -> tuple[Any, BatchStep]:
-        return jax.vmap(self._step_or_restart)(state, action, keys)
-
-    def _step_or_restart(self, state: Any, action: Array, key: Array) -> tuple[Any, BatchStep]:
-        step_key, reset_key = jax.random.split(key)
-        state, outcome = self.env.step(state, action, step_key)
-        state, upcoming = jax.tree.map(
-            lambda restarted, continued: jnp.where(outcome.done, restarted, continued),
-            self.env.reset(reset_key),
-            (state, outcome),
+        pairs = jax.vmap(jax.random.split)(keys)
+        state, outcome = jax.vmap(self.env.step)(state, action, pairs[:, 0])
+        # A reset can cost more than a step, and on most steps no game needs one.
+        state, upcoming = jax.lax.cond(
+            outcome.done.any(),
+            jax.vmap(self._restart_if_done),
+            lambda state, outcome, keys: (state, outcome),
+            state,
+            outcome,
+            pairs[:, 1],
         )
         return state, BatchStep(outcome, upcoming)
+
+    def _restart_if_done(self, state: Any, outcome: TimeStep, key: Array) -> tuple[Any, TimeStep]:
+        return jax.tree.map(
+            lambda restarted, continued: jnp.where(outcome.done, restarted, continued),
+            self.env.reset(key),
+            (state, outcome),
+        )

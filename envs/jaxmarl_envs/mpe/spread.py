@@ -1,5 +1,8 @@
 """Cooperative navigation: cover every landmark, and do not collide."""
 
+from collections.abc import Callable
+from functools import reduce
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -62,14 +65,14 @@ class SimpleSpread(ParticleGame):
         overlap = _SOFTNESS * jax.nn.softplus((2 * RADIUS - distance) / _SOFTNESS)
         # Agents in the very same place have no direction to part in. mpe2 gives NaN there.
         direction = to_others / jnp.where(distance > 0, distance, 1.0)
-        contact_force = -_STIFFNESS * (overlap * direction).sum(axis=1)
+        contact_force = -_STIFFNESS * _fold(jnp.add, overlap * direction, axis=1)
         return self._move(world, self._weights(action, N_MOVES), contact_force)
 
     def _reward(self, world: World) -> Array:
-        nearest = squared_length(offsets(world.position, world.landmarks)).min(axis=0)
-        uncovered = jnp.sqrt(nearest).sum()
+        nearest = _fold(jnp.minimum, squared_length(offsets(world.position, world.landmarks)))
+        uncovered = _fold(jnp.add, jnp.sqrt(nearest))
         touching = squared_length(self._to_others(world)) < (2 * RADIUS) ** 2
-        collisions = touching.sum(axis=1, dtype=jnp.float32)
+        collisions = _fold(jnp.add, touching.astype(jnp.float32), axis=1)
         if self.variant == "paper":
             # Its code counts each agent as colliding with itself.
             return jnp.full(self.n_agents, -(uncovered + collisions + 1).sum())
@@ -89,6 +92,13 @@ class SimpleSpread(ParticleGame):
         before_self = np.tri(self.n_agents, self.n_agents - 1, -1, dtype=bool)[..., None]
         others = jnp.where(before_self, world.position[:-1], world.position[1:])
         return others - world.position[:, None]
+
+
+def _fold(combine: Callable[[Array, Array], Array], values: Array, axis: int = 0) -> Array:
+    """Reduces a short axis slice by slice, which fuses where a reduction does not. Empty is 0."""
+    if values.shape[axis] == 0:
+        return values.sum(axis)
+    return reduce(combine, jnp.unstack(values, axis=axis))
 
 
 def _as_entities(world: World, seen: Array) -> Array:

@@ -27,7 +27,10 @@ _CONVENTIONS = {
 
 
 class World(NamedTuple):
-    """M agents move, S speak and G landmarks are goals. Each game says which."""
+    """M agents move, S speak and G landmarks are goals. Each game says which.
+
+    Positions and velocities have JAX's default precision, so they are doubles under x64.
+    """
 
     time: Array  # [] from 0
     position: Array  # [M, 2]
@@ -70,7 +73,7 @@ class ParticleGame(ABC):
         if self.continuous_actions:
             action = jnp.clip(action.astype(jnp.float32), 0.0, 1.0)
         moved = self._act(state, action)._replace(time=state.time + 1)
-        reward = self._reward(moved)
+        reward = self._reward(moved).astype(jnp.float32)
         world, reward = freeze_finished(state.time >= self.max_steps, state, moved, reward)
         return world, self._show(world, reward)
 
@@ -98,8 +101,8 @@ class ParticleGame(ABC):
     def _show(self, world: World, reward: Array) -> TimeStep:
         obs, global_state = self._observe(world)
         return TimeStep(
-            obs=obs,
-            global_state=global_state,
+            obs=obs.astype(jnp.float32),
+            global_state=global_state.astype(jnp.float32),
             action_mask=self._action_mask(),
             alive=jnp.ones(self.n_agents, bool),
             reward=reward,
@@ -122,13 +125,13 @@ class ParticleGame(ABC):
         """A world at rest, with a goal for each speaker. The paper may `shrink` the landmarks."""
         # Random numbers cost more than the physics, so one call draws them all.
         n_coordinates = 2 * (movers + landmarks)
-        draws = jax.random.uniform(key, (n_coordinates + speakers,), jnp.float32)
+        draws = jax.random.uniform(key, (n_coordinates + speakers,), float)
         places = 2 * draws[:n_coordinates].reshape(-1, 2) - 1
         reach = _PAPER_LANDMARK_RANGE if shrink and self.variant == "paper" else 1.0
         return World(
             time=jnp.int32(0),
             position=places[:movers],
-            velocity=jnp.zeros((movers, 2), jnp.float32),
+            velocity=jnp.zeros((movers, 2), float),
             landmarks=reach * places[movers:],
             goals=(landmarks * draws[n_coordinates:]).astype(jnp.int32),
             said=jnp.zeros((speakers, words), jnp.float32),
@@ -136,7 +139,7 @@ class ParticleGame(ABC):
 
     def _move(self, world: World, moves: Array, contact_force: Array | float = 0.0) -> World:
         """Integrates one step. `moves` is [M, N_MOVES] weights, and `contact_force` [M, 2]."""
-        push = moves[:, 2::2] - moves[:, 1::2]
+        push = (moves[:, 2::2] - moves[:, 1::2]).astype(float)
         is_paper = self.variant == "paper"
         force = (-_THRUST if is_paper else _THRUST) * push + contact_force
         velocity = (1 - _DAMPING) * world.velocity + _TIME_STEP * force

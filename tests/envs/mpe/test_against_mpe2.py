@@ -19,13 +19,14 @@ THEIR_NAMES = {"n_agents": "N", "max_steps": "max_cycles"}
 
 
 def copy_start(world, template):
-    """Our state for mpe2's `world`, which is first rounded to float32 so that both are equal."""
+    """Our state for mpe2's `world`, which is first rounded to our precision, to be equal."""
+    real = template.position.dtype.type
     for entity in world.entities:
-        entity.state.p_pos = entity.state.p_pos.astype(np.float32).astype(np.float64)
+        entity.state.p_pos = entity.state.p_pos.astype(real).astype(np.float64)
     speakers = [agent for agent in world.agents if not agent.silent]
     return template._replace(
-        position=np.float32([agent.state.p_pos for agent in world.agents if agent.movable]),
-        landmarks=np.float32([landmark.state.p_pos for landmark in world.landmarks]),
+        position=real([agent.state.p_pos for agent in world.agents if agent.movable]),
+        landmarks=real([landmark.state.p_pos for landmark in world.landmarks]),
         goals=np.int32([world.landmarks.index(agent.goal_b) for agent in speakers]),
     )
 
@@ -87,3 +88,19 @@ def test_whole_episodes_match(name, continuous):
 )
 def test_options_match(name, options):
     assert compare(name, 5, **options)[0].max() < 1e-5
+
+
+@pytest.mark.parametrize("episodes", [20, pytest.param(2000, marks=pytest.mark.slow)])
+def test_in_double_precision_only_the_rounding_of_the_outputs_is_left(episodes):
+    with jax.enable_x64(True):
+        errors, collisions = compare("simple_spread", episodes)
+    assert errors.max() < 1e-6
+    assert collisions > episodes / 2
+
+
+@pytest.mark.slow
+def test_in_single_precision_few_collisions_magnify_rounding_beyond_the_tolerance():
+    errors, _ = compare("simple_spread", 2000)
+    print(f"{np.sum(errors >= 1e-5)} beyond 1e-5, median {np.median(errors)}, most {errors.max()}")
+    assert np.mean(errors < 1e-5) > 0.98
+    assert errors.max() < 1e-3

@@ -1,0 +1,82 @@
+"""A game as a PettingZoo parallel environment."""
+
+import copy
+from operator import itemgetter
+from typing import Any
+
+import jax
+import numpy as np
+from gymnasium.spaces import Box, Dict, Space
+from pettingzoo import ParallelEnv
+
+from jaxmarl_envs.core import Env, TimeStep
+from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.export.table import Table, as_member
+
+ByAgent = dict[str, Any]
+
+
+class ParallelGame(ParallelEnv):
+    """Every agent stays to the end, since one that is not `alive` may be paid, or come back."""
+
+    def __init__(self, env: Env, render_mode: str | None = None) -> None:
+        self._table = Table(env, render_mode)
+        self._generator = np.random.default_rng()
+        self.metadata, self.render_mode = self._table.metadata, render_mode
+        self.possible_agents = agents = [f"agent_{index}" for index in range(env.n_agents)]
+        self.agents: list[str] = []
+        # Copies, because a space holds the generator that its samples come from.
+        self.observation_spaces = {a: copy.deepcopy(env.observation_space) for a in agents}
+        self.action_spaces = {a: copy.deepcopy(env.action_space) for a in agents}
+        self.state_space = _space_of(jax.eval_shape(env.reset, jax.random.key(0))[1].global_state)
+
+    def observation_space(self, agent: str) -> Space:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Space:
+        return self.action_spaces[agent]
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[ByAgent, ByAgent]:
+        if seed is not None:
+            self._generator = np.random.default_rng(seed)
+        self.agents = list(self.possible_agents)
+        return self._share_out(self._table.reset(self._generator))
+
+    def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        agents = self.agents
+        if agents and set(actions) != set(agents):
+            raise InputError(f"step needs an action for each of {agents}, not {list(actions)}.")
+        shown = self._table.step([actions[agent] for agent in agents])
+        if shown.done:
+            self.agents = []
+        obs, infos = self._share_out(shown)
+        rewards = dict(zip(agents, shown.reward.tolist(), strict=True))
+        terminations = dict.fromkeys(agents, bool(shown.terminated))
+        return obs, rewards, terminations, dict.fromkeys(agents, bool(shown.truncated)), infos
+
+    def state(self) -> Any:
+        return as_member(self.state_space, self._table.shown.global_state)
+
+    def render(self) -> np.ndarray | None:
+        return self._table.render()
+
+    def _share_out(self, shown: TimeStep) -> tuple[ByAgent, ByAgent]:
+        obs, infos = {}, {}
+        for index, agent in enumerate(self.possible_agents):
+            own = jax.tree.map(itemgetter(index), shown.obs)
+            obs[agent] = as_member(self.observation_spaces[agent], own)
+            infos[agent] = {
+                "action_mask": np.array(shown.action_mask[index], np.int8),
+                "alive": bool(shown.alive[index]),
+            }
+        return obs, infos
+
+
+def _space_of(value: Any) -> Space:
+    if isinstance(value, dict):
+        return Dict({name: _space_of(part) for name, part in value.items()})
+    if value.dtype == np.uint8:
+        return Box(0, 255, value.shape, np.uint8)
+    return Box(-np.inf, np.inf, value.shape)

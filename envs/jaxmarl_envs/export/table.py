@@ -1,0 +1,83 @@
+"""One game that keeps its own state, and speaks NumPy."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from gymnasium.spaces import Box, Dict, Space
+from jax import Array
+
+from jaxmarl_envs.core import Env, TimeStep
+from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.spaces import array_dtype
+
+
+class Table:
+    """Holds the game in play between calls."""
+
+    def __init__(self, env: Env, render_mode: str | None) -> None:
+        modes = ["rgb_array"] if hasattr(env, "render") else []
+        if render_mode is not None and render_mode not in modes:
+            raise InputError(f"render_mode must be one of {[None, *modes]}, not {render_mode!r}.")
+        self.metadata = {"name": type(env).__name__, "render_modes": modes, "render_fps": 10}
+        self._env, self._render_mode = env, render_mode
+        self._reset, self._step = jax.jit(env.reset), jax.jit(self._advance)
+        self._state: Any = None
+        self._shown: TimeStep | None = None
+
+    @property
+    def shown(self) -> TimeStep:
+        """The latest step."""
+        if self._shown is None:
+            raise InputError("The game has not started. Call reset first.")
+        return self._shown
+
+    def reset(self, generator: np.random.Generator) -> TimeStep:
+        key, self._key = jax.random.split(jax.random.key(generator.integers(2**31)))
+        return self._keep(*self._reset(key))
+
+    def step(self, action: Any) -> TimeStep:
+        """`action` holds one for each agent."""
+        if self.shown.done:
+            raise InputError("The game is over. Call reset to start another.")
+        self._key, result = self._step(self._state, self._checked(action), self._key)
+        return self._keep(*result)
+
+    def render(self) -> np.ndarray | None:
+        if self._render_mode is None or self._shown is None:
+            return None
+        return np.asarray(self._env.render(self._state))  # type: ignore[attr-defined]
+
+    def _advance(self, state: Any, action: Array, key: Array) -> tuple[Array, tuple[Any, TimeStep]]:
+        key, step_key = jax.random.split(key)
+        return key, self._env.step(state, action, step_key)
+
+    def _keep(self, state: Any, shown: TimeStep) -> TimeStep:
+        self._state, self._shown = state, jax.device_get(shown)
+        return self.shown
+
+    def _checked(self, action: Any) -> np.ndarray:
+        space = self._env.action_space
+        wrong = InputError(
+            f"Each of the {self._env.n_agents} agents needs an action in {space}. Got {action!r}."
+        )
+        try:
+            array = np.asarray(action, np.float64)
+        except (TypeError, ValueError):
+            raise wrong from None
+        if array.shape != (self._env.n_agents, *(space.shape or ())):
+            raise wrong
+        if isinstance(space, Box):
+            valid, array = np.isfinite(array).all(), array.clip(space.low, space.high)
+        else:
+            valid = (array % 1 == 0).all() and all(own in space for own in array.astype(int))
+        if not valid:
+            raise wrong
+        return array.astype(array_dtype(space))
+
+
+def as_member(space: Space, value: Any) -> Any:
+    """A copy of `value` in the dtype that `space` declares."""
+    if isinstance(space, Dict):
+        return {name: as_member(part, value[name]) for name, part in space.items()}
+    return np.array(value, space.dtype)[()]
