@@ -1,0 +1,21 @@
+"""Multi-agent reinforcement learning with game, networks and optimiser in one compiled program."""
+
+from jaxmarl_envs.errors import InputError
+from jaxmarl_port.api import TrainedRun, load_policy, train
+from jaxmarl_port.core.config import Config
+from jaxmarl_port.core.learner import Learner, Split, episode_keys
+from jaxmarl_port.core.options import option
+from jaxmarl_port.learners.dial import DialConfig
+
+__all__ = [
+    "Config",
+    "DialConfig",
+    "InputError",
+    "Learner",
+    "Split",
+    "TrainedRun",
+    "episode_keys",
+    "load_policy",
+    "option",
+    "train",
+]

@@ -97,7 +97,7 @@ class Config(Options, ABC):
 
     @property
     def code_to_import(self) -> str | None:
-        """A user's `module:factory` that `make_learner` imports, which no file may set alone."""
+        """A user's `module:factory` that `make_learner` imports. A stored run cannot ask for it."""
         return None
 
     @property

@@ -10,6 +10,11 @@ from jaxmarl_envs.errors import InputError
 PARTIAL_SUFFIX = ".partial"
 
 
+def cache_folder() -> Path:
+    """The user's folder for files that are safe to delete."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxmarl_port"
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     """Replaces `path` only once all of `content` is on the disk."""
     partial = path.with_name(f".{os.getpid()}{PARTIAL_SUFFIX}")

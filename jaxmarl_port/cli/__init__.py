@@ -1,0 +1,54 @@
+"""The `jaxmarl-port` command. Each subcommand is a module with `main(arguments)`."""
+
+import errno
+import importlib
+import signal
+import sys
+from collections.abc import Sequence
+
+from jaxmarl_envs.errors import InputError, suggest
+from jaxmarl_port.runner.signals import Interrupted
+
+# Each command's module and its line of help.
+_COMMANDS = {
+    "train": ("train", "train a method over many seeds"),
+    "eval": ("evaluate", "play a run's stored policies"),
+    "plot": ("plot", "draw learning curves with confidence bands"),
+    "replay": ("replay", "write one episode to look at"),
+    "doctor": ("doctor", "show the devices, versions and optional packages"),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0 done, 2 bad input, 1 another failure, 128 + a signal."""
+    try:
+        return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+    except InputError as error:
+        return _fail(f"error: {error}", 2)
+    except Interrupted as stop:
+        return _fail(str(stop), 128 + stop.signal_number)
+    except KeyboardInterrupt:
+        return _fail("Stopped.", 128 + signal.SIGINT)
+    except OSError as error:
+        message = f"error: {error.strerror or error}"
+        message += f": {error.filename}." if error.filename else "."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            message += " What was saved before is intact. Make room; --resume continues a run."
+        return _fail(message, 1)
+
+
+def _dispatch(arguments: list[str]) -> int:
+    if not arguments or arguments[0] in ("-h", "--help"):
+        print("usage: jaxmarl-port COMMAND [--help]\n")
+        for name, (_, description) in _COMMANDS.items():
+            print(f"  {name:<8}{description}")
+        return 0 if arguments else 2
+    command = arguments[0].lower()
+    if command not in _COMMANDS:
+        raise InputError(f"There is no command {command!r}. {suggest(command, _COMMANDS)}")
+    return importlib.import_module(f"{__name__}.{_COMMANDS[command][0]}").main(arguments[1:])
+
+
+def _fail(message: str, status: int) -> int:
+    print(message, file=sys.stderr)
+    return status

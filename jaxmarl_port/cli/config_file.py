@@ -1,0 +1,44 @@
+"""`--config FILE`: TOML whose keys are the flags' names."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from jaxmarl_envs.errors import InputError, suggest
+from jaxmarl_port.core.files import read_text
+from jaxmarl_port.core.options import Options, describe
+
+
+def read_config_file(path: Path, options: type[Options]) -> dict[str, Any]:
+    """The file's values by option name. A key may be spelt `n-agents` or `n_agents`."""
+    try:
+        table = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. "
+            'Write a line for each option, such as seeds = 8 or preset = "paper".'
+        ) from None
+    values: dict[str, Any] = {}
+    for key, written in table.items():
+        try:
+            name, value = _read_entry(key, written, options)
+            if name in values:
+                raise InputError(f"{key} sets an option for the second time. Keep one line.")
+        except InputError as error:
+            raise InputError(f"In {path}: {error}") from None
+        values[name] = value
+    return values
+
+
+def _read_entry(key: str, written: Any, options: type[Options]) -> tuple[str, Any]:
+    known = describe(options)
+    name = key.lower().lstrip("-").replace("-", "_")
+    if isinstance(written, dict):
+        raise InputError(f"[{key}] is a table, but options stand at the top level. Remove it.")
+    if name in known:
+        return name, known[name].read(written)
+    negated = known.get(name.removeprefix("no_"))
+    if negated is not None and negated.kind is bool:
+        return negated.name, not negated.read(written)
+    spellings = [name.replace("_", "-") for name in known]
+    raise InputError(f"There is no option {key}. {suggest(key, spellings)}")

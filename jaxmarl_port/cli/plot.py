@@ -1,0 +1,32 @@
+"""`jaxmarl-port plot DIR... --out FILE`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxmarl_port.cli.parser import Parser
+from jaxmarl_port.core.options import Options, option
+from jaxmarl_port.report.curves import plot_curves
+from jaxmarl_port.report.statistics import STATISTICS
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlotOptions(Options):
+    """Draws a curve for each run folder, with a 95% bootstrap band over its seeds."""
+
+    metric: str = option("eval_return", "a column of metrics.csv")
+    x: str = option("env_steps", "the horizontal axis", choices=("env_steps", "update"))
+    statistic: str = option("mean", "iqm is the interquartile mean", choices=tuple(STATISTICS))
+
+
+def main(arguments: list[str]) -> int:
+    parser = Parser("plot", PlotOptions.__doc__)
+    parser.add_argument("folders", nargs="+", metavar="DIR", help="run folders")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="PNG, SVG or PDF")
+    parser.add_options(PlotOptions)
+    flags = parser.read(arguments)
+    typed, out = flags.pop("folders"), flags.pop("out")
+    options = PlotOptions(**flags)
+    folders = [Path(name) for name in typed]
+    plot_curves(folders, out, options.metric, options.x, options.statistic, labels=typed)
+    print(f"Wrote {out}")
+    return 0

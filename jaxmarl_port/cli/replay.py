@@ -1,0 +1,33 @@
+"""`jaxmarl-port replay DIR --out FILE`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import jax
+
+from jaxmarl_port.api import load_policy
+from jaxmarl_port.cli.parser import Parser
+from jaxmarl_port.core.options import Options, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReplayOptions(Options):
+    """Writes one episode of a stored policy, for a person to look at."""
+
+    seed: int | None = option(None, "whose policy plays; by default the first seed's", minimum=0)
+    episode: int = option(0, "another number gives another episode", minimum=0)
+    env: str | None = option(None, "the run's own module:factory game, to allow importing it")
+
+
+def main(arguments: list[str]) -> int:
+    parser = Parser("replay", ReplayOptions.__doc__)
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a run folder")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="what to write")
+    parser.add_options(ReplayOptions)
+    flags = parser.read(arguments)
+    folder, out = flags.pop("folder"), flags.pop("out")
+    options = ReplayOptions(**flags)
+    policy = load_policy(folder, options.seed, env=options.env)
+    policy.replay(jax.random.key(options.episode), out)
+    print(f"Wrote {out}")
+    return 0

@@ -1,0 +1,36 @@
+"""`jaxmarl-port train METHOD`."""
+
+from pathlib import Path
+
+from jaxmarl_envs.errors import InputError, suggest
+from jaxmarl_port.api import train
+from jaxmarl_port.cli.config_file import read_config_file
+from jaxmarl_port.cli.parser import Parser
+from jaxmarl_port.learners import METHODS, config_class
+from jaxmarl_port.report.table import format_table
+
+
+def main(arguments: list[str]) -> int:
+    if arguments[:1] in (["-h"], ["--help"]):
+        print(f"usage: jaxmarl-port train {'|'.join(METHODS)} [--help]")
+        return 0
+    if not arguments or arguments[0].startswith("-"):
+        raise InputError(f"Name a method first: jaxmarl-port train {'|'.join(METHODS)}.")
+    method = arguments[0].lower()
+    if method not in METHODS:
+        raise InputError(f"There is no method {method!r}. {suggest(method, METHODS)}")
+
+    options = config_class(method)
+    parser = Parser(f"train {method}", options.__doc__)
+    parser.add_argument("--config", type=Path, metavar="FILE", help="TOML of options; flags win")
+    parser.add_options(options)
+    flags = parser.read(arguments[1:])
+    from_file = read_config_file(flags.pop("config"), options) if "config" in flags else {}
+    run = train(options(**from_file | flags))
+
+    print(format_table(run.summary))
+    print(
+        f"Compiled in {run.summary['compile_s']:.1f} s and trained in "
+        f"{run.summary['train_s']:.1f} s. The run is in {run.folder}"
+    )
+    return 1 if run.summary["failed"] else 0

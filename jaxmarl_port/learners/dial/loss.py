@@ -1,0 +1,49 @@
+"""The squared temporal-difference error of DIAL and RIAL."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxmarl_port.learners.dial.config import DialConfig
+from jaxmarl_port.learners.dial.rollout import Episodes, Exploration, play, reconsider
+from jaxmarl_port.learners.dial.team import Params, Team
+from jaxmarl_port.networks.comm import CommOutput
+
+
+def td_target(episodes: Episodes, value: Array, gamma: float) -> Array:
+    """The reward plus the next step's `value`, [T, B, A]. Nothing follows an episode's end."""
+    value = jnp.where(episodes.live, value, 0.0)
+    return episodes.reward + gamma * jnp.concatenate([value[1:], jnp.zeros_like(value[:1])])
+
+
+def td_loss(config: DialConfig, episodes: Episodes, target: CommOutput) -> Array:
+    """Summed over live steps, and averaged over games and agents."""
+    action_value = jnp.where(episodes.action_mask, target.q, -jnp.inf).max(axis=-1)
+    squared_error = jnp.zeros_like(action_value)
+    if config.algo == "rial":
+        # An agent that nobody hears has no message to choose, so only its action has a value.
+        message_value = jnp.where(episodes.speaks, target.message.max(axis=-1), action_value)
+        if config.average_q:
+            action_value = message_value = (action_value + message_value) / 2
+        message_q = jnp.sum(episodes.output.message * episodes.message, axis=-1)
+        message_error = message_q - td_target(episodes, message_value, config.gamma)
+        squared_error += jnp.where(episodes.speaks, message_error**2, 0.0)
+    taken = jax.nn.one_hot(episodes.action, target.q.shape[-1])
+    action_q = jnp.sum(episodes.output.q * taken, axis=-1)
+    squared_error += (action_q - td_target(episodes, action_value, config.gamma)) ** 2
+    return jnp.where(episodes.live, squared_error, 0.0).sum(axis=0).mean()
+
+
+def episode_loss(
+    params: Params, target_weights: Any, team: Team, keys: Array, exploration: Exploration
+) -> tuple[Array, tuple[Episodes, Any]]:
+    """Plays the games of `keys`, [B]. Returns their loss, with what `play` returns."""
+    episodes, statistics = play(team, params, keys, exploration)
+    played = jax.lax.stop_gradient(episodes)
+    target = played.output
+    if team.config.target_network:
+        target_params = Params(target_weights, jax.lax.stop_gradient(params.statistics))
+        target = reconsider(team, target_params, played, exploration.message)
+    return td_loss(team.config, episodes, target), (episodes, statistics)

@@ -1,0 +1,69 @@
+"""Draws an episode as a chart of agents by steps, in which a person can read the protocol."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxmarl_envs.digits import TALKING_STEPS
+from jaxmarl_envs.switch import TELL
+from jaxmarl_port.core.figures import figure_at
+from jaxmarl_port.learners.dial.config import DialConfig
+from jaxmarl_port.learners.dial.rollout import Episodes
+
+_PLAIN, _ACTIVE, _DECISIVE = "#f4f4f4", "#cfe3f5", "#fdd9a0"
+_CELL_INCHES = (1.15, 0.85)
+_MAX_INCHES = 60.0
+
+
+class Cell(NamedTuple):
+    lines: list[str]
+    colour: str
+
+
+def describe_cell(config: DialConfig, episode: Episodes, time: int, agent: int) -> Cell:
+    """What `agent` did at `time`. `episode` has no axis B."""
+    action, obs = int(episode.action[time, agent]), np.asarray(episode.obs[time, agent])
+    says = []
+    if config.algo != "nocomm" and episode.speaks[time, agent]:
+        says = [f"sends {_bits(config, np.asarray(episode.message[time, agent]))}"]
+    if config.env == "switch":
+        if not obs[0]:
+            return Cell(says, _PLAIN)
+        if action == TELL:
+            return Cell(["in the room", *says, "Tell"], _DECISIVE)
+        return Cell(["in the room", *says, "None"], _ACTIVE)
+    if config.env == "digits":
+        if time < TALKING_STEPS:
+            return Cell([f"sees {obs.argmax()}", *says], _ACTIVE)
+        return Cell([f"sees {obs.argmax()}", f"answers {action}"], _DECISIVE)
+    return Cell([*says, f"action {action}"], _ACTIVE if says else _PLAIN)
+
+
+def draw_episode(config: DialConfig, episode: Episodes, path: Path) -> None:
+    n_steps, n_agents = int(episode.live.any(axis=-1).sum()), config.game.n_agents
+    size = np.array([max(n_steps, 3) + 1, n_agents + 1]) * _CELL_INCHES
+    scale = min(1.0, _MAX_INCHES / size.max())
+    with figure_at(path, size=tuple(size * scale)) as figure:
+        axes = figure.subplots()
+        for time, agent in np.ndindex(n_steps, n_agents):
+            cell = describe_cell(config, episode, time, agent)
+            axes.bar(time + 1, 0.9, width=0.94, bottom=agent + 0.55, color=cell.colour)
+            text = "\n".join(cell.lines)
+            axes.text(time + 1, agent + 1, text, ha="center", va="center", fontsize=10 * scale)
+        axes.set(
+            title=f"{config.algo} on {config.env}: return {episode.reward.sum(0).mean():g}",
+            xlabel="day" if config.env == "switch" else "step",
+            xticks=range(1, n_steps + 1),
+            ylabel="agent",
+            yticks=range(1, n_agents + 1),
+            ylim=(n_agents + 0.5, 0.5),
+        )
+        axes.spines[:].set_visible(False)
+        axes.tick_params(length=0)
+
+
+def _bits(config: DialConfig, message: np.ndarray) -> str:
+    if config.algo == "rial":
+        return f"{message.argmax():0{config.message_bits}b}"
+    return "".join(str(int(bit)) for bit in message)

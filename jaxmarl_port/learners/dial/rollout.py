@@ -1,0 +1,132 @@
+"""Whole episodes, played so that gradients can flow back through the messages."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxmarl_port.learners.dial.channel import discretise, regularise
+from jaxmarl_port.learners.dial.team import Memory, Params, Team
+from jaxmarl_port.networks.comm import CommOutput
+
+
+class Exploration(NamedTuple):
+    """The agents' randomness in training. An action's scores are zero unless it explores."""
+
+    action: Array  # [T, B, A, actions]
+    message: Array  # [T, B, A, M] DIAL's noise, or RIAL's scores
+
+
+class Episodes(NamedTuple):
+    obs: Array  # [T, B, A, ...]
+    action_mask: Array  # [T, B, A, actions]
+    hears: Array  # [T, B, A, A] by listener, then speaker
+    output: CommOutput  # [T, B, A, ...]
+    action: Array  # [T, B, A]
+    message: Array  # [T, B, A, M]
+    speaks: Array  # [T, B, A] bool: the message reaches someone
+    reward: Array  # [T, B, A]
+    live: Array  # [T, B, A] bool: the episode has not ended, and the agent is in it
+
+
+def draw_exploration(team: Team, keys: Array, epsilon: Array) -> Exploration:
+    """Draws for the games of `keys`, [B]. Actions and messages explore independently."""
+    config = team.config
+    steps_and_agents = (config.game.max_steps, config.game.n_agents)
+
+    def scores(key: Array, n_choices: int) -> Array:
+        draws = jax.random.uniform(key, (*steps_and_agents, 1 + n_choices))
+        return jnp.where(draws[..., :1] < epsilon, 1.0 + draws[..., 1:], 0.0)
+
+    def of_one_game(key: Array) -> Exploration:
+        action_key, message_key = jax.random.split(key)
+        if config.algo == "rial":
+            message = scores(message_key, config.message_size)
+        else:
+            shape = (*steps_and_agents, config.message_size)
+            message = config.noise * jax.random.normal(message_key, shape)
+        return Exploration(scores(action_key, team.n_actions), message)
+
+    return jax.vmap(of_one_game, out_axes=1)(keys)
+
+
+def choose(q: Array, legal: Array | bool, random_scores: Array | None) -> Array:
+    """The best legal choice along the last axis: by `random_scores` if there are any, else `q`."""
+    if random_scores is not None:
+        q = jnp.where(random_scores > 0, random_scores, q)
+    return jnp.where(legal, q, -jnp.inf).argmax(axis=-1).astype(jnp.int32)
+
+
+def act(
+    team: Team,
+    params: Params,
+    memory: Memory,
+    obs: Array,
+    action_mask: Array,
+    hears: Array,
+    exploration: Exploration | None,
+) -> tuple[Memory, CommOutput, Any]:
+    """One step of B games, as in `Team.think`. Without `exploration` it is a test."""
+    hidden, output, statistics = team.think(params, memory, obs, hears, exploration is not None)
+    action_scores, message_draws = exploration or (None, None)
+    if team.config.algo == "rial":
+        choice = choose(output.message, True, message_draws)
+        message = jax.nn.one_hot(choice, team.config.message_size)
+    elif message_draws is None:
+        message = discretise(output.message)
+    else:
+        message = regularise(output.message, message_draws)
+    return Memory(hidden, choose(output.q, action_mask, action_scores), message), output, statistics
+
+
+def play(
+    team: Team, params: Params, keys: Array, exploration: Exploration | None = None
+) -> tuple[Episodes, Any]:
+    """An episode for each of `keys`, [B], and the updated statistics, [T, A, features]."""
+    game = team.config.game
+    keys = jax.vmap(lambda key: jax.random.split(key, game.max_steps + 1), out_axes=1)(keys)
+
+    def one_step(carry: Any, inputs: Any) -> tuple[Any, tuple[Episodes, Any]]:
+        state, seen, memory = carry
+        step_keys, statistics, draws = inputs
+        hears = jax.vmap(game.hears)(state)
+        of_step = Params(params.weights, statistics)
+        memory, output, statistics = act(
+            team, of_step, memory, seen.obs, seen.action_mask, hears, draws
+        )
+        state, outcome = jax.vmap(game.step)(state, memory.action, step_keys)
+        record = Episodes(
+            obs=seen.obs,
+            action_mask=seen.action_mask,
+            hears=hears,
+            output=output,
+            action=memory.action,
+            message=memory.message,
+            speaks=team.speakers(jax.vmap(game.hears)(state)),
+            reward=outcome.reward,
+            live=seen.alive & ~seen.done[:, None],
+        )
+        return (state, outcome, memory), (record, statistics)
+
+    start = (*jax.vmap(game.reset)(keys[0]), team.blank_memory(keys.shape[1]))
+    return jax.lax.scan(one_step, start, (keys[1:], params.statistics, exploration))[1]
+
+
+def reconsider(team: Team, params: Params, episodes: Episodes, noise: Array) -> CommOutput:
+    """The target network's outputs, [T, B, A, ...], along episodes that were played already.
+
+    In DIAL it passes its own messages, with the same `noise`, [T, B, A, M]. In RIAL messages are
+    actions, and so part of the history.
+    """
+
+    def one_step(memory: Memory, inputs: Any) -> tuple[Memory, CommOutput]:
+        played, statistics, step_noise = inputs
+        of_step = Params(params.weights, statistics)
+        hidden, output, _ = team.think(of_step, memory, played.obs, played.hears, training=True)
+        is_rial = team.config.algo == "rial"
+        message = played.message if is_rial else regularise(output.message, step_noise)
+        return Memory(hidden, played.action, message), output
+
+    start = team.blank_memory(episodes.action.shape[1])
+    return jax.lax.scan(one_step, start, (episodes, params.statistics, noise))[1]

@@ -1,0 +1,119 @@
+"""All the agents' networks, stepped together."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, cast
+
+import jax
+import jax.numpy as jnp
+from gymnasium.spaces import Discrete, flatdim
+from jax import Array
+
+from jaxmarl_port.core.learner import Split
+from jaxmarl_port.learners.dial.channel import deliver_broadcast, deliver_limited
+from jaxmarl_port.learners.dial.config import DialConfig
+from jaxmarl_port.networks.comm import CommNet, CommOutput
+
+
+class Params(NamedTuple):
+    weights: Any  # each leaf has a leading axis A unless the agents share them
+    # Batch normalisation's running averages, each [T, A, features]. Training normalises each
+    # agent and step by its own batch, so a test needs an average for each.
+    statistics: Any
+
+
+class Memory(NamedTuple):
+    """What the agents carry from one step to the next."""
+
+    hidden: tuple[Array, ...]  # [B, A, width] for each layer
+    action: Array  # [B, A] the previous one; -1 before the first
+    message: Array  # [B, A, M] sent on the previous step
+
+
+@dataclass(frozen=True)
+class Team:
+    config: DialConfig
+    split: Split
+
+    @property
+    def n_actions(self) -> int:
+        return int(cast(Discrete, self.config.game.action_space).n)
+
+    @cached_property
+    def network(self) -> CommNet:
+        config = self.config
+        return CommNet(
+            width=config.width,
+            n_actions=self.n_actions,
+            message_size=config.message_size,
+            messages_are_actions=config.algo == "rial",
+            dueling=config.dueling,
+            batch_norm=config.batch_norm,
+            batch_axis=self.split.axis,
+        )
+
+    def init(self, key: Array) -> Params:
+        game, memory = self.config.game, self.blank_memory(1)
+        obs = jnp.zeros((1, game.n_agents, flatdim(game.observation_space)))
+        inputs = self._inputs(memory, obs, jnp.zeros((1, game.n_agents, game.n_agents), bool))
+        of_one_agent = jax.tree.map(lambda x: x[:, 0], (memory.hidden, *inputs))
+        keys = jax.random.split(key, 1 if self.config.share_params else game.n_agents)
+        variables = jax.vmap(lambda k: self.network.init(k, *of_one_agent, training=False))(keys)
+        weights = variables["params"]
+        return Params(
+            jax.tree.map(lambda x: x[0], weights) if self.config.share_params else weights,
+            jax.tree.map(
+                lambda x: jnp.tile(x[0], (game.max_steps, game.n_agents, 1)),
+                variables.get("batch_stats", {}),
+            ),
+        )
+
+    def blank_memory(self, n_games: int) -> Memory:
+        config, agents = self.config, (n_games, self.config.game.n_agents)
+        return Memory(
+            hidden=(jnp.zeros((*agents, config.width)),) * config.layers,
+            action=jnp.full(agents, -1, jnp.int32),
+            message=jnp.zeros((*agents, config.message_size)),
+        )
+
+    def speakers(self, next_hears: Array) -> Array:
+        """Whose message reaches someone, [B, A], given the next step's `hears`, [B, A, A]."""
+        heard = next_hears.any(axis=-2)
+        return jnp.ones_like(heard) if self.config.channel == "broadcast" else heard
+
+    def think(
+        self, params: Params, memory: Memory, obs: Array, hears: Array, training: bool
+    ) -> tuple[tuple[Array, ...], CommOutput, Any]:
+        """The next hidden states, the outputs, [B, A, ...], and the updated statistics.
+
+        `params.statistics` are this step's, [A, features]. `obs` is [B, A, ...].
+        """
+
+        def of_one_agent(params: Params, *inputs: Any) -> Any:
+            variables = {"params": params.weights, "batch_stats": params.statistics}
+            result, updated = self.network.apply(
+                variables, *inputs, training=training, mutable=["batch_stats"]
+            )
+            return *result, updated["batch_stats"]
+
+        params_axes = Params(weights=None if self.config.share_params else 0, statistics=0)
+        return jax.vmap(of_one_agent, in_axes=(params_axes, 1, 1, 1), out_axes=(1, 1, 0))(
+            params, memory.hidden, *self._inputs(memory, obs, hears)
+        )
+
+    def _inputs(self, memory: Memory, obs: Array, hears: Array) -> tuple[Array, Array]:
+        """Each agent's own features, [B, A, F], and what it hears, [B, A, M]."""
+        config, (n_games, n_agents) = self.config, memory.action.shape
+        features = [
+            obs.reshape(n_games, n_agents, -1),
+            jnp.broadcast_to(jnp.eye(n_agents), (n_games, n_agents, n_agents)),
+        ]
+        if config.action_input:
+            features.append(jax.nn.one_hot(memory.action + 1, self.n_actions + 1))
+        if config.action_input and config.algo == "rial":
+            features.append(memory.message * self.speakers(hears)[..., None])
+        if config.channel == "broadcast":
+            heard = deliver_broadcast(memory.message)
+        else:
+            heard = deliver_limited(memory.message, hears)
+        return jnp.concatenate(features, axis=-1, dtype=jnp.float32), heard

@@ -1,0 +1,93 @@
+"""The compiled program that scores every seed."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmarl_port.core.learner import Metrics
+from jaxmarl_port.runner.devices import Layout
+from jaxmarl_port.runner.seeds import PER_GAME, PER_SEED, Stream, over_seeds, shardings, stream_key
+
+
+class Score(NamedTuple):
+    mean: np.ndarray  # [seeds]
+    standard_error: np.ndarray  # [seeds] of the mean over episodes; NaN for a single episode
+
+
+class Evaluator:
+    """Plays any number of episodes, in batches of one size."""
+
+    def __init__(
+        self,
+        evaluate: Callable[[Any, Array, Array], Metrics],
+        layout: Layout,
+        seeds: list[int],
+        batch_size: int,
+        params: Any,
+    ) -> None:
+        """`params`, each leaf [slots, ...], gives the shapes to compile for."""
+        self._layout = layout
+        self._seeds = layout.pad(np.array(seeds, np.uint32))
+        self._batch_size = math.ceil(batch_size / layout.split.count) * layout.split.count
+
+        def play_batch(params: Any, seed: Array, batch: Array) -> Metrics:
+            stream, update, first, n_episodes = batch
+            key = jax.random.fold_in(stream_key(seed, stream), update)
+            # The last batch repeats the last episode, so no learner sees a number out of range.
+            episodes = jnp.minimum(first + layout.split.indices(self._batch_size), n_episodes - 1)
+            return evaluate(params, key, episodes)
+
+        program = over_seeds(play_batch, layout, (PER_SEED,) * 3, PER_GAME)
+        lowered = program.lower(params, self._seeds, self._per_slot(0, 0, 0, 0))
+        self.names: list[str] = list(lowered.out_info)
+        self._play_batch = lowered.compile()
+
+    def score(
+        self,
+        params: Any,
+        n_episodes: int,
+        stream: Stream,
+        update: int = 0,
+        between_batches: Callable[[], None] = lambda: None,
+    ) -> dict[str, Score]:
+        """Each metric's mean over the first `n_episodes` of `stream` at `update`."""
+        params = jax.device_put(params, shardings(self._layout, PER_SEED))
+        moments = {name: np.zeros((2, self._layout.n_seeds)) for name in self.names}
+        for first in range(0, n_episodes, self._batch_size):
+            between_batches()
+            batch = self._per_slot(stream, update, first, n_episodes)
+            for name, padded in self._play_batch(params, self._seeds, batch).items():
+                values = np.asarray(padded, float)[: self._layout.n_seeds, : n_episodes - first]
+                moments[name] += [values.sum(axis=1), np.square(values).sum(axis=1)]
+        return {name: _score(*sums / n_episodes, n_episodes) for name, sums in moments.items()}
+
+    def _per_slot(self, *numbers: int) -> np.ndarray:
+        return np.tile(np.array(numbers, np.int32), (self._layout.n_slots, 1))
+
+
+def _score(mean: np.ndarray, mean_square: np.ndarray, count: int) -> Score:
+    variance = np.maximum(mean_square - mean**2, 0.0)
+    return Score(mean, np.sqrt(variance / (count - 1)) if count > 1 else np.nan * mean)
+
+
+def scores_as_json(
+    scores: dict[str, Score], seeds: list[int], failed: dict[int, int]
+) -> dict[str, Any]:
+    """The summary's `final`, `standard_error` and `failed`. A lost seed's values are null."""
+
+    def by_seed(values: np.ndarray) -> list[float | None]:
+        return [
+            float(value) if seed not in failed and np.isfinite(value) else None
+            for seed, value in zip(seeds, values, strict=True)
+        ]
+
+    return {
+        "final": {name: by_seed(score.mean) for name, score in scores.items()},
+        "standard_error": {name: by_seed(score.standard_error) for name, score in scores.items()},
+        "failed": [{"seed": seed, "update": update} for seed, update in failed.items()],
+    }

@@ -1,0 +1,46 @@
+"""Progress on standard error: a bar on a terminal, and plain lines in a pipe or a file."""
+
+import sys
+import time
+
+from tqdm import tqdm
+
+_SECONDS_BETWEEN_LINES = 10.0
+
+
+class Progress:
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self._bar: tqdm | None = None
+
+    def say(self, line: str) -> None:
+        if not self._quiet:
+            tqdm.write(line, file=sys.stderr)
+
+    def start(self, update: int, total: int) -> None:
+        self._first, self._total = update, total
+        self._started = time.monotonic()
+        self._next_line_at = self._started
+        if not self._quiet and sys.stderr.isatty():
+            shape = (
+                "{percentage:3.0f}%|{bar}| update {n_fmt}/{total_fmt}{postfix}, {remaining} left"
+            )
+            self._bar = tqdm(initial=update, total=total, bar_format=shape, smoothing=0.05)
+
+    def show(self, update: int, eval_return: float | None) -> None:
+        score = "not yet measured" if eval_return is None else f"{eval_return:.3f}"
+        now = time.monotonic()
+        if self._bar is not None:
+            self._bar.set_postfix_str(f"return {score}", refresh=False)
+            self._bar.update(update - self._bar.n)
+        elif update == self._total or (eval_return is not None and now >= self._next_line_at):
+            left = (now - self._started) / (update - self._first) * (self._total - update)
+            self.say(
+                f"update {update}/{self._total}, return {score}, {tqdm.format_interval(left)} left"
+            )
+            self._next_line_at = now + _SECONDS_BETWEEN_LINES
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None

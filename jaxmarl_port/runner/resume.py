@@ -1,0 +1,42 @@
+"""Decides whether a run may go into a folder, and with which options."""
+
+import dataclasses
+
+from jaxmarl_envs.errors import InputError
+from jaxmarl_port.core.config import Config
+from jaxmarl_port.core.options import describe, flag
+from jaxmarl_port.storage.folder import RunFolder
+
+
+def reconcile(config: Config, folder: RunFolder) -> Config:
+    """`config`, with what it leaves open taken from the run that it resumes. Writes nothing."""
+    if not folder.holds_run():
+        return config
+    if not config.resume:
+        raise InputError(
+            f"{folder.path} already holds a run. Add --resume to continue it, "
+            "or choose another --out."
+        )
+    method, options = folder.read_config()
+    if method != config.method:
+        raise InputError(
+            f"{folder.path} holds a {method} run, not a {config.method} run. Choose another --out."
+        )
+    stored = type(config)(**options)
+    # Their defaults follow the devices and the budget, which may change.
+    config = dataclasses.replace(
+        config,
+        seeds=config.seeds or stored.seeds,
+        schedule_updates=config.schedule_updates or stored.schedule_updates,
+    )
+    differences = [
+        f"{flag(name)} is {getattr(config, name)} but was {getattr(stored, name)}"
+        for name, spec in describe(type(config)).items()
+        if not spec.may_change_on_resume and getattr(config, name) != getattr(stored, name)
+    ]
+    if differences:
+        raise InputError(
+            f"Cannot resume {folder.path}: {'; '.join(differences)}. "
+            "Give the run's own options, or choose another --out."
+        )
+    return config

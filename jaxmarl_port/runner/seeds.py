@@ -1,0 +1,54 @@
+"""Turns a function of one seed into a program of all seeds on all devices."""
+
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any
+
+import jax
+from jax import Array
+from jax.sharding import NamedSharding, PartitionSpec
+
+from jaxmarl_port.core.learner import BATCH_AXIS
+from jaxmarl_port.runner.devices import SEED_AXIS, Layout
+
+PER_SEED = PartitionSpec(SEED_AXIS)  # [slots, ...]
+PER_GAME = PartitionSpec(SEED_AXIS, BATCH_AXIS)  # [slots, B, ...]
+
+
+class Stream(IntEnum):
+    """A seed's independent random streams. Evaluating therefore never changes training."""
+
+    TRAINING = 0
+    CURVE = 1
+    FINAL = 2
+
+
+def stream_key(seed: Array, stream: Array | int) -> Array:
+    return jax.random.fold_in(jax.random.key(seed), stream)
+
+
+def over_seeds(
+    function: Callable[..., Any], layout: Layout, in_specs: Any, out_specs: Any, **jit_options: Any
+) -> Any:
+    """Jits `function` over a leading axis of slots in every argument and result."""
+
+    def on_device(*arguments: Any) -> Any:
+        if layout.on_cpu:
+            # One seed at a time is faster here, and gives a seed the same numbers in every layout.
+            return jax.lax.map(lambda of_seed: function(*of_seed), arguments)
+        return jax.vmap(function)(*arguments)
+
+    # Without check_vma=False, the mean of replicated parameters' gradients would be their sum.
+    sharded = jax.shard_map(
+        on_device, mesh=layout.mesh, in_specs=in_specs, out_specs=out_specs, check_vma=False
+    )
+    return jax.jit(
+        sharded,
+        in_shardings=shardings(layout, in_specs),
+        out_shardings=shardings(layout, out_specs),
+        **jit_options,
+    )
+
+
+def shardings(layout: Layout, specs: Any) -> Any:
+    return jax.tree.map(lambda spec: NamedSharding(layout.mesh, spec), specs)

@@ -1,0 +1,36 @@
+"""The rows of metrics.csv as TensorBoard scalars, with a run for each seed."""
+
+import importlib.util
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from jaxmarl_envs.errors import InputError
+from jaxmarl_port.storage.metrics import Row
+
+
+def require_tensorboard() -> None:
+    if importlib.util.find_spec("tensorboardX") is None:
+        raise InputError("--tensorboard needs tensorboardX. Run: pip install tensorboardX")
+
+
+class TensorBoard:
+    def __init__(self, folder: Path, seeds: list[int], first_step: int) -> None:
+        """Scalars from `first_step` on, left by a run that outlived its checkpoint, are dropped."""
+        from tensorboardX import SummaryWriter
+
+        self._writers = {
+            seed: SummaryWriter(str(folder.resolve() / f"seed_{seed}"), purge_step=first_step)
+            for seed in seeds
+        }
+
+    def append(self, rows: Sequence[Row]) -> None:
+        for row in rows:
+            writer = self._writers[int(row["seed"])]
+            for name, value in row.items():
+                if name not in ("seed", "update", "env_steps") and not math.isnan(value):
+                    writer.add_scalar(name, value, global_step=row["env_steps"])
+
+    def close(self) -> None:
+        for writer in self._writers.values():
+            writer.close()

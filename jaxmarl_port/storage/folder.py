@@ -1,0 +1,142 @@
+"""The files of one run."""
+
+import itertools
+import json
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+
+from jaxmarl_envs.errors import InputError
+from jaxmarl_port.core.config import Config
+from jaxmarl_port.core.files import PARTIAL_SUFFIX, read_text, write_atomically
+
+FORMAT = 1
+_PACKAGES = ("jaxmarl-port", "jax", "jaxlib", "flax", "optax", "numpy", "gymnasium")
+
+
+def package_versions() -> dict[str, str]:
+    """The versions of Python and of the packages that decide a run's numbers."""
+    versions = {"python": platform.python_version()}
+    for name in _PACKAGES:
+        try:
+            versions[name] = metadata.version(name)
+        except metadata.PackageNotFoundError:
+            versions[name] = "not installed"
+    return versions
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def create_new(cls, parent: Path, method: str) -> Self:
+        """A folder in `parent` that no other run has, even one started in the same second."""
+        stem = f"{method}-{datetime.now():%Y%m%d-%H%M%S}"
+        _make_folder(parent)
+        for attempt in itertools.count(1):
+            path = parent / (stem if attempt == 1 else f"{stem}-{attempt}")
+            try:
+                path.mkdir()
+            except FileExistsError:
+                continue
+            break
+        return cls(path)
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.json"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.csv"
+
+    @property
+    def summary(self) -> Path:
+        return self.path / "summary.json"
+
+    @property
+    def curve(self) -> Path:
+        return self.path / "curve.png"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    def holds_run(self) -> bool:
+        """Whether a new run here would overwrite something."""
+        ours = (self.config, self.metrics, self.summary, self.curve, self.checkpoints)
+        try:
+            return any(path.exists() for path in ours)
+        except OSError as error:
+            raise InputError(f"Cannot use {self.path}: {error.strerror}. Check the path.") from None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other trainers out. The system frees the lock however this process ends."""
+        _make_folder(self.path)
+        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(
+                f"Another process is training in {self.path}. Stop it, or choose another --out."
+            ) from None
+        except PermissionError:
+            raise InputError(f"Cannot write in {self.path}. Choose another --out.") from None
+        try:
+            for folder in (self.path, self.checkpoints):
+                for left_by_a_kill in folder.glob(f".[0-9]*{PARTIAL_SUFFIX}"):
+                    left_by_a_kill.unlink()
+            yield
+        finally:
+            lock.release()
+
+    def write_config(self, config: Config) -> None:
+        stored = {"format": FORMAT, "method": config.method, **config.as_json()}
+        _write_json(self.config, stored | {"versions": package_versions()})
+
+    def read_config(self) -> tuple[str, dict[str, Any]]:
+        """The run's method and its options."""
+        if not self.config.is_file():
+            raise InputError(
+                f"{self.path} is not a run folder: it has no config.json. "
+                "Name the folder that a training run wrote."
+            )
+        try:
+            stored = json.loads(read_text(self.config))
+            version, method = int(stored.pop("format")), str(stored.pop("method"))
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise InputError(
+                f"{self.config} is damaged, or is not a run's. Restore it, or name another folder."
+            ) from None
+        if version > FORMAT:
+            raise InputError(
+                f"{self.path} has format {version}, and this release reads up to {FORMAT}. "
+                "Upgrade jaxmarl-port."
+            )
+        stored.pop("versions", None)
+        return method, stored
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        _write_json(self.summary, summary)
+
+
+def _write_json(path: Path, content: dict[str, Any]) -> None:
+    write_atomically(path, (json.dumps(content, indent=2, allow_nan=False) + "\n").encode())
+
+
+def _make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the folder {path}: {error.strerror}. Choose another --out."
+        ) from None

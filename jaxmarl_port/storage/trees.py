@@ -1,0 +1,44 @@
+"""Pytrees as flat, named NumPy arrays, and back."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxmarl_envs.errors import InputError
+
+NamedArrays = dict[str, np.ndarray]
+
+
+def to_named_arrays(tree: Any) -> NamedArrays:
+    """Each leaf under its path, such as "state/params/kernel". Random keys become their data."""
+    return {
+        _name(path): np.asarray(jax.random.key_data(leaf) if _is_key(leaf) else leaf)
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
+
+
+def from_named_arrays(arrays: NamedArrays, template: Any, prefix: str = "") -> Any:
+    """The tree that `template` describes by its leaves' shapes and types."""
+
+    def restore(path: Any, leaf: Any) -> Any:
+        name = "/".join(part for part in (prefix, _name(path)) if part)
+        wanted = jax.eval_shape(jax.random.key_data, leaf) if _is_key(leaf) else leaf
+        stored = arrays.get(name)
+        if stored is None or (stored.shape, stored.dtype) != (wanted.shape, wanted.dtype):
+            found = "missing" if stored is None else f"{stored.dtype}{list(stored.shape)}"
+            raise InputError(
+                f"The checkpoint does not fit the run's options: {name} is {found}, and should be "
+                f"{wanted.dtype}{list(wanted.shape)}. Undo any change to config.json or the game."
+            )
+        return jax.random.wrap_key_data(stored) if _is_key(leaf) else stored
+
+    return jax.tree.map_with_path(restore, template)
+
+
+def _name(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator="/")
+
+
+def _is_key(leaf: Any) -> bool:
+    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
