@@ -2,7 +2,6 @@
 
 import dataclasses
 import difflib
-import functools
 import math
 import operator
 import os
@@ -111,7 +110,6 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-@functools.cache
 def describe(cls: type) -> Mapping[str, Option]:
     """The options of an `Options` class, by name."""
     annotations = typing.get_type_hints(cls)
@@ -133,9 +131,10 @@ class Options:
     """Checked, frozen options. One that is left out takes its preset value, or else its default."""
 
     def __new__(cls, **given: Any) -> Self:
+        known = describe(cls)
         for name in given:
-            if name not in describe(cls):
-                raise InputError(f"There is no option {name}. {suggest(name, describe(cls))}")
+            if name not in known:
+                raise InputError(f"There is no option {name}. {suggest(name, known)}")
         return super().__new__(cls)
 
     def __post_init__(self) -> None:

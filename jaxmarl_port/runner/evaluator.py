@@ -64,13 +64,15 @@ class Evaluator:
             for name, padded in self._play_batch(params, self._seeds, batch).items():
                 values = np.asarray(padded, float)[: self._layout.n_seeds, : n_episodes - first]
                 moments[name] += [values.sum(axis=1), np.square(values).sum(axis=1)]
-        return {name: _score(*sums / n_episodes, n_episodes) for name, sums in moments.items()}
+        return {name: _score(sums, n_episodes) for name, sums in moments.items()}
 
     def _per_slot(self, *numbers: int) -> np.ndarray:
         return np.tile(np.array(numbers, np.int32), (self._layout.n_slots, 1))
 
 
-def _score(mean: np.ndarray, mean_square: np.ndarray, count: int) -> Score:
+def _score(sums: np.ndarray, count: int) -> Score:
+    """From the sums of values and of their squares, [2, seeds]."""
+    mean, mean_square = sums / count
     variance = np.maximum(mean_square - mean**2, 0.0)
     return Score(mean, np.sqrt(variance / (count - 1)) if count > 1 else np.nan * mean)
 

@@ -31,7 +31,7 @@ def from_named_arrays(arrays: NamedArrays, template: Any, prefix: str = "") -> A
                 f"The checkpoint does not fit the run's options: {name} is {found}, and should be "
                 f"{wanted.dtype}{list(wanted.shape)}. Undo any change to config.json or the game."
             )
-        return jax.random.wrap_key_data(stored) if _is_key(leaf) else stored
+        return jax.random.wrap_key_data(jax.device_put(stored)) if _is_key(leaf) else stored
 
     return jax.tree.map_with_path(restore, template)
 
