@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -17,6 +18,7 @@ from jaxmarl_envs.spaces import array_dtype, choice_sizes, mask_size, random_act
 _MEMBERS = ("n_agents", "max_steps", "observation_space", "action_space", "reset", "step")
 _STEPS_PAST_THE_END = 2
 _MOST_STEPS = 10_000
+_UNOPTIMISED = {"xla_backend_optimization_level": 0}
 
 # (field, rule) -> whether it holds. Unlike a dict, it keeps its order through `jit`.
 Verdicts = OrderedDict[tuple[str, str], Array]
@@ -31,7 +33,9 @@ def check_env(env: Env, *, episodes: int = 8, seed: int = 0) -> None:
     _check_members(env)
     _check_shapes(env)
     keys = jax.random.split(jax.random.key(seed), episodes)
-    verdicts = _call("reset or step", jax.jit(jax.vmap(lambda key: _play(env, key))), keys)
+    # The program runs once and briefly, so optimising it would take longer than it saves.
+    play = jax.jit(jax.vmap(partial(_play, env)), compiler_options=_UNOPTIMISED)
+    verdicts = _call("reset or step", play, keys)
     for (field, rule), holds in jax.device_get(verdicts).items():
         _require(holds.all(), field, rule)
 
@@ -108,7 +112,7 @@ def _check_shapes(env: Env) -> None:
     _check_result(env, "step", second)
 
     for name, old, new in zip(("state", "TimeStep"), first, second, strict=True):
-        same_fields = jax.tree.structure(old) == jax.tree.structure(new)
+        same_fields = len({jax.tree.structure(old), jax.tree.structure(new)}) == 1
         _require(same_fields, name, "must have the same fields after step as after reset")
         for (path, before), after in zip(
             jax.tree.leaves_with_path(old), jax.tree.leaves(new), strict=True

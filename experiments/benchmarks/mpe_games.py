@@ -40,7 +40,7 @@ def our_rollout(env: jaxmarl_envs.Env) -> Rollout:
 def their_rollout(name: str, continuous: bool) -> Rollout:
     import jaxmarl
 
-    game = jaxmarl.make(name, action_type="Continuous" if continuous else "Discrete")
+    game: Any = jaxmarl.make(name, action_type="Continuous" if continuous else "Discrete")
 
     def advance(state: Any, inputs: tuple[Array, Array]) -> tuple[Any, Any]:
         action, keys = inputs

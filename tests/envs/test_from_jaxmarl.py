@@ -5,7 +5,10 @@ import pytest
 from jaxmarl_envs import InputError, check_env, make, random_action
 
 pytest.importorskip("jaxmarl")
-pytestmark = pytest.mark.filterwarnings("ignore:OvercookedV2 is now released")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:OvercookedV2 is now released"),
+    pytest.mark.usefixtures("quick_compiling"),
+]
 
 SMALL = {
     "HeuristicEnemySMAX": {"scenario": "3m"},

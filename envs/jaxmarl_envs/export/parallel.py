@@ -6,12 +6,14 @@ from typing import Any
 
 import jax
 import numpy as np
-from gymnasium.spaces import Box, Dict, Space
+from gymnasium.spaces import Box, Dict, Discrete, Space
+from jax import Array
 from pettingzoo import ParallelEnv
 
 from jaxmarl_envs.core import Env, TimeStep
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.export.table import Table, as_member
+from jaxmarl_envs.spaces import split_mask
 
 ByAgent = dict[str, Any]
 
@@ -67,11 +69,17 @@ class ParallelGame(ParallelEnv):
         for index, agent in enumerate(self.possible_agents):
             own = jax.tree.map(itemgetter(index), shown.obs)
             obs[agent] = as_member(self.observation_spaces[agent], own)
-            infos[agent] = {
-                "action_mask": np.array(shown.action_mask[index], np.int8),
-                "alive": bool(shown.alive[index]),
-            }
+            mask = _mask_info(self.action_spaces[agent], shown.action_mask[index])
+            infos[agent] = {**mask, "alive": bool(shown.alive[index])}
         return obs, infos
+
+
+def _mask_info(space: Space, mask: Array) -> dict[str, Any]:
+    """PettingZoo hands `action_mask` to `space.sample`, which takes a mask of choices only."""
+    parts = tuple(np.array(part, np.int8) for part in split_mask(space, mask))
+    if not parts:
+        return {"in_use": np.array(mask)}
+    return {"action_mask": parts[0] if isinstance(space, Discrete) else parts}
 
 
 def _space_of(value: Any) -> Space:

@@ -68,9 +68,11 @@ class Table:
         if array.shape != (self._env.n_agents, *(space.shape or ())):
             raise wrong
         if isinstance(space, Box):
-            valid, array = np.isfinite(array).all(), array.clip(space.low, space.high)
+            valid, array = bool(np.isfinite(array).all()), array.clip(space.low, space.high)
         else:
-            valid = (array % 1 == 0).all() and all(own in space for own in array.astype(int))
+            valid = np.array_equal(array, array.round()) and all(
+                own in space for own in array.clip(-1, 2**31).astype(int)
+            )
         if not valid:
             raise wrong
         return array.astype(array_dtype(space))

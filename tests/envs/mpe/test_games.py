@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -5,6 +8,8 @@ import numpy as np
 import pytest
 
 from jaxmarl_envs import InputError, check_env, make, random_action
+
+pytestmark = pytest.mark.usefixtures("quick_compiling")
 
 NAMES = ["mpe/simple_spread", "mpe/simple_reference", "mpe/simple_speaker_listener"]
 KEY = jax.random.key(0)
@@ -50,11 +55,21 @@ def test_a_step_keeps_every_type_so_it_compiles_once(name, x64):
     assert first[1].obs.dtype == first[1].reward.dtype == np.float32
 
 
-@pytest.mark.parametrize(("variant", "theirs", "error"), [("mpe2", -26.6, 0.4), ("paper", -222, 2)])
-def test_random_play_scores_as_in_the_original(variant, theirs, error):
-    """The originals' means are of 500 and 1,000 episodes, with these standard errors."""
+@pytest.mark.parametrize(("variant", "theirs", "n"), [("mpe2", -26.6, 500), ("paper", -222, 1000)])
+def test_random_play_scores_as_in_the_original(variant, theirs, n):
+    """Within three standard errors of the original's mean over `n` episodes."""
     returns = random_returns(make(NAMES[0], variant=variant), 10_000)
-    assert returns.mean() == pytest.approx(theirs, abs=2 * error)
+    assert returns.mean() == pytest.approx(theirs, abs=3 * returns.std() / n**0.5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
+def test_the_docs_give_the_returns_of_random_play(name):
+    page = (Path(__file__).parents[3] / "docs" / "games.md").read_text()
+    settings = {}, {"continuous_actions": True}, {"variant": "paper"}
+    means = [random_returns(make(name, **options), 100_000).mean() for options in settings]
+    row = re.search(rf"`{name}` \| (-.*) \|", page)[1]
+    assert means == pytest.approx([float(cell) for cell in row.split("|")], abs=0.06)
 
 
 def test_the_papers_spread_moves_at_once_and_counts_self_collisions():
