@@ -1,11 +1,12 @@
 """The games of PyPI's `jaxmarl`, as `jaxmarl/<name>`."""
 
-import contextlib
 import inspect
 import io
+import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -20,12 +21,15 @@ from jaxmarl_envs.spaces import mask_size
 # The rest of that package departs from its own interface, or needs a simulator or a policy.
 _NAMES = ("SMAX", "HeuristicEnemySMAX", "overcooked", "overcooked_v2", "hanabi")
 _PARTICLE_PREFIX = "MPE_"
+_PARTICLE_OPTIONS = {"damping", "contact_force", "contact_margin"}  # in no signature
 
 
 def find_factory(name: str) -> Callable[..., "JaxMarlGame"]:
     """What makes the game that `jaxmarl` calls `name`, in any letter case."""
+    # On import it points both streams at the originals and prints, which would spoil JSON output.
+    sink = io.StringIO()
     try:
-        with contextlib.redirect_stdout(io.StringIO()):  # it prints while it is imported
+        with mock.patch.multiple(sys, stdout=sink, __stdout__=sink, stderr=sys.stderr):
             import jaxmarl
     except ImportError as error:
         raise InputError(
@@ -52,13 +56,15 @@ def _make(name: str, /, **options: Any) -> "JaxMarlGame":
         _look_up(options, "layout", overcooked_layouts)
     try:
         game = jaxmarl.make(name, **options)
-    except (AssertionError, KeyError, TypeError, ValueError) as error:
+    except Exception as error:
         raise InputError(f"jaxmarl could not make {name}: {describe_failure(error)}") from error
 
     # Some of its games swallow options that they do not know.
     classes = [*type(game).__mro__, type(getattr(game, "_env", game))]
     known = {word for cls in classes for word in inspect.signature(cls).parameters} - {"kwargs"}
-    for option in options.keys() - known:
+    if name.startswith(_PARTICLE_PREFIX):
+        known |= _PARTICLE_OPTIONS
+    for option in sorted(options.keys() - known):
         raise InputError(
             f"The game 'jaxmarl/{name}' has no option {option}. {suggest(option, sorted(known))}"
         )

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import jax
 import numpy as np
 import pytest
@@ -14,7 +17,7 @@ SMALL = {
     "HeuristicEnemySMAX": {"scenario": "3m"},
     "overcooked": {"layout": "coord_ring", "max_steps": 12},
     "hanabi": {},
-    "MPE_simple_speaker_listener_v4": {"action_type": "Continuous"},
+    "MPE_simple_speaker_listener_v4": {"action_type": "Continuous", "damping": 0.1},
 }
 
 
@@ -49,13 +52,8 @@ def test_an_episode_equals_the_one_that_jaxmarl_plays(name):
     assert step.obs[0] in env.observation_space
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "MPE_simple_tag_v3",
-        *(pytest.param(n, marks=pytest.mark.slow) for n in (*SMALL, "SMAX", "overcooked_v2")),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [*SMALL, "SMAX", "overcooked_v2", "MPE_simple_tag_v3"])
 def test_it_conforms(name):
     check_env(make(f"jaxmarl/{name}", **SMALL.get(name, {})), episodes=2)
 
@@ -69,8 +67,14 @@ def test_it_conforms(name):
         ("overcooked", {"max_steps": 0}, "max_steps"),
         ("hanabi", {"players": 3}, "players"),
         ("MPE_simple_spread_v3", {"num_agent": 2}, "num_agent"),
+        ("MPE_simple_spread_v3", {"action_type": "x"}, "not supported"),
     ],
 )
 def test_mistakes_are_explained(name, options, message):
     with pytest.raises(InputError, match=message):
         make(f"jaxmarl/{name}", **options)
+
+
+def test_importing_it_prints_nothing():
+    script = "from jaxmarl_envs.from_jaxmarl import find_factory; find_factory('hanabi')"
+    assert subprocess.check_output([sys.executable, "-c", script]) == b""

@@ -59,7 +59,7 @@ def test_a_step_keeps_every_type_so_it_compiles_once(name, x64):
 def test_random_play_scores_as_in_the_original(variant, theirs, n):
     """Within three standard errors of the original's mean over `n` episodes."""
     returns = random_returns(make(NAMES[0], variant=variant), 10_000)
-    assert returns.mean() == pytest.approx(theirs, abs=3 * returns.std() / n**0.5)
+    assert returns.mean() == pytest.approx(theirs, abs=3 * float(returns.std()) / n**0.5)
 
 
 @pytest.mark.slow
