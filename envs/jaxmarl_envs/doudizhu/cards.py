@@ -13,8 +13,7 @@ N_RANKS = len(RANKS)
 TWO, BLACK_JOKER, RED_JOKER = 12, 13, 14
 DECK = np.array([4] * 13 + [1, 1], np.int8)
 
-# The deck card by card: its rank, and how many of that rank come before it. [54] each.
-CARD_RANK = np.repeat(np.arange(N_RANKS), DECK)
+# For each card of the deck, how many of its rank come before it, [54].
 CARD_COPY = np.concatenate([np.arange(copies, dtype=np.int8) for copies in DECK])
 
 SEATS = ("landlord", "landlord_down", "landlord_up")  # in order of play

@@ -74,7 +74,8 @@ def _hands_from_dict(deal: object) -> list[np.ndarray]:
     hands = []
     for seat in SEATS:
         cards = deal.get(seat) if isinstance(deal, Mapping) else None
-        if not isinstance(cards, list | tuple | np.ndarray):
+        cards = cards.tolist() if isinstance(cards, np.ndarray) else cards
+        if not isinstance(cards, list | tuple):
             raise InputError(f"It must be a dict with a list of cards under {seat!r}.")
         for card in cards:
             if not isinstance(card, Integral) or int(card) not in _DOUZERO_RANKS:

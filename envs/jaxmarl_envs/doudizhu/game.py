@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxmarl_envs.doudizhu.cards import CARD_RANK, HAND_SIZES, LANDLORD, N_RANKS
+from jaxmarl_envs.doudizhu.cards import DECK, HAND_SIZES, LANDLORD, N_RANKS
 from jaxmarl_envs.doudizhu.moves import N_MOVES, PASS, is_bomb, move_cards, move_table
 from jaxmarl_envs.errors import InputError, suggest
 
@@ -68,12 +68,17 @@ class State(NamedTuple):
 
 def deal(key: Array) -> Array:
     """Random hands of 20, 17 and 17 cards, [3, 15]."""
-    # Each card's place in the shuffle is found by comparisons, which vectorise as a sort does not.
-    draws = jax.random.bits(key, CARD_RANK.shape, jnp.uint32)
-    earlier = np.tri(len(CARD_RANK), k=-1, dtype=bool)
-    place = jnp.where(earlier, draws <= draws[:, None], draws < draws[:, None]).sum(axis=1)
-    seat = (place[:, None] >= np.cumsum(HAND_SIZES)[:2]).sum(axis=1)
-    holds = seat == jnp.arange(3)[:, None]
+
+    # Each card in turn takes a random free place in the hands. A shuffle would need a slow sort.
+    def give(room: Array, draw: Array) -> tuple[Array, Array]:
+        place = draw % room.sum()
+        seat = jnp.where(place < room[0], 0, jnp.where(place < room[0] + room[1], 1, 2))
+        takes = jnp.arange(3) == seat
+        return room - takes, takes
+
+    draws = jax.random.bits(key, (int(DECK.sum()),), jnp.uint32)
+    room = jnp.zeros_like(draws, shape=3) + HAND_SIZES.astype(np.uint32)
+    holds = jax.lax.scan(give, room, draws)[1].T
     suited = holds[:, :-2].reshape(3, -1, 4).sum(axis=-1, dtype=jnp.int8)
     return jnp.concatenate([suited, holds[:, -2:]], axis=1, dtype=jnp.int8)
 

@@ -72,7 +72,9 @@ def _words(rows: Array) -> Array:
 
 
 def _running_total(counts: Array) -> Array:
-    return jnp.where(np.tri(len(counts), dtype=bool), counts.astype(jnp.int32), 0).sum(axis=1)
+    """Faster on a CPU than `cumsum`, and exact, as the totals are small."""
+    triangle = np.tri(len(counts), dtype=np.float32).T
+    return jnp.dot(counts.astype(jnp.float32), triangle, precision="highest").astype(jnp.int32)
 
 
 def _locate(ends: Array, k: ArrayLike) -> tuple[Array, Array]:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxmarl_envs.doudizhu.cards import LANDLORD, N_RANKS
 from jaxmarl_envs.doudizhu.game import Position, State, start, step
 from jaxmarl_envs.doudizhu.legal import LegalMoves, legal_moves
 from jaxmarl_envs.doudizhu.moves import PASS, is_bomb, move_cards, move_table
@@ -44,12 +45,20 @@ def rule_player(positions: Position, keys: Array, seat: int) -> Array:
 
 
 def _merit(position: Position, move: Array) -> Array:
+    """Low bodies first; a point for each rank used up, and one off for each rank broken up."""
     cards = move_cards(move)
     kept = position.hand - cards
-    rank = jnp.asarray(move_table().rank)[move]
-    emptied = ((cards > 0) & (kept == 0)).sum()
-    split = ((cards > 0) & (kept > 0)).sum()
-    return jnp.where(move == PASS, -50.0, emptied - split - rank - 20.0 * is_bomb(move))
+    tidiness = jnp.where(cards > 0, jnp.where(kept == 0, 1.0, -1.0), 0.0).sum()
+    highest = jnp.where(cards > 0, jnp.arange(N_RANKS), 0).max()  # settles ties for low kickers
+    merit = tidiness - jnp.asarray(move_table().rank)[move] - highest / N_RANKS
+
+    rival = (position.seat - jnp.where(position.history[-1] == PASS, 2, 1)) % 3
+    on_teammate = (position.seat != LANDLORD) & (rival != LANDLORD)
+    # Steps of 100 outweigh any merit: going out, a plain move, a bomb, a pass, a wasted bomb.
+    tier = jnp.select(
+        [~kept.any(), move == PASS, is_bomb(move) & on_teammate, is_bomb(move)], [1, -2, -3, -1]
+    )
+    return 100 * tier + merit
 
 
 def play_games(players: Sequence[Player], deals: ArrayLike, keys: Array) -> State:

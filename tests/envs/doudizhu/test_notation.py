@@ -1,0 +1,151 @@
+import random
+
+import jax
+import numpy as np
+import pytest
+
+from jaxmarl_envs import InputError
+from jaxmarl_envs import doudizhu as ddz
+
+HANDS = ("33334444555566667777", "88889999TTTTJJJJQ", "QQQKKKKAAAA2222BR")
+LINE = " ".join(HANDS)
+DEAL = np.stack([ddz.parse_cards(hand) for hand in HANDS])
+
+
+def test_legal_moves_as_text():
+    assert sorted(ddz.list_legal_moves("3334455BR", to_beat="44")) == ["", "55", "BR"]
+    assert ddz.list_legal_moves("2222", to_beat="BR") == [""]
+    assert ddz.list_legal_moves("33", to_beat="pass") == ["3", "33"]
+
+
+@pytest.mark.parametrize(
+    "typed", ["TTJB", "b j 10 t", "10,10, j,B", "1010jb", " T\tT\nJB ", "\uff11\uff10\uff0cTJB"]
+)
+def test_cards_as_people_type_them(typed):
+    assert ddz.format_cards(ddz.parse_cards(typed)) == "TTJB"
+
+
+def test_every_move_has_one_spelling():
+    assert all(ddz.parse_move(ddz.format_move(move)) == move for move in range(ddz.N_MOVES))
+    with pytest.raises(InputError, match="no move -1"):
+        ddz.format_move(-1)
+
+
+@pytest.mark.parametrize(
+    "cards", ["34445555", "33334444", "666777BR", "3333BR", "JQKA2", "3456", "AAA222", "3344"]
+)
+def test_near_misses_are_not_moves(cards):
+    with pytest.raises(InputError, match=f"{cards} is not a move"):
+        ddz.parse_move(cards)
+
+
+@pytest.mark.parametrize(
+    ("hand", "to_beat", "message"),
+    [
+        ("34x", "", "'x' in '34x' is not a card"),
+        ("1 0", "", "'1' in"),
+        ("33333", "", "card 3 occurs 5 times"),
+        ("3" * 256, "", "card 3 occurs 256 times"),
+        ("BB", "", "card B occurs 2 times"),
+        ("444", "44", "card 4 occurs 5 times in the hand and the move to beat"),
+        ("", "", "1 to 20 cards"),
+        (HANDS[0] + "8", "", "has 21"),
+        ([3, 4], "", "as text"),
+    ],
+)
+def test_impossible_hands_name_the_card(hand, to_beat, message):
+    with pytest.raises(InputError, match=message):
+        ddz.list_legal_moves(hand, to_beat)
+
+
+def test_a_typed_position_equals_the_played_one():
+    rng, step = random.Random(0), jax.jit(ddz.step)
+    for _ in range(3):
+        state, history = ddz.start(DEAL), []
+        while not state.finished:
+            position = state.position
+            hand = ddz.format_cards(position.hand)
+            for typed, played in zip(ddz.parse_position(hand, history), position, strict=True):
+                np.testing.assert_array_equal(typed, played, strict=True)
+            history += [rng.choice(ddz.list_legal_moves(hand, ddz.format_move(position.to_beat)))]
+            state = step(state, ddz.parse_legal_move(position, history[-1]))
+        with pytest.raises(InputError, match="game is over"):
+            ddz.parse_legal_move(state.position, "")
+
+
+@pytest.mark.parametrize(
+    ("hand", "history", "message"),
+    [
+        (HANDS[1], [""], "Move 1 .* leader cannot pass"),
+        (HANDS[1], ["3", "", "", "pass"], "Move 4 .* leader cannot pass"),
+        (HANDS[2], ["55", "44"], "Move 2 .* 44 does not beat 55"),
+        (HANDS[2], ["B", "R", "BR"], "Move 3 .* card B occurs 2 times"),
+        (HANDS[1], ["8"], "card 8 occurs 5 times in the hand and the history"),
+        (HANDS[0], ["A"], "turn of landlord_down, who holds 17 cards"),
+        ("A", ["33445566778899TTJJQQ"], "Move 1 .* cannot go on"),
+        (HANDS[1], "33", "must list the moves"),
+        (HANDS[1], None, "must list the moves"),
+    ],
+)
+def test_impossible_positions_are_explained(hand, history, message):
+    with pytest.raises(InputError, match=message):
+        ddz.parse_position(hand, history)
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [("kk", "2 of the card K, but .* has none"), ("qq", "has 1"), ("8", "Play a higher pair")],
+)
+def test_illegal_moves_are_explained(typed, message):
+    with pytest.raises(InputError, match=message):
+        ddz.parse_legal_move(ddz.parse_position(HANDS[1], ["33"]), typed)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        f"{LINE}\n{LINE}".encode(),
+        f"\r\n{LINE} \r\n\r\n# a note\r\n{LINE.lower()}  # another\r\n".encode("utf-8-sig"),
+        f"{LINE}\r\n{LINE}\r\n".encode("utf-16"),
+        f"{','.join(HANDS)}\r{', '.join(HANDS)}\r".encode(),
+        "\n".join(between.join(map(" ".join, HANDS)) for between in (" | ", "\t")).encode(),
+    ],
+)
+def test_deal_files_as_people_save_them(tmp_path, data):
+    (tmp_path / "deals.txt").write_bytes(data)
+    np.testing.assert_array_equal(ddz.read_deals(tmp_path / "deals.txt"), [DEAL, DEAL])
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (f"{LINE}\n\n{LINE[:-1]}".encode(), "line 3: The hand of landlord_up has 16 cards"),
+        (LINE.replace("R", "3").encode(), "line 1: The card 3 occurs 5 times"),
+        (LINE.replace("R", "x").encode(), "line 1: 'x'"),
+        (HANDS[0].encode(), "line 1: A deal is three hands"),
+        (b"\n# nothing\n", "holds no deals"),
+        (b"\x80\x04\x95", "is not text"),
+        (None, "Cannot read"),
+    ],
+)
+def test_broken_deal_files_name_the_line(tmp_path, data, message):
+    if data is not None:
+        (tmp_path / "deals.txt").write_bytes(data)
+    with pytest.raises(InputError, match=message):
+        ddz.read_deals(tmp_path / "deals.txt")
+
+
+@pytest.mark.parametrize(
+    ("deals", "message"),
+    [
+        ({}, "list of dicts, not a dict"),
+        ([], "holds no deals"),
+        ([{"landlord": [3]}], "Deal 1: .* 'landlord_down'"),
+        ([{"landlord": [15]}], "Deal 1: 15 in the hand of landlord is not a card"),
+        ([{"landlord": np.array(3)}], "Deal 1: .* 'landlord'"),
+        ([{seat: [] for seat in ddz.SEATS}], "Deal 1: The hand of landlord has 0 cards"),
+    ],
+)
+def test_broken_douzero_deals_are_named(deals, message):
+    with pytest.raises(InputError, match=message):
+        ddz.deals_from_douzero(deals)
