@@ -41,7 +41,7 @@ class CommNet(nn.Module):
                 return x
             return nn.BatchNorm(
                 use_running_average=not training,
-                momentum=0.9,
+                momentum=0.0,  # no running average: it reports this batch's statistics
                 axis_name=self.batch_axis,
                 use_fast_variance=False,  # it cancels badly where all games look alike
                 name=name,

@@ -9,7 +9,7 @@ from gymnasium.spaces import Box, Discrete
 
 import jaxmarl_envs
 from jaxmarl_envs import CommunicationEnv, InputError
-from jaxmarl_envs.registry import canonical_name
+from jaxmarl_envs.registry import canonical_name, imports_user_code
 from jaxmarl_port.core.config import Config, Footprint
 from jaxmarl_port.core.learner import Learner, Split
 from jaxmarl_port.core.options import option
@@ -88,8 +88,7 @@ class DialConfig(Config):
 
     def check(self) -> None:
         super().check()
-        if self.code_to_import is None:
-            object.__setattr__(self, "env", canonical_name(self.env))
+        object.__setattr__(self, "env", canonical_name(self.env))
         if self.batch_norm and self.batch_size < 2:
             raise InputError(
                 "Batch normalisation needs --batch-size 2 or more, or --no-batch-norm."
@@ -97,7 +96,7 @@ class DialConfig(Config):
 
     @property
     def code_to_import(self) -> str | None:
-        return self.env if ":" in self.env else None
+        return self.env if imports_user_code(self.env) else None
 
     @cached_property
     def game(self) -> CommunicationEnv:

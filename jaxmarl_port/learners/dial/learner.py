@@ -11,13 +11,18 @@ from jaxmarl_port.core.learner import Metrics, Split, episode_keys
 from jaxmarl_port.learners.dial.config import DialConfig
 from jaxmarl_port.learners.dial.loss import episode_loss
 from jaxmarl_port.learners.dial.policy import DialPolicy
-from jaxmarl_port.learners.dial.rollout import Episodes, draw_exploration, play
-from jaxmarl_port.learners.dial.team import Params, Team
+from jaxmarl_port.learners.dial.rollout import Episodes, calibrate, draw_exploration, play
+from jaxmarl_port.learners.dial.team import Team, Weights
+
+
+class Params(NamedTuple):
+    weights: Weights
+    epsilon: Array  # [] of the next update, and so of the batch that calibrates a test
 
 
 class DialState(NamedTuple):
     params: Params
-    target_weights: Any  # None without a target network
+    target_weights: Weights  # None without a target network
     optimizer: Any
     key: Array
     update: Array  # [] updates done
@@ -47,49 +52,48 @@ class DialLearner:
         self.config = config
         self.split = split
         self.team = Team(config, split)
+        self.test_team = Team(config, Split())  # each device calibrates on the whole batch
         self.optimizer = make_optimizer(config)
 
     def init(self, key: Array) -> DialState:
         init_key, key = jax.random.split(key)
-        params = self.team.init(init_key)
-        target = jax.tree.map(jnp.copy, params.weights) if self.config.target_network else None
-        return DialState(params, target, self.optimizer.init(params.weights), key, jnp.int32(0))
+        weights = self.team.init(init_key)
+        params = Params(weights, jnp.float32(self.config.epsilon))
+        target = jax.tree.map(jnp.copy, weights) if self.config.target_network else None
+        return DialState(params, target, self.optimizer.init(weights), key, jnp.int32(0))
 
-    def gradient(self, state: DialState) -> tuple[Any, Any, Metrics]:
-        """The weights' gradient on this update's batch, the new statistics, and the metrics."""
-        config = self.config
-        game_key, exploration_key = jax.random.split(jax.random.fold_in(state.key, state.update))
-        epsilon = config.epsilon * config.epsilon_decay ** state.update.astype(jnp.float32)
-        keys = self.split.keys(game_key, config.batch_size)
-        exploration = draw_exploration(
-            self.team, self.split.keys(exploration_key, config.batch_size), epsilon
+    def gradient(self, state: DialState) -> tuple[Weights, Metrics]:
+        """The weights' gradient on this update's batch, and the batch's metrics."""
+        weights, epsilon = state.params
+        game_keys, exploration_keys = (
+            self.split.keys(key, self.config.batch_size)
+            for key in jax.random.split(jax.random.fold_in(state.key, state.update))
         )
-
-        def loss_of(weights: Any) -> tuple[Array, tuple[Episodes, Any]]:
-            params = Params(weights, state.params.statistics)
-            return episode_loss(params, state.target_weights, self.team, keys, exploration)
-
-        (loss, (episodes, statistics)), gradient = jax.value_and_grad(loss_of, has_aux=True)(
-            state.params.weights
+        exploration = draw_exploration(self.team, exploration_keys, epsilon)
+        (loss, episodes), gradient = jax.value_and_grad(episode_loss, has_aux=True)(
+            weights, state.target_weights, self.team, game_keys, exploration
         )
         metrics = {"loss": loss, "train_return": episode_return(episodes).mean()}
         gradient, metrics = self.split.mean((gradient, metrics))
-        metrics |= {"grad_norm": optax.tree.norm(gradient), "epsilon": epsilon}
-        return gradient, statistics, metrics
+        return gradient, metrics | {"grad_norm": optax.tree.norm(gradient), "epsilon": epsilon}
 
     def update(self, state: DialState) -> tuple[DialState, Metrics]:
-        gradient, statistics, metrics = self.gradient(state)
+        gradient, metrics = self.gradient(state)
         steps, optimizer = self.optimizer.update(gradient, state.optimizer)
         weights = optax.apply_updates(state.params.weights, steps)
+        params = Params(weights, state.params.epsilon * self.config.epsilon_decay)
         update, target = state.update + 1, state.target_weights
         if target is not None:
             target = optax.periodic_update(weights, target, update, self.config.target_every)
-        return DialState(Params(weights, statistics), target, optimizer, state.key, update), metrics
+        return DialState(params, target, optimizer, state.key, update), metrics
 
     def evaluate(self, params: Params, key: Array, episodes: Array) -> Metrics:
-        returns = episode_return(play(self.team, params, episode_keys(key, episodes))[0])
-        oracle = self.config.game.oracle_return
+        statistics = calibrate(self.test_team, *params)
+        keys = episode_keys(key, episodes)
+        played, _ = play(self.test_team, params.weights, keys, statistics=statistics)
+        returns, oracle = episode_return(played), self.config.game.oracle_return
         return {"eval_return": returns, "normalized_return": returns / oracle}
 
     def policy(self, params: Params) -> DialPolicy:
-        return DialPolicy(self.team, params)
+        statistics = jax.jit(calibrate, static_argnums=0)(self.test_team, *params)
+        return DialPolicy(self.test_team, params.weights, statistics)

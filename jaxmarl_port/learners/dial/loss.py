@@ -1,14 +1,12 @@
 """The squared temporal-difference error of DIAL and RIAL."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_port.learners.dial.config import DialConfig
 from jaxmarl_port.learners.dial.rollout import Episodes, Exploration, play, reconsider
-from jaxmarl_port.learners.dial.team import Params, Team
+from jaxmarl_port.learners.dial.team import Team, Weights
 from jaxmarl_port.networks.comm import CommOutput
 
 
@@ -37,13 +35,12 @@ def td_loss(config: DialConfig, episodes: Episodes, target: CommOutput) -> Array
 
 
 def episode_loss(
-    params: Params, target_weights: Any, team: Team, keys: Array, exploration: Exploration
-) -> tuple[Array, tuple[Episodes, Any]]:
-    """Plays the games of `keys`, [B]. Returns their loss, with what `play` returns."""
-    episodes, statistics = play(team, params, keys, exploration)
+    weights: Weights, target_weights: Weights, team: Team, keys: Array, exploration: Exploration
+) -> tuple[Array, Episodes]:
+    """Plays the games of `keys`, [B], and returns their loss."""
+    episodes, _ = play(team, weights, keys, exploration)
     played = jax.lax.stop_gradient(episodes)
     target = played.output
     if team.config.target_network:
-        target_params = Params(target_weights, jax.lax.stop_gradient(params.statistics))
-        target = reconsider(team, target_params, played, exploration.message)
-    return td_loss(team.config, episodes, target), (episodes, statistics)
+        target = reconsider(team, target_weights, played, exploration.message)
+    return td_loss(team.config, episodes, target), episodes

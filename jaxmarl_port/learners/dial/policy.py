@@ -10,8 +10,8 @@ from jax import Array
 
 from jaxmarl_envs import CommunicationEnv, TimeStep
 from jaxmarl_port.learners.dial.replay import draw_episode
-from jaxmarl_port.learners.dial.rollout import act, play
-from jaxmarl_port.learners.dial.team import Memory, Params, Team
+from jaxmarl_port.learners.dial.rollout import decide, play
+from jaxmarl_port.learners.dial.team import Memory, Statistics, Team, Weights
 
 
 class TeamMemory(NamedTuple):
@@ -29,7 +29,8 @@ class DialPolicy:
     """`start` and `act` are pure, so they work under jit, vmap and scan."""
 
     _team: Team
-    params: Params
+    _weights: Weights
+    _statistics: Statistics
 
     @property
     def env(self) -> CommunicationEnv:
@@ -42,14 +43,17 @@ class DialPolicy:
 
     def act(self, memory: TeamMemory, step: TimeStep, hears: Array) -> tuple[TeamMemory, Array]:
         """The next memory and the actions, [A]. `hears` is `env.hears(state)`."""
-        statistics = jax.tree.map(lambda x: x[memory.time], self.params.statistics)
-        params = Params(self.params.weights, statistics)
-        seen = (step.obs[None], step.action_mask[None], hears[None])
-        agents, _, _ = act(self._team, params, memory.agents, *seen, exploration=None)
-        return TeamMemory(memory.time + 1, agents), agents.action[0]
+        statistics = jax.tree.map(lambda x: x[memory.time], self._statistics)
+        hidden, output, _ = self._team.think(
+            self._weights, statistics, memory.agents, step.obs[None], hears[None]
+        )
+        action, message = decide(self._team, output, step.action_mask[None], exploration=None)
+        return TeamMemory(memory.time + 1, Memory(hidden, action, message)), action[0]
 
     def replay(self, key: Array, path: Path) -> None:
         """Draws one episode, step by step, as a PNG, SVG or PDF."""
-        episodes, _ = jax.jit(play, static_argnums=0)(self._team, self.params, key[None])
+        episodes, _ = jax.jit(play, static_argnums=0)(
+            self._team, self._weights, key[None], statistics=self._statistics
+        )
         episode = jax.tree.map(lambda x: x[:, 0], jax.device_get(episodes))
         draw_episode(self._team.config, episode, Path(path))

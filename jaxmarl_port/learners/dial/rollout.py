@@ -7,8 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_port.learners.dial.channel import discretise, regularise
-from jaxmarl_port.learners.dial.team import Memory, Params, Team
+from jaxmarl_port.learners.dial.team import Memory, Statistics, Team, Weights
 from jaxmarl_port.networks.comm import CommOutput
+
+_CALIBRATION_EPISODES = 64
 
 
 class Exploration(NamedTuple):
@@ -58,17 +60,10 @@ def choose(q: Array, legal: Array | bool, random_scores: Array | None) -> Array:
     return jnp.where(legal, q, -jnp.inf).argmax(axis=-1).astype(jnp.int32)
 
 
-def act(
-    team: Team,
-    params: Params,
-    memory: Memory,
-    obs: Array,
-    action_mask: Array,
-    hears: Array,
-    exploration: Exploration | None,
-) -> tuple[Memory, CommOutput, Any]:
-    """One step of B games, as in `Team.think`. Without `exploration` it is a test."""
-    hidden, output, statistics = team.think(params, memory, obs, hears, exploration is not None)
+def decide(
+    team: Team, output: CommOutput, action_mask: Array, exploration: Exploration | None
+) -> tuple[Array, Array]:
+    """One step's actions, [B, A], and messages, [B, A, M]. Without `exploration` it is a test."""
     action_scores, message_draws = exploration or (None, None)
     if team.config.algo == "rial":
         choice = choose(output.message, True, message_draws)
@@ -77,56 +72,70 @@ def act(
         message = discretise(output.message)
     else:
         message = regularise(output.message, message_draws)
-    return Memory(hidden, choose(output.q, action_mask, action_scores), message), output, statistics
+    return choose(output.q, action_mask, action_scores), message
 
 
 def play(
-    team: Team, params: Params, keys: Array, exploration: Exploration | None = None
-) -> tuple[Episodes, Any]:
-    """An episode for each of `keys`, [B], and the updated statistics, [T, A, features]."""
+    team: Team,
+    weights: Weights,
+    keys: Array,
+    exploration: Exploration | None = None,
+    statistics: Statistics = None,
+) -> tuple[Episodes, Statistics]:
+    """An episode for each of `keys`, [B]. Training gives `exploration`; a test, `statistics`."""
     game = team.config.game
     keys = jax.vmap(lambda key: jax.random.split(key, game.max_steps + 1), out_axes=1)(keys)
 
-    def one_step(carry: Any, inputs: Any) -> tuple[Any, tuple[Episodes, Any]]:
+    def one_step(carry: Any, inputs: Any) -> tuple[Any, tuple[Episodes, Statistics]]:
         state, seen, memory = carry
-        step_keys, statistics, draws = inputs
+        step_keys, draws, given = inputs
         hears = jax.vmap(game.hears)(state)
-        of_step = Params(params.weights, statistics)
-        memory, output, statistics = act(
-            team, of_step, memory, seen.obs, seen.action_mask, hears, draws
-        )
-        state, outcome = jax.vmap(game.step)(state, memory.action, step_keys)
+        hidden, output, used = team.think(weights, given, memory, seen.obs, hears)
+        action, message = decide(team, output, seen.action_mask, draws)
+        state, outcome = jax.vmap(game.step)(state, action, step_keys)
         record = Episodes(
             obs=seen.obs,
             action_mask=seen.action_mask,
             hears=hears,
             output=output,
-            action=memory.action,
-            message=memory.message,
+            action=action,
+            message=message,
             speaks=team.speakers(jax.vmap(game.hears)(state)),
             reward=outcome.reward,
             live=seen.alive & ~seen.done[:, None],
         )
-        return (state, outcome, memory), (record, statistics)
+        return (state, outcome, Memory(hidden, action, message)), (record, used)
 
     start = (*jax.vmap(game.reset)(keys[0]), team.blank_memory(keys.shape[1]))
-    return jax.lax.scan(one_step, start, (keys[1:], params.statistics, exploration))[1]
+    return jax.lax.scan(one_step, start, (keys[1:], exploration, statistics))[1]
 
 
-def reconsider(team: Team, params: Params, episodes: Episodes, noise: Array) -> CommOutput:
+def reconsider(team: Team, weights: Weights, episodes: Episodes, noise: Array) -> CommOutput:
     """The target network's outputs, [T, B, A, ...], along episodes that were played already.
 
     In DIAL it passes its own messages, with the same `noise`, [T, B, A, M]. In RIAL messages are
     actions, and so part of the history.
     """
 
-    def one_step(memory: Memory, inputs: Any) -> tuple[Memory, CommOutput]:
-        played, statistics, step_noise = inputs
-        of_step = Params(params.weights, statistics)
-        hidden, output, _ = team.think(of_step, memory, played.obs, played.hears, training=True)
+    def one_step(memory: Memory, inputs: tuple[Episodes, Array]) -> tuple[Memory, CommOutput]:
+        played, step_noise = inputs
+        hidden, output, _ = team.think(weights, None, memory, played.obs, played.hears)
         is_rial = team.config.algo == "rial"
         message = played.message if is_rial else regularise(output.message, step_noise)
         return Memory(hidden, played.action, message), output
 
     start = team.blank_memory(episodes.action.shape[1])
-    return jax.lax.scan(one_step, start, (episodes, params.statistics, noise))[1]
+    return jax.lax.scan(one_step, start, (episodes, noise))[1]
+
+
+def calibrate(team: Team, weights: Weights, epsilon: Array) -> Statistics:
+    """Batch normalisation's statistics for a test, from a fixed batch of training episodes.
+
+    The test batch's own statistics would let its episodes affect each other. Running averages lag
+    behind the weights, enough to lose a quarter of the return on some seeds.
+    """
+    if not team.config.batch_norm:
+        return {}
+    n_games = max(team.config.batch_size, _CALIBRATION_EPISODES)
+    keys = jax.random.split(jax.random.key(0), (2, n_games))
+    return play(team, weights, keys[0], draw_exploration(team, keys[1], epsilon))[1]

@@ -14,12 +14,8 @@ from jaxmarl_port.learners.dial.channel import deliver_broadcast, deliver_limite
 from jaxmarl_port.learners.dial.config import DialConfig
 from jaxmarl_port.networks.comm import CommNet, CommOutput
 
-
-class Params(NamedTuple):
-    weights: Any  # each leaf has a leading axis A unless the agents share them
-    # Batch normalisation's running averages, each [T, A, features]. Training normalises each
-    # agent and step by its own batch, so a test needs an average for each.
-    statistics: Any
+Weights = Any  # each leaf has a leading axis A unless the agents share them
+Statistics = Any  # batch normalisation's means and variances, each [T, A, features]
 
 
 class Memory(NamedTuple):
@@ -52,21 +48,18 @@ class Team:
             batch_axis=self.split.axis,
         )
 
-    def init(self, key: Array) -> Params:
+    def init(self, key: Array) -> Weights:
         game, memory = self.config.game, self.blank_memory(1)
         obs = jnp.zeros((1, game.n_agents, flatdim(game.observation_space)))
         inputs = self._inputs(memory, obs, jnp.zeros((1, game.n_agents, game.n_agents), bool))
         of_one_agent = jax.tree.map(lambda x: x[:, 0], (memory.hidden, *inputs))
-        keys = jax.random.split(key, 1 if self.config.share_params else game.n_agents)
-        variables = jax.vmap(lambda k: self.network.init(k, *of_one_agent, training=False))(keys)
-        weights = variables["params"]
-        return Params(
-            jax.tree.map(lambda x: x[0], weights) if self.config.share_params else weights,
-            jax.tree.map(
-                lambda x: jnp.tile(x[0], (game.max_steps, game.n_agents, 1)),
-                variables.get("batch_stats", {}),
-            ),
-        )
+
+        def init_agent(key: Array) -> Weights:
+            return self.network.init(key, *of_one_agent, training=False)["params"]
+
+        if self.config.share_params:
+            return init_agent(key)
+        return jax.vmap(init_agent)(jax.random.split(key, game.n_agents))
 
     def blank_memory(self, n_games: int) -> Memory:
         config, agents = self.config, (n_games, self.config.game.n_agents)
@@ -82,23 +75,24 @@ class Team:
         return jnp.ones_like(heard) if self.config.channel == "broadcast" else heard
 
     def think(
-        self, params: Params, memory: Memory, obs: Array, hears: Array, training: bool
-    ) -> tuple[tuple[Array, ...], CommOutput, Any]:
-        """The next hidden states, the outputs, [B, A, ...], and the updated statistics.
+        self, weights: Weights, statistics: Statistics, memory: Memory, obs: Array, hears: Array
+    ) -> tuple[tuple[Array, ...], CommOutput, Statistics]:
+        """The next hidden states, the outputs, [B, A, ...], and the statistics that it used.
 
-        `params.statistics` are this step's, [A, features]. `obs` is [B, A, ...].
+        `obs` is [B, A, ...]. `statistics` are this step's, [A, features], or None in training,
+        where each agent normalises by its own batch.
         """
 
-        def of_one_agent(params: Params, *inputs: Any) -> Any:
-            variables = {"params": params.weights, "batch_stats": params.statistics}
-            result, updated = self.network.apply(
-                variables, *inputs, training=training, mutable=["batch_stats"]
+        def of_one_agent(weights: Weights, statistics: Statistics, *inputs: Any) -> Any:
+            variables = {"params": weights, "batch_stats": statistics or {}}
+            result, used = self.network.apply(
+                variables, *inputs, training=statistics is None, mutable=["batch_stats"]
             )
-            return *result, updated["batch_stats"]
+            return *result, used["batch_stats"]
 
-        params_axes = Params(weights=None if self.config.share_params else 0, statistics=0)
-        return jax.vmap(of_one_agent, in_axes=(params_axes, 1, 1, 1), out_axes=(1, 1, 0))(
-            params, memory.hidden, *self._inputs(memory, obs, hears)
+        weights_axis = None if self.config.share_params else 0
+        return jax.vmap(of_one_agent, in_axes=(weights_axis, 0, 1, 1, 1), out_axes=(1, 1, 0))(
+            weights, statistics, memory.hidden, *self._inputs(memory, obs, hears)
         )
 
     def _inputs(self, memory: Memory, obs: Array, hears: Array) -> tuple[Array, Array]:
