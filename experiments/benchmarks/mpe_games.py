@@ -5,7 +5,6 @@ every observation and reward out of it. The two are timed in turn, warm, and the
 """
 
 import argparse
-import os
 import statistics
 import time
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
+from timing import pin_to_one_core
 
 import jaxmarl_envs
 from jaxmarl_envs.from_jaxmarl import find_factory
@@ -84,16 +84,13 @@ def main() -> None:
     arguments = parser.parse_args()
     if min(*arguments.games, arguments.steps, arguments.repeats) < 1:
         parser.error("--games, --steps and --repeats must be at least 1")
-    if hasattr(os, "sched_setaffinity"):  # before JAX starts its threads
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    else:
-        print("This system cannot pin a process to one core, so all are in use.")
+    where = pin_to_one_core()
     try:
         find_factory(THEIR_NAMES["mpe/simple_spread"])
     except jaxmarl_envs.InputError as error:
         parser.error(str(error))
 
-    print(f"jax {jax.__version__} on {jax.devices()[0].device_kind}, steps per second")
+    print(f"{where}, steps per second")
     print(f"{'game':<28}{'batch':>6}{'ours':>12}{'jaxmarl':>12}{'ratio':>7}")
     for name in THEIR_NAMES:
         for games in arguments.games:
