@@ -1,0 +1,57 @@
+"""Dense blocks, in one style throughout a network."""
+
+import math
+from dataclasses import dataclass
+
+import flax.linen as nn
+import jax
+from jax import Array
+from jax.nn.initializers import Initializer
+
+# Each with the gain that PyTorch recommends for the layer before it.
+ACTIVATIONS = {
+    "relu": (jax.nn.relu, math.sqrt(2)),
+    "tanh": (jax.nn.tanh, 5 / 3),
+    "leaky_relu": (jax.nn.leaky_relu, math.sqrt(2)),
+    "elu": (jax.nn.elu, math.sqrt(2)),
+}
+
+
+@dataclass(frozen=True)
+class Style:
+    width: int
+    activation: str  # one of ACTIVATIONS
+    init: str  # orthogonal or xavier
+    layer_norm: bool
+
+    def kernel_init(self, gain: float | None = None) -> Initializer:
+        """By default with the activation's gain. Biases always start at zero."""
+        gain = ACTIVATIONS[self.activation][1] if gain is None else gain
+        if self.init == "orthogonal":
+            return nn.initializers.orthogonal(gain)
+        return nn.initializers.variance_scaling(gain**2, "fan_avg", "uniform")
+
+    def activate(self, x: Array) -> Array:
+        return ACTIVATIONS[self.activation][0](x)
+
+
+def layer_norm(x: Array) -> Array:
+    """With PyTorch's epsilon. Call it within a compact module."""
+    return nn.LayerNorm(epsilon=1e-5)(x)
+
+
+class Blocks(nn.Module):
+    """Dense, activation and perhaps LayerNorm, `count` times. With none it returns its input."""
+
+    style: Style
+    count: int
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        """[..., features] to [..., width]."""
+        for _ in range(self.count):
+            x = nn.Dense(self.style.width, kernel_init=self.style.kernel_init())(x)
+            x = self.style.activate(x)
+            if self.style.layer_norm:
+                x = layer_norm(x)
+        return x

@@ -1,0 +1,120 @@
+"""Policies over every action space, as C independent components.
+
+Discrete, MultiDiscrete and MultiBinary are all choices, padded to the K of the largest component.
+A Box is a Gaussian in units where its bounds are -1 and 1. `to_game` gives the game's own form.
+"""
+
+import math
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from gymnasium.spaces import Box, Discrete, MultiBinary, Space
+from jax import Array
+from jax.nn.initializers import Initializer
+
+from jaxmarl_envs.spaces import choice_sizes, split_mask
+
+# Finite, so that an illegal choice adds 0 to the entropy and to every gradient, and not NaN.
+_ILLEGAL = -1e30
+_LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
+
+
+class Choices(NamedTuple):
+    log_probs: Array  # [..., C, K]
+    legal: Array  # [..., C, K] bool
+
+    def sample(self, key: Array) -> Array:
+        """[..., C]"""
+        return jax.random.categorical(key, self.log_probs).astype(jnp.int32)
+
+    def mode(self) -> Array:
+        return self.log_probs.argmax(axis=-1).astype(jnp.int32)
+
+    def log_prob(self, action: Array) -> Array:
+        """Of all the components together, [...]."""
+        return pick(self.log_probs, action).sum(axis=-1)
+
+    def entropy(self) -> Array:
+        return -(jnp.exp(self.log_probs) * self.log_probs).sum(axis=(-2, -1))
+
+
+class Gaussian(NamedTuple):
+    mean: Array  # [..., C]
+    log_std: Array  # [..., C]
+    used: Array  # [..., C] bool
+
+    def sample(self, key: Array) -> Array:
+        """[..., C], not clipped, so that its density is the Gaussian's."""
+        noise = jax.random.normal(key, self.mean.shape, self.mean.dtype)
+        return self.used * (self.mean + jnp.exp(self.log_std) * noise)
+
+    def mode(self) -> Array:
+        return self.used * self.mean
+
+    def log_prob(self, action: Array) -> Array:
+        """Of the components in use, [...]."""
+        z = (action - self.mean) * jnp.exp(-self.log_std)
+        return -(0.5 * z**2 + self.log_std + _LOG_SQRT_2PI).sum(axis=-1, where=self.used)
+
+    def entropy(self) -> Array:
+        return (0.5 + self.log_std + _LOG_SQRT_2PI).sum(axis=-1, where=self.used)
+
+
+Distribution = Choices | Gaussian
+
+
+class PolicyHead(nn.Module):
+    space: Space
+    kernel_init: Initializer
+
+    @nn.compact
+    def __call__(self, x: Array, mask: Array) -> Distribution:
+        """From features, [N, features], and the game's action masks, [N, actions]."""
+        if isinstance(self.space, Box):
+            mean = nn.Dense(mask.shape[-1], kernel_init=self.kernel_init)(x)
+            log_std = self.param("log_std", nn.initializers.zeros, mask.shape[-1:])
+            return Gaussian(mean, jnp.broadcast_to(log_std, mean.shape), mask)
+        legal = _legal_choices(self.space, mask)
+        logits = nn.Dense(math.prod(legal.shape[1:]), kernel_init=self.kernel_init)(x)
+        logits = jnp.where(legal, logits.reshape(legal.shape), _ILLEGAL)
+        return Choices(jax.nn.log_softmax(logits), legal)
+
+
+def pick(table: Array, action: Array) -> Array:
+    """The entries of `table`, [..., C, K], that `action`, [..., C], chooses."""
+    # Unlike a gather's, the gradient of this needs no scatter.
+    return jnp.where(action[..., None] == jnp.arange(table.shape[-1]), table, 0).sum(axis=-1)
+
+
+def clip_to_bounds(space: Box, action: Array) -> Array:
+    """A Gaussian's `action`, [..., C], as the game will take it, but still in its own units."""
+    centre, radius = _units(space)
+    return jnp.clip(action, (space.low - centre) / radius, (space.high - centre) / radius)
+
+
+def to_game(space: Space, action: Array) -> Array:
+    """A distribution's `action`, [..., C], as the game takes it."""
+    if isinstance(space, Box):
+        centre, radius = _units(space)
+        return jnp.clip(centre + radius * action, space.low, space.high).astype(jnp.float32)
+    return action[..., 0] if isinstance(space, Discrete) else action
+
+
+def _units(space: Box) -> tuple[np.ndarray, np.ndarray]:
+    """Each component's centre and half range. One that lacks a bound keeps the game's units."""
+    scaled = space.bounded_below & space.bounded_above & (space.low < space.high)
+    low, high = np.where(scaled, space.low, -1) / 2, np.where(scaled, space.high, 1) / 2
+    return (high + low).astype(np.float32), (high - low).astype(np.float32)
+
+
+def _legal_choices(space: Space, mask: Array) -> Array:
+    """[N, C, K]. Where nothing is legal the first choice is, which teaches the policy nothing."""
+    if isinstance(space, MultiBinary):
+        return jnp.stack([jnp.ones_like(mask), mask], axis=-1)
+    most = max(choice_sizes(space))
+    parts = [jnp.pad(p, ((0, 0), (0, most - p.shape[1]))) for p in split_mask(space, mask)]
+    legal = jnp.stack(parts, axis=1)
+    return legal | (~legal.any(axis=-1, keepdims=True) & (np.arange(most) == 0))

@@ -1,0 +1,95 @@
+"""Stacked GRUs over sequences in which episodes end. N counts sequences."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxmarl_port.networks.blocks import Style, layer_norm
+from jaxmarl_port.networks.gru import StackedGRU
+
+Hidden = tuple[Array, ...]  # a state for each layer
+
+
+class Recurrence(nn.Module):
+    """As many layers as there are hidden states, which may be none."""
+
+    style: Style
+
+    @nn.compact
+    def __call__(self, hidden: Hidden, x: Array, done: Array) -> tuple[Hidden, Array]:
+        """The states after each step and the output, all [T, N, width].
+
+        `hidden` is [N, width] and `x` [T, N, features]. What follows a step that is `done`,
+        [T, N], starts from zeros. Initialise it on a single step.
+        """
+        if not hidden:
+            return (), x
+        gru = StackedGRU(self.style.kernel_init(1), nn.initializers.zeros, name="gru")
+        if len(x) == 1:
+            states = [state[None] for state in gru(hidden, x[0])]
+        else:
+            states = []
+            for layer, start in enumerate(hidden):
+                x = unroll_gru(gru.variables["params"][f"layer_{layer}"], start, x, done)
+                states.append(x)
+        return tuple(states), layer_norm(states[-1]) if self.style.layer_norm else states[-1]
+
+
+def unroll_gru(weights: Any, start: Array, x: Array, done: Array) -> Array:
+    """A scan of `GRUCell` with these `weights`, with all that can be taken out of the loop.
+
+    Plain differentiation would add to both kernels' gradients at every step, which for a few
+    sequences costs more than the step. Here each step is one product, forwards and backwards.
+    """
+    from_input = x @ weights["input"]["kernel"] + weights["input"]["bias"]
+    goes_on = (~done)[..., None].astype(x.dtype)
+    return _recur(weights["hidden"], start, from_input, goes_on)
+
+
+def _gate(hidden: Array, from_input: Array, from_hidden: Array) -> Array:
+    reset_x, keep_x, new_x = jnp.split(from_input, 3, axis=-1)
+    reset_h, keep_h, new_h = jnp.split(from_hidden, 3, axis=-1)
+    reset, keep = jax.nn.sigmoid(reset_x + reset_h), jax.nn.sigmoid(keep_x + keep_h)
+    return keep * hidden + (1 - keep) * jnp.tanh(new_x + reset * new_h)
+
+
+@jax.custom_vjp
+def _recur(dense: Any, start: Array, from_input: Array, goes_on: Array) -> Array:
+    return _forwards(dense, start, from_input, goes_on)[0]
+
+
+def _forwards(dense: Any, start: Array, from_input: Array, goes_on: Array) -> tuple[Array, Any]:
+    def step(hidden: Array, now: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
+        from_hidden = hidden @ dense["kernel"] + dense["bias"]
+        state = _gate(hidden, now[0], from_hidden)
+        return state * now[1], (state, from_hidden)
+
+    _, (states, from_hidden) = jax.lax.scan(step, start, (from_input, goes_on))
+    before = jnp.concatenate([start[None], (states * goes_on)[:-1]])
+    return states, (dense["kernel"], before, from_input, from_hidden, goes_on)
+
+
+def _backwards(saved: Any, d_states: Array) -> tuple[Any, Array, Array, None]:
+    kernel, before, from_input, from_hidden, goes_on = saved
+    transposed = kernel.T
+
+    def step(d_next: Array, now: tuple[Array, ...]) -> tuple[Array, tuple[Array, Array]]:
+        d_state, goes_on, *arguments = now
+        d_hidden, d_input, d_product = jax.vjp(_gate, *arguments)[1](d_state + d_next * goes_on)
+        return d_hidden + d_product @ transposed, (d_input, d_product)
+
+    steps = (d_states, goes_on, before, from_input, from_hidden)
+    d_start, (d_input, d_product) = jax.lax.scan(
+        step, jnp.zeros_like(before[0]), steps, reverse=True
+    )
+    d_dense = {
+        "kernel": jnp.einsum("tni,tno->io", before, d_product),
+        "bias": d_product.sum((0, 1)),
+    }
+    return d_dense, d_start, d_input, None
+
+
+_recur.defvjp(_forwards, _backwards)
