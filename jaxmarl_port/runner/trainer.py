@@ -1,5 +1,6 @@
 """The compiled programs that start and advance every seed."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import jax
@@ -80,9 +81,7 @@ class Trainer:
 
     def _start_seed(self, seed: Array) -> SeedRun:
         state = self._learner.init(stream_key(seed, Stream.TRAINING))
-        _, metrics = self._update.eval_shape(state)
-        totals = {name: jnp.zeros(2) for name in metrics}
-        return SeedRun(*_without_games(state), jnp.int32(0), jnp.bool_(False), totals)
+        return starting_run(state, metric_names=self._update.eval_shape(state)[1])
 
     def _advance_seed(self, run: SeedRun, until: Array) -> SeedRun:
         # A loop of any length, so that one program serves every chunk, budget and resume.
@@ -95,6 +94,12 @@ class Trainer:
         failed = self._layout.split.sum(jnp.int32(~jnp.stack(finite).all())) > 0
         totals = _accumulate(run.totals, metrics, restart=run.update % self._eval_every == 0)
         return SeedRun(*_without_games(state), run.update + 1, failed, totals)
+
+
+def starting_run(state: Any, metric_names: Iterable[str]) -> SeedRun:
+    """A seed before its first update."""
+    totals = {name: jnp.zeros(2) for name in metric_names}
+    return SeedRun(*_without_games(state), jnp.int32(0), jnp.bool_(False), totals)
 
 
 def _without_games(state: Any) -> tuple[Any, Any]:
