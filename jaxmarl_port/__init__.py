@@ -5,16 +5,22 @@ from jaxmarl_port.api import TrainedRun, load_policy, train
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.learner import Learner, Split, episode_keys
 from jaxmarl_port.core.options import option
+from jaxmarl_port.douzero import export_douzero, import_douzero
 from jaxmarl_port.learners.dial import DialConfig
+from jaxmarl_port.learners.dmc import SHIPPED_POLICY, DmcConfig
 
 __all__ = [
+    "SHIPPED_POLICY",
     "Config",
     "DialConfig",
+    "DmcConfig",
     "InputError",
     "Learner",
     "Split",
     "TrainedRun",
     "episode_keys",
+    "export_douzero",
+    "import_douzero",
     "load_policy",
     "option",
     "train",

@@ -15,6 +15,9 @@ _COMMANDS = {
     "eval": ("evaluate", "play a run's stored policies"),
     "plot": ("plot", "draw learning curves with confidence bands"),
     "replay": ("replay", "write one episode to look at"),
+    "play": ("play", "play DouDizhu in the terminal against a stored policy"),
+    "import": ("import_douzero", "make a run folder from DouZero's weights"),
+    "export": ("export_douzero", "write a DouDizhu policy as DouZero's weights"),
     "doctor": ("doctor", "show the devices, versions and optional packages"),
 }
 

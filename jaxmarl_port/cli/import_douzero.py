@@ -1,0 +1,28 @@
+"""`jaxmarl-port import SOURCE --out DIR`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxmarl_port.cli.parser import Parser
+from jaxmarl_port.core.options import Options, option
+from jaxmarl_port.douzero import import_douzero
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportOptions(Options):
+    """Makes a run folder from DouZero's weights, to evaluate, play against or train further."""
+
+    objective: str = option("adp", "what they were trained for", choices=("adp", "wp", "logadp"))
+
+
+def main(arguments: list[str]) -> int:
+    parser = Parser("import", ImportOptions.__doc__)
+    parser.add_argument(
+        "source", type=Path, metavar="SOURCE", help="a folder of three .ckpt files, or model.tar"
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new run folder")
+    parser.add_options(ImportOptions)
+    flags = parser.read(arguments)
+    source, out = flags.pop("source"), flags.pop("out")
+    print(f"Wrote {import_douzero(source, out, objective=ImportOptions(**flags).objective)}")
+    return 0

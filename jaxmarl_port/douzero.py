@@ -1,0 +1,49 @@
+"""Bringing weights from DouZero, and taking ours there. Neither needs PyTorch."""
+
+import os
+from pathlib import Path
+
+import jax
+
+from jaxmarl_envs.doudizhu import SEATS
+from jaxmarl_envs.errors import InputError
+from jaxmarl_port.core.files import write_output
+from jaxmarl_port.core.learner import Split
+from jaxmarl_port.learners.dmc import DmcConfig
+from jaxmarl_port.learners.dmc.conversion import from_state_dict, to_state_dict
+from jaxmarl_port.learners.dmc.learner import DmcLearner
+from jaxmarl_port.learners.dmc.stored import open_policy
+from jaxmarl_port.runner.adopt import adopt
+from jaxmarl_port.storage.douzero import read_checkpoints
+from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.storage.torch_file import encode_state_dict
+
+
+def import_douzero(
+    source: str | os.PathLike[str], out: str | os.PathLike[str], *, objective: str = "adp"
+) -> Path:
+    """Makes the run folder `out` from a folder of DouZero's `.ckpt` files, or from its model.tar.
+
+    `objective` is the one that the weights were trained for. Returns the folder.
+    """
+    config = DmcConfig(preset="paper", objective=objective, seeds=1, out=Path(out))
+    state_dicts = read_checkpoints(Path(source).expanduser())
+    params = dict(zip(SEATS, map(from_state_dict, state_dicts), strict=True))
+    learner, folder = DmcLearner(config, Split()), RunFolder(Path(out).expanduser())
+    adopt(folder, config, learner, jax.jit(learner.init)(jax.random.key(config.seed), params))
+    return folder.path
+
+
+def export_douzero(
+    folder: str | os.PathLike[str], out: str | os.PathLike[str], *, seed: int | None = None
+) -> list[Path]:
+    """Writes a run's policy to the folder `out` as DouZero's three `.ckpt` files."""
+    policy = open_policy(Path(folder).expanduser(), seed)
+    paths = [Path(out).expanduser() / f"{name}.ckpt" for name in SEATS]
+    for path in paths:
+        if path.exists():
+            raise InputError(f"{path} already exists. Delete it, or choose another --out.")
+    for seat, path in enumerate(paths):
+        tensors = to_state_dict(policy.params[SEATS[seat]], seat)
+        write_output(path, encode_state_dict(tensors))
+    return paths

@@ -1,0 +1,91 @@
+"""Matches on fixed deals. An episode is one deal, played as the landlord and as the peasants."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmarl_envs import doudizhu
+from jaxmarl_envs.doudizhu import SEATS, Objective, State
+from jaxmarl_port.core.learner import Metrics, episode_keys
+from jaxmarl_port.learners.dmc.agent import Agent, AnySeatPlayer, Params
+
+BASELINES: dict[str, AnySeatPlayer] = {
+    "random": doudizhu.random_player,
+    "rule": doudizhu.rule_player,
+}
+
+# Every seed, update and run meets the same deals, which takes their luck out of comparisons.
+_DEAL_SEED = 2106_06135
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """The first opponent gives the metrics their plain names. Others add `wp_NAME`, `adp_NAME`."""
+
+    agent: Agent
+    objective: Objective
+    opponents: Mapping[str, AnySeatPlayer] = field(default_factory=BASELINES.copy)
+    deals: np.ndarray | None = None  # [episodes, 3, 15], in place of the standard ones
+
+    def evaluate(self, params: Params, key: Array, episodes: Array) -> Metrics:
+        if self.deals is None:
+            deals = jax.vmap(doudizhu.deal)(episode_keys(jax.random.key(_DEAL_SEED), episodes))
+        else:
+            deals = jnp.asarray(self.deals)[episodes]
+        opponents = list(self.opponents.values())
+        ends = play_both_sides(
+            self.agent.player(params), opponents, deals, episode_keys(key, episodes)
+        )
+
+        def reward(objective: Objective) -> Array:
+            """Ours, [sides, opponents, E]."""
+            by_seat = doudizhu.score(ends, objective)
+            return jnp.stack([by_seat[0, ..., 0], by_seat[1, ..., 1]])
+
+        won = (reward("wp") > 0).astype(jnp.float32)
+        # The landlord stakes a point against each peasant, so ADP is twice the reward.
+        wp, adp = won.mean(axis=0), 2 * reward("adp").mean(axis=0)
+        metrics = {
+            "eval_return": reward(self.objective).mean(axis=0)[0],
+            "wp": wp[0],
+            "adp": adp[0],
+            "wp_landlord": won[0, 0],
+            "wp_peasants": won[1, 0],
+        }
+        for index, name in list(enumerate(self.opponents))[1:]:
+            metrics |= {f"wp_{name}": wp[index], f"adp_{name}": adp[index]}
+        return metrics
+
+
+def play_both_sides(
+    player: AnySeatPlayer, opponents: Sequence[AnySeatPlayer], deals: Array, keys: Array
+) -> State:
+    """The ends of `deals`, [E, 3, 15], as [2, opponents, E, ...]: `player` is the landlord first.
+
+    All games run in one batch and all seats in one loop, so each player is compiled once.
+    """
+    shape = (2, len(opponents), len(deals))
+
+    def play_turn(carry: tuple[State, Array]) -> tuple[State, Array]:
+        games, turn = carry
+        seat, positions = turn % len(SEATS), games.position
+        side = jnp.minimum(seat, 1)  # in which `player` has this seat
+        turn_keys = jax.vmap(jax.random.fold_in, (0, None))(keys, turn)
+        own = jax.tree.map(lambda x: jax.lax.collapse(x[side], 0, 2), positions)
+        ours = player(own, jnp.tile(turn_keys, len(opponents)), seat).reshape(shape[1:])
+        theirs = [
+            opponent(jax.tree.map(lambda x, i=i: x[1 - side, i], positions), turn_keys, seat)
+            for i, opponent in enumerate(opponents)
+        ]
+        moves = jnp.where(jnp.arange(2)[:, None, None] == side, ours, jnp.stack(theirs))
+        return jax.vmap(jax.vmap(jax.vmap(doudizhu.step)))(games, moves), turn + 1
+
+    games = jax.tree.map(
+        lambda x: jnp.broadcast_to(x, shape + x.shape[1:]), jax.vmap(doudizhu.start)(deals)
+    )
+    first = (games, jnp.int32(0))
+    return jax.lax.while_loop(lambda carry: ~carry[0].finished.all(), play_turn, first)[0]

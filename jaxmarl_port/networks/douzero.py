@@ -1,0 +1,82 @@
+"""The value network of DouZero (Zha et al. 2021, arXiv 2106.06135), in any size."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.flatten_util import ravel_pytree
+
+
+class Lstm(nn.Module):
+    """torch.nn.LSTM from a zero state, with its two biases and its gate order: i, f, g, o."""
+
+    width: int
+
+    @nn.compact
+    def __call__(self, sequence: Array) -> Array:
+        """[N, T, features] to the last output, [N, width]."""
+        gates = 4 * self.width
+        kernel = self.param("recurrent_kernel", nn.initializers.zeros, (self.width, gates))
+        bias = self.param("recurrent_bias", nn.initializers.zeros, (gates,))
+        inputs = nn.Dense(gates, name="input")(jnp.swapaxes(sequence, 0, 1)) + bias
+        hidden = cell = jnp.zeros((len(sequence), self.width))
+        for t, x in enumerate(inputs):
+            i, f, g, o = jnp.split(x + hidden @ kernel if t else x, 4, axis=-1)
+            cell = nn.sigmoid(f) * cell + nn.sigmoid(i) * nn.tanh(g)
+            hidden = nn.sigmoid(o) * nn.tanh(cell)
+        return hidden
+
+
+class MoveValue(nn.Module):
+    """The value of a move in a state.
+
+    The first layer is a sum of a state's part and a move's part, so a state with many candidate
+    moves is encoded once. DouZero repeats that work for each.
+    """
+
+    width: int
+    layers: int  # with a ReLU
+    lstm_width: int  # 0 leaves the history unread
+
+    def setup(self) -> None:
+        self.lstm = Lstm(self.lstm_width)
+        self.state = nn.Dense(self.width)
+        self.move = nn.Dense(self.width, use_bias=False)
+        self.hidden = [nn.Dense(self.width) for _ in range(self.layers - 1)]
+        self.output = nn.Dense(1)
+
+    def encode(self, state: Array, history: Array) -> Array:
+        """`state`, [N, features], and `history`, [N, T, features], to [N, width]."""
+        if self.lstm_width:
+            state = jnp.concatenate([self.lstm(history), state], axis=-1)
+        return self.state(state)
+
+    def value(self, encoded: Array, move: Array) -> Array:
+        """`encoded`, [N, width], and `move`, [N, features], to [N]."""
+        x = nn.relu(encoded + self.move(move))
+        for layer in self.hidden:
+            x = nn.relu(layer(x))
+        return self.output(x)[..., 0]
+
+    def __call__(self, state: Array, history: Array, move: Array) -> Array:
+        return self.value(self.encode(state, history), move)
+
+
+def initial_weights(shapes: Any, key: Array) -> Any:
+    """PyTorch's initial weights for a MoveValue of these `shapes`.
+
+    They are cut from one random draw, because a draw for each array takes seconds to compile.
+    """
+    first_inputs = sum(shapes[part]["kernel"].shape[0] for part in ("state", "move"))
+    fan_in = dict.fromkeys(shapes, shapes["output"]["kernel"].shape[0])
+    fan_in |= {"state": first_inputs, "move": first_inputs}
+    if "lstm" in shapes:
+        fan_in["lstm"] = shapes["lstm"]["recurrent_kernel"].shape[0]
+    flat, unravel = ravel_pytree(jax.tree.map(jnp.zeros_like, shapes))
+    weights = unravel(jax.random.uniform(key, flat.shape, minval=-1.0))
+    return {
+        name: jax.tree.map(lambda x, name=name: x * fan_in[name] ** -0.5, layer)
+        for name, layer in weights.items()
+    }
