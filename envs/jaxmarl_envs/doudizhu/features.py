@@ -53,7 +53,7 @@ def state_features(position: Position, seat: int) -> Array:
         turns_ago = (seat - other) % 3
         return move_features(position.history[..., -turns_ago])
 
-    unseen = DECK - position.hand - position.played.sum(axis=-2, dtype=jnp.int8)
+    unseen = jnp.asarray(DECK) - position.hand - position.played.sum(axis=-2, dtype=jnp.int8)
     to_beat = move_features(position.to_beat)
     if seat == LANDLORD:
         others = [to_beat, played(_UP), played(_DOWN), left(_UP), left(_DOWN)]

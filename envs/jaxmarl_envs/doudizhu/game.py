@@ -36,7 +36,7 @@ class Position(NamedTuple):
     @property
     def cards_left(self) -> Array:
         """By seat, [3]."""
-        return HAND_SIZES - self.played.sum(axis=-1, dtype=jnp.int8)
+        return jnp.asarray(HAND_SIZES) - self.played.sum(axis=-1, dtype=jnp.int8)
 
 
 class State(NamedTuple):
@@ -77,7 +77,7 @@ def deal(key: Array) -> Array:
         return room - takes, takes
 
     draws = jax.random.bits(key, (int(DECK.sum()),), jnp.uint32)
-    room = jnp.zeros_like(draws, shape=3) + HAND_SIZES.astype(np.uint32)
+    room = jnp.asarray(HAND_SIZES, jnp.uint32)
     holds = jax.lax.scan(give, room, draws)[1].T
     suited = holds[:, :-2].reshape(3, -1, 4).sum(axis=-1, dtype=jnp.int8)
     return jnp.concatenate([suited, holds[:, -2:]], axis=1, dtype=jnp.int8)
@@ -138,7 +138,7 @@ def score(state: State, objective: Objective) -> Array:
     """
     require_objective(objective)
     bombs = state.bombs.astype(jnp.int32)
-    stake = {"wp": 1, "adp": 1 << bombs, "logadp": bombs + 1}[objective]
+    stake = {"wp": jnp.ones_like(bombs), "adp": 1 << bombs, "logadp": bombs + 1}[objective]
     landlord = jnp.where(state.landlord_won, stake, -stake) * state.finished
     return jnp.stack([landlord, -landlord, -landlord], axis=-1).astype(jnp.float32)
 

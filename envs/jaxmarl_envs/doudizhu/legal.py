@@ -80,7 +80,7 @@ def _running_total(counts: Array) -> Array:
 def _locate(ends: Array, k: ArrayLike) -> tuple[Array, Array]:
     """Which part holds the k-th item, given the parts' running totals, and its place there."""
     before = ends <= k
-    return before.sum(dtype=jnp.int32), k - jnp.where(before, ends, 0).max()
+    return before.sum(dtype=jnp.int32), jnp.subtract(k, jnp.where(before, ends, 0).max())
 
 
 @cache
