@@ -2,6 +2,7 @@ import os
 import tempfile
 
 import jax
+import pytest
 
 # Before any array exists, so that tests can lay seeds out on several devices.
 jax.config.update("jax_num_cpu_devices", 8)
@@ -10,3 +11,12 @@ jax.config.update("jax_num_cpu_devices", 8)
 if "PYTEST_XDIST_WORKER" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="jaxmarl-port-tests-")
     os.environ["XDG_CACHE_HOME"] = _cache.name
+
+
+@pytest.fixture(scope="module")
+def quick_compiling():
+    """For tests that spend their time compiling programs which then run once."""
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)

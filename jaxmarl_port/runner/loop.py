@@ -83,7 +83,8 @@ class TrainingLoop:
         self._metrics = MetricsFile(self._folder.metrics, names, earlier_rows)
         self._writers.append(self._metrics)
         if self._config.tensorboard:
-            first_step = self._update * self._config.steps_per_update + 1
+            last_row = self._update - self._update % self._config.eval_every
+            first_step = last_row * self._config.steps_per_update + 1
             board = TensorBoard(self._folder.path / "tensorboard", self._seeds, first_step)
             self._writers.append(open_files.enter_context(closing(board)))
 

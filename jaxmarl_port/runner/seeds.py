@@ -38,6 +38,7 @@ def over_seeds(
             return jax.lax.map(lambda of_seed: function(*of_seed), arguments)
         return jax.vmap(function)(*arguments)
 
+    on_device.__name__ = function.__name__  # names the program in logs and profiles
     # Without check_vma=False, the mean of replicated parameters' gradients would be their sum.
     sharded = jax.shard_map(
         on_device, mesh=layout.mesh, in_specs=in_specs, out_specs=out_specs, check_vma=False

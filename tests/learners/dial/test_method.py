@@ -1,0 +1,224 @@
+import itertools
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxmarl_port import DialConfig, Split
+from jaxmarl_port.learners.dial.channel import deliver_broadcast, deliver_limited
+from jaxmarl_port.learners.dial.learner import make_optimizer
+from jaxmarl_port.learners.dial.loss import td_loss
+from jaxmarl_port.learners.dial.rollout import (
+    Episodes,
+    calibrate,
+    choose,
+    draw_exploration,
+    play,
+    reconsider,
+)
+from jaxmarl_port.networks.comm import CommOutput
+from jaxmarl_port.runner.devices import Layout
+from jaxmarl_port.runner.seeds import PER_SEED, over_seeds
+
+pytestmark = pytest.mark.usefixtures("quick_compiling")
+
+
+def small(split=1, **options):
+    return DialConfig(**{"width": 8, "layers": 1} | options).make_learner(Split(split))
+
+
+def random_state(learner):
+    """Weights from NumPy, which spares compiling `init`."""
+    rng = np.random.default_rng(0)
+    shapes = jax.eval_shape(learner.init, jax.random.key(0))
+    weights, target = jax.tree.map(
+        lambda leaf: rng.normal(0, 0.5, leaf.shape).astype(np.float32),
+        (shapes.params.weights, shapes.target_weights),
+    )
+    optimizer = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes.optimizer)
+    params = shapes.params._replace(weights=weights, epsilon=np.float32(learner.config.epsilon))
+    return type(shapes)(params, target, optimizer, jax.random.key(0), np.int32(0))
+
+
+def keys(count, seed=0):
+    return jax.random.split(jax.random.key(seed), count)
+
+
+@pytest.mark.parametrize(("algo", "crosses"), [("dial", True), ("rial", False), ("nocomm", False)])
+def test_a_listeners_gradient_reaches_the_sender_in_dial_only(algo, crosses):
+    learner = small(algo=algo, share_params=False)
+
+    def first_agents_values(weights):
+        exploration = draw_exploration(learner.team, keys(16, seed=1), 0.05)
+        episodes, _ = play(learner.team, weights, keys(16), exploration)
+        return jnp.sum(episodes.output.q[:, :, 0] ** 2)
+
+    gradient = jax.jit(jax.grad(first_agents_values))(random_state(learner).params.weights)
+    by_agent = sum(np.abs(leaf).reshape(3, -1).sum(axis=1) for leaf in jax.tree.leaves(gradient))
+    assert list(by_agent > 0) == [True, crosses, crosses]
+
+
+def test_gradients_flow_back_through_memory_and_memories_stay_apart():
+    learner = small(algo="nocomm")
+    team, weights = learner.team, random_state(learner).params.weights
+
+    def second_steps_value(first_obs):
+        memory, silence = team.blank_memory(4), jnp.zeros((4, 3, 3), bool)
+        hidden, _, _ = team.think(weights, None, memory, first_obs, silence)
+        later = memory._replace(hidden=hidden)
+        return team.think(weights, None, later, jnp.zeros((4, 3, 1)), silence)[1].q[0, 1, 0]
+
+    gradient = jax.jit(jax.grad(second_steps_value))(jnp.linspace(0, 1, 12).reshape(4, 3, 1))
+    assert list(np.abs(gradient).sum(axis=(0, 2)) > 0) == [False, True, False]
+
+
+@pytest.mark.parametrize("algo", ["dial", "rial"])
+def test_in_a_test_messages_are_bits_and_episodes_are_independent(algo):
+    learner = small(algo=algo, message_bits=2)
+    team, params = learner.team, random_state(learner).params
+    test = jax.jit(lambda k: play(team, params.weights, k, statistics=calibrate(team, *params))[0])
+    first = test(keys(16))
+    other_company = test(jnp.concatenate([keys(16)[:1], keys(15, seed=1)]))
+    assert set(np.unique(first.message)) == {0.0, 1.0}
+    assert not np.array_equal(first.output.q, other_company.output.q)
+    chex.assert_trees_all_equal(*jax.tree.map(lambda x: x[:, 0], [first, other_company]))
+
+
+def test_only_the_listener_gets_the_bit():
+    hears = jnp.zeros((1, 3, 3), bool).at[0, 2, 1].set(True)
+    sent = jnp.array([[[0.25], [0.5], [0.75]]])
+    assert deliver_limited(sent, hears)[0].tolist() == [[0], [0], [0.5]]
+    assert deliver_broadcast(sent)[0].tolist() == [[0.5, 0.75], [0.75, 0.25], [0.25, 0.5]]
+
+
+def test_the_target_network_passes_its_own_messages():
+    learner = small()
+    team, weights = learner.team, random_state(learner).params.weights
+    exploration = draw_exploration(team, keys(16, seed=1), 0.05)
+    episodes, _ = jax.jit(lambda: play(team, weights, keys(16), exploration))()
+    target = jax.jit(lambda w, played: reconsider(team, w, played, exploration.message))
+    garbled = episodes._replace(message=1 - episodes.message)
+    chex.assert_trees_all_close(target(weights, garbled), episodes.output, atol=1e-3)
+    louder = weights | {"message": jax.tree.map(lambda x: 3 * x, weights["message"])}
+    change = np.abs(target(louder, episodes).q - episodes.output.q).max(axis=(1, 2, 3))
+    assert change[0] < 1e-3 < change[1]
+
+
+def test_exploration_is_uniform_over_legal_actions_at_rate_epsilon():
+    scores = draw_exploration(small(env="digits").team, keys(2000), 0.3).action
+    chosen = choose(jnp.arange(10.0), jnp.arange(10) < 3, scores)
+    shares = np.bincount(np.ravel(chosen), minlength=10) / chosen.size
+    np.testing.assert_allclose(shares, [0.1, 0.1, 0.8] + [0] * 7, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        # Step 0 bootstraps from the best legal action, 4, or the best message, 8. Step 1 pays 1.
+        ({"algo": "dial"}, (1 - 0.5 * 4) ** 2 + (3 - 1) ** 2),
+        ({"algo": "rial", "average_q": False}, (1 - 2) ** 2 + (6 - 4) ** 2 + 2**2 + (7 - 1) ** 2),
+        ({"algo": "rial"}, (1 - 3) ** 2 + (6 - 3) ** 2 + 2**2 + (7 - 1) ** 2),
+    ],
+)
+def test_the_loss_of_an_episode_worked_by_hand(options, expected):
+    def by_step(*values):
+        return jnp.array(values)[:, None, None]
+
+    episodes = Episodes(
+        obs=None,
+        hears=None,
+        action_mask=by_step([True, True], [True, False], [True, True]),
+        output=CommOutput(
+            q=by_step([0.0, 1.0], [3.0, 0.0], [99.0, 99.0]),
+            message=by_step([6.0, 0.0], [0.0, 7.0], [99.0, 99.0]),
+        ),
+        action=by_step(1, 0, 0),
+        message=by_step([1.0, 0.0], [0.0, 1.0], [1.0, 0.0]),
+        speaks=by_step(True, True, True),
+        reward=by_step(0.0, 1.0, 0.0),
+        live=by_step(True, True, False),
+    )
+    target = CommOutput(
+        q=by_step([50.0, 50.0], [4.0, 50.0], [50.0, 50.0]),
+        message=by_step([50.0, 50.0], [8.0, 2.0], [50.0, 50.0]),
+    )
+    assert td_loss(DialConfig(gamma=0.5, **options), episodes, target) == expected
+
+
+def test_rmsprop_takes_pytorchs_steps():
+    torch = pytest.importorskip("torch")
+    theirs = torch.zeros(5, requires_grad=True)
+    their_optimizer = torch.optim.RMSprop([theirs], lr=5e-4, momentum=0.05)
+    ours, optimizer = jnp.zeros(5), make_optimizer(DialConfig())
+    state = optimizer.init(ours)
+    for gradient in np.random.default_rng(0).normal(0, 5, (20, 5)).astype(np.float32):
+        theirs.grad = torch.tensor(gradient)
+        torch.nn.utils.clip_grad_norm_([theirs], 10)
+        their_optimizer.step()
+        steps, state = optimizer.update(gradient, state)
+        ours += steps
+    np.testing.assert_allclose(ours, theirs.detach(), rtol=1e-4)
+
+
+def test_one_seed_split_over_eight_devices_gives_the_one_device_gradient():
+    state = random_state(small())
+    whole = jax.jit(small().gradient)(state)
+    layout = Layout.spread(jax.devices()[:8], 1, lambda count: True)
+    program = over_seeds(small(split=8).gradient, layout, (PER_SEED,), PER_SEED)
+    split = jax.tree.map(lambda x: x[0], program(jax.tree.map(lambda x: x[None], state)))
+    chex.assert_trees_all_close(split, whole, atol=1e-4 * float(whole[1]["grad_norm"]))
+
+
+def test_the_target_is_copied_on_schedule_and_epsilon_decays():
+    learner = small(target_every=2, epsilon=0.5, epsilon_decay=0.5, batch_norm=False)
+    start, update = jax.jit(learner.init)(jax.random.key(0)), jax.jit(learner.update)
+    first, _ = update(start)
+    second, metrics = update(first)
+    chex.assert_trees_all_equal(first.target_weights, start.params.weights)
+    chex.assert_trees_all_equal(second.target_weights, second.params.weights)
+    assert metrics["epsilon"] == 0.25
+
+
+OPTIONS = {
+    "algo": ("dial", "rial", "nocomm"),
+    "env": ("switch", "digits"),
+    "channel": ("limited", "broadcast"),
+    "share_params": (True, False),
+    "target_network": (True, False),
+    "action_input": (True, False),
+    "batch_norm": (True, False),
+    "dueling": (False, True),
+    "message_bits": (1, 3),
+    "layers": (1, 3),
+    "optimizer": ("rmsprop", "centered", "adam"),
+}
+
+
+def cover_all_pairs():
+    """Few combinations, in which every two option values meet."""
+    rng = np.random.default_rng(0)
+
+    def pairs(combination):
+        return set(itertools.combinations(combination.items(), 2))
+
+    pool = [{k: v[rng.integers(len(v))] for k, v in OPTIONS.items()} for _ in range(1000)]
+    unmet = set().union(*map(pairs, pool))
+    while unmet:
+        best = max(pool, key=lambda combination: len(pairs(combination) & unmet))
+        unmet -= pairs(best)
+        yield best
+
+
+@pytest.mark.parametrize("options", list(cover_all_pairs()), ids=lambda o: o["algo"])
+def test_options_work_together(options):
+    learner = small(batch_size=8, **options)
+    state = random_state(learner)
+    after, metrics = jax.jit(learner.update)(state)
+    chex.assert_tree_all_finite((after.params, metrics))
+    for name, layer in after.params.weights.items():
+        moved = jax.tree.map(lambda a, b: (a != b).any(), layer, state.params.weights[name])
+        assert any(jax.tree.leaves(moved)), name
+    scores = jax.eval_shape(learner.evaluate, after.params, state.key, jnp.arange(5))
+    assert scores["eval_return"].shape == (5,)
