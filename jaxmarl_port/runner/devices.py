@@ -68,7 +68,8 @@ def count_cores() -> int:
 def find_devices(n_devices: int | None, n_seeds: int | None) -> list[Any]:
     """`n_devices` accelerators, or as many made from the CPU where there is no accelerator."""
     cpu_devices = n_devices or min(count_cores(), n_seeds or 1, MAX_CPU_DEVICES)
-    if cpu_devices <= MAX_CPU_DEVICES:
+    already_asked_for = jax.config.jax_num_cpu_devices  # type: ignore[attr-defined]
+    if already_asked_for < cpu_devices <= MAX_CPU_DEVICES:
         with contextlib.suppress(RuntimeError):  # JAX has started, and keeps the count it has
             jax.config.update("jax_num_cpu_devices", cpu_devices)
     return choose_devices(jax.devices(), n_devices, cpu_devices)
