@@ -11,6 +11,7 @@ from jaxmarl_port.networks.blocks import Style, layer_norm
 from jaxmarl_port.networks.gru import StackedGRU
 
 Hidden = tuple[Array, ...]  # a state for each layer
+Gates = list[Array]  # reset, keep and new
 
 
 class Recurrence(nn.Module):
@@ -44,25 +45,27 @@ def unroll_gru(weights: Any, start: Array, x: Array, done: Array) -> Array:
     Plain differentiation would add to both kernels' gradients at every step, which for a few
     sequences costs more than the step. Here each step is one product, forwards and backwards.
     """
-    from_input = x @ weights["input"]["kernel"] + weights["input"]["bias"]
+    # An array for each gate, as slicing a wide one inside the loop is slower on a CPU.
+    kernels, biases = (jnp.split(weights["input"][name], 3, axis=-1) for name in ("kernel", "bias"))
+    from_input = [x @ kernel + bias for kernel, bias in zip(kernels, biases, strict=True)]
     goes_on = (~done)[..., None].astype(x.dtype)
     return _recur(weights["hidden"], start, from_input, goes_on)
 
 
-def _gate(hidden: Array, from_input: Array, from_hidden: Array) -> Array:
-    reset_x, keep_x, new_x = jnp.split(from_input, 3, axis=-1)
+def _gate(hidden: Array, from_input: Gates, from_hidden: Array) -> Array:
+    reset_x, keep_x, new_x = from_input
     reset_h, keep_h, new_h = jnp.split(from_hidden, 3, axis=-1)
     reset, keep = jax.nn.sigmoid(reset_x + reset_h), jax.nn.sigmoid(keep_x + keep_h)
     return keep * hidden + (1 - keep) * jnp.tanh(new_x + reset * new_h)
 
 
 @jax.custom_vjp
-def _recur(dense: Any, start: Array, from_input: Array, goes_on: Array) -> Array:
+def _recur(dense: Any, start: Array, from_input: Gates, goes_on: Array) -> Array:
     return _forwards(dense, start, from_input, goes_on)[0]
 
 
-def _forwards(dense: Any, start: Array, from_input: Array, goes_on: Array) -> tuple[Array, Any]:
-    def step(hidden: Array, now: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
+def _forwards(dense: Any, start: Array, from_input: Gates, goes_on: Array) -> tuple[Array, Any]:
+    def step(hidden: Array, now: tuple[Gates, Array]) -> tuple[Array, tuple[Array, Array]]:
         from_hidden = hidden @ dense["kernel"] + dense["bias"]
         state = _gate(hidden, now[0], from_hidden)
         return state * now[1], (state, from_hidden)
@@ -72,11 +75,11 @@ def _forwards(dense: Any, start: Array, from_input: Array, goes_on: Array) -> tu
     return states, (dense["kernel"], before, from_input, from_hidden, goes_on)
 
 
-def _backwards(saved: Any, d_states: Array) -> tuple[Any, Array, Array, None]:
+def _backwards(saved: Any, d_states: Array) -> tuple[Any, Array, Gates, None]:
     kernel, before, from_input, from_hidden, goes_on = saved
     transposed = kernel.T
 
-    def step(d_next: Array, now: tuple[Array, ...]) -> tuple[Array, tuple[Array, Array]]:
+    def step(d_next: Array, now: tuple[Any, ...]) -> tuple[Array, tuple[Gates, Array]]:
         d_state, goes_on, *arguments = now
         d_hidden, d_input, d_product = jax.vjp(_gate, *arguments)[1](d_state + d_next * goes_on)
         return d_hidden + d_product @ transposed, (d_input, d_product)

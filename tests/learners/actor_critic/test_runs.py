@@ -1,0 +1,147 @@
+"""Whole runs: resuming, several devices, stored policies, and every game."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from PIL import Image
+
+from jaxmarl_envs import InputError
+from jaxmarl_port import Split, load_policy, train
+from jaxmarl_port.cli import main
+from jaxmarl_port.learners.actor_critic import MappoConfig
+from jaxmarl_port.runner.devices import Layout
+from jaxmarl_port.runner.trainer import Trainer
+from jaxmarl_port.storage.checkpoint import Checkpoints
+from tests.learners.actor_critic import games
+
+pytestmark = pytest.mark.usefixtures("quick_compiling")
+slow = pytest.mark.slow
+
+TINY = {"n_envs": 4, "rollout": 6, "width": 8, "layers": 1, "eval_episodes": 4, "final_episodes": 4}
+# Rollouts end in the middle of episodes, so a resume needs the games and both memories.
+RECURRENT = TINY | {"env": "mpe/simple_speaker_listener", "gru_layers": 1, "popart": True}
+RECURRENT |= {"minibatches": 2, "eval_every": 2, "schedule_updates": 6}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, quick_compiling):
+    out = tmp_path_factory.mktemp("unbroken")
+    return train(MappoConfig(steps=6 * 24, out=out, **RECURRENT), quiet=True).folder
+
+
+def test_a_resumed_run_equals_an_unbroken_one(folder, tmp_path):
+    for updates in (3, 6):
+        train(MappoConfig(steps=updates * 24, out=tmp_path, resume=True, **RECURRENT), quiet=True)
+    unbroken, resumed = (Checkpoints(f / "checkpoints").load_latest() for f in (folder, tmp_path))
+    np.testing.assert_equal(resumed.arrays, unbroken.arrays)
+    assert (tmp_path / "metrics.csv").read_text() == (folder / "metrics.csv").read_text()
+    for name in ("games/playing/hidden/0", "games/critic_hidden/0"):
+        assert resumed.arrays[name].any()
+    assert resumed.arrays["state/normalizers/critic_value/weight"] == pytest.approx(6, abs=1e-3)
+
+
+def test_a_stored_policy_acts_legally_and_replays(folder, tmp_path):
+    policy = load_policy(folder)
+    _, step = jax.jit(policy.env.reset)(jax.random.key(0))
+    keys = jax.random.split(jax.random.key(1), 200)
+    memory, actions = jax.jit(jax.vmap(lambda key: policy.act(policy.start(), step, key)))(keys)
+    assert [set(np.asarray(own).tolist()) for own in actions.T] == [{0, 1, 2}, {0, 1, 2, 3, 4}]
+    assert memory[0].any()
+
+    policy.replay(jax.random.key(0), tmp_path / "episode.gif")
+    with Image.open(tmp_path / "episode.gif") as gif:  # which merges equal frames
+        durations = [gif.seek(frame) or gif.info["duration"] for frame in range(gif.n_frames)]
+    assert sum(durations) == 26 * 100
+    with pytest.raises(InputError, match=r"End its name with \.gif"):
+        policy.replay(jax.random.key(0), tmp_path / "episode.png")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"gru_layers": 1, "chunk": 3, "popart": True, "mask_dead": "all"},
+        pytest.param({"share_params": False, "critic_head": "q"}, marks=slow),
+    ],
+)
+def test_a_seed_split_over_devices_equals_one_device(options):
+    config = MappoConfig(**TINY | options, minibatches=4, epochs=1)
+    assert config.can_split(2)
+    assert not config.can_split(4)  # a minibatch would have to take more from some devices
+    snapshots = []
+    for n_devices in (1, 2):
+        layout = Layout.spread(jax.devices()[:n_devices], 1, config.can_split)
+        learner = games.ActorCriticLearner(config, games.Walk(), layout.split)
+        trainer = Trainer(learner, layout, [0], eval_every=10)
+        trainer.advance(3)
+        snapshots.append(trainer.snapshot())
+    for name, whole in snapshots[0].items():
+        np.testing.assert_allclose(snapshots[1][name], whole, rtol=1e-3, atol=1e-4, err_msg=name)
+
+
+def test_a_broken_game_of_ones_own_is_refused_before_training(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(games.Walk, "n_agents", 2)
+    arguments = ["--env", "tests.learners.actor_critic.games:Walk", "--out", str(tmp_path / "run")]
+    assert main(["train", "mappo", *arguments]) == 2
+    assert "obs must be" in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+@slow
+def test_the_manuals_own_game_is_learnt_from_the_current_folder(tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[3] / "docs" / "own-game.md").read_text()
+    (tmp_path / "meet_to_learn.py").write_text(re.findall(r"```python\n(.*?)```", page, re.S)[0])
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    config = MappoConfig(env="meet_to_learn:Meet", env_options="size=6", steps=4e4, out="run")
+    # Gaps of 1 to 5 close in 1, 1, 2, 1 and 1 steps at best.
+    assert train(config, quiet=True).summary["final"]["eval_return"][0] > -1.5
+    assert main(["eval", "run", "--json"]) == 0
+    assert main(["replay", "run", "--out", "episode.gif"]) == 2
+    assert "render(state)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("env", "env_options"),
+    [
+        ("mpe/simple_spread", "entities=true"),
+        ("mpe/simple_reference", "variant=paper"),
+        ("mpe/simple_speaker_listener", "continuous_actions=true"),
+        ("switch", None),
+        ("digits", None),
+        ("doudizhu", None),
+        ("jaxmarl/MPE_simple_tag_v3", None),
+        ("jaxmarl/HeuristicEnemySMAX", None),
+        ("jaxmarl/overcooked", None),
+        ("jaxmarl/hanabi", None),
+    ],
+)
+@slow
+def test_one_update_on_every_game(env, env_options):
+    if env.startswith("jaxmarl/"):
+        pytest.importorskip("jaxmarl")
+    config = MappoConfig(env=env, env_options=env_options, steps=1, minibatches=1, **TINY)
+    state, metrics = games.train(config.make_learner(Split()))
+    assert all(np.isfinite(x).all() for x in jax.tree.leaves((state.params, metrics["loss"])))
+    assert metrics["entropy"] > 0
+
+
+@slow
+@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes on Linux only")
+def test_memory_is_flat_at_ten_times_the_steps(tmp_path):
+    program = (
+        "import resource, sys; from jaxmarl_port.cli import main; assert not main(sys.argv[1:]); "
+        "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+    )
+
+    def peak_megabytes(name, steps):
+        arguments = ["--steps", steps, "--schedule-updates", "99", "--out", tmp_path / name]
+        command = [sys.executable, "-c", program, "train", "mappo", "--gru-layers", "1", *arguments]
+        return int(subprocess.check_output(command).split()[-1]) / 1024
+
+    peak_megabytes("compiling", "1")  # which would otherwise be the peak
+    assert peak_megabytes("long", "4e5") < peak_megabytes("short", "4e4") + 50
