@@ -10,13 +10,10 @@ import jaxmarl_envs
 from jaxmarl_envs import Env, InputError
 from jaxmarl_envs.registry import canonical_name
 from jaxmarl_port.core.config import Footprint
-from jaxmarl_port.core.learner import Split
+from jaxmarl_port.core.learner import Learner, Split
 from jaxmarl_port.core.options import option
-from jaxmarl_port.learners.actor_critic.footprint import estimate_footprint
-from jaxmarl_port.learners.actor_critic.learner import ActorCriticLearner
 from jaxmarl_port.learners.actor_critic.presets import wanted_by
 from jaxmarl_port.learners.actor_critic.settings import Settings
-from jaxmarl_port.learners.actor_critic.team import Team
 
 # The tests run `check_env` on these, so a run need not pay for compiling it.
 _CHECKED_GAMES = re.compile(r"(mpe|jaxmarl)/.*|switch|digits|doudizhu")
@@ -60,9 +57,14 @@ class MappoConfig(Settings):
         return getattr(self._make_game(), "return_convention", None) or "the mean over agents"
 
     def footprint(self) -> Footprint:
-        return estimate_footprint(self, Team(self, self.game))
+        # Flax and Optax are slow to import, which --help and other methods should not pay for.
+        from jaxmarl_port.learners.actor_critic.footprint import estimate_footprint
 
-    def make_learner(self, split: Split) -> ActorCriticLearner:
+        return estimate_footprint(self, self.game)
+
+    def make_learner(self, split: Split) -> Learner:
+        from jaxmarl_port.learners.actor_critic.learner import ActorCriticLearner
+
         return ActorCriticLearner(self, self.game, split)
 
     def _make_game(self) -> Env:

@@ -4,7 +4,7 @@ from typing import Any
 
 # From the training scripts of Yu et al. 2022.
 _PAPER = {"gru_layers": 1, "value_clip": 0.2, "epochs": 15}
-_PAPER_PARTICLES = {"minibatches": 1, "proper_time_limits": False}
+_PAPER_PARTICLES = {"n_envs": 128, "rollout": 25, "minibatches": 1, "proper_time_limits": False}
 _PAPER_BY_GAME: dict[str, dict[str, Any]] = {
     "mpe/simple_spread": {"steps": 20e6, "epochs": 10, "activation": "tanh"},
     "mpe/simple_reference": {"steps": 3e6},
@@ -21,6 +21,7 @@ _PAPER_FOOTBALL = {
 
 _FAST = {
     "n_envs": 64,
+    "rollout": 25,
     "epochs": 2,
     "minibatches": 4,
     "gru_layers": 0,
@@ -33,7 +34,7 @@ _FAST = {
     "eval_every": 25,
 }
 # Any landmark is about ten steps away, and looking further only adds noise.
-_FAST_PARTICLES = {"gamma": 0.9, "gae_lambda": 0.8}
+_FAST_PARTICLES = {"gamma": 0.85, "gae_lambda": 0.6, "lr": 6e-3, "entropy": 0.005}
 
 
 def wanted_by(preset: str, game: str) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from typing import Any
 from jaxmarl_envs import InputError
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.options import flag, option
-from jaxmarl_port.networks.blocks import ACTIVATIONS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,8 +23,8 @@ class Settings(Config):
         maximum=10**15,
         may_change_on_resume=True,
     )
-    n_envs: int = option(128, "games played at once", minimum=1)
-    rollout: int = option(25, "steps of each game in an update", minimum=1)
+    n_envs: int = option(None, "games played at once", minimum=1)
+    rollout: int = option(None, "steps of each game in an update", minimum=1)
 
     algo: str = option("ppo", "the policy's loss", choices=("ppo", "a2c"))
     epochs: int = option(None, "passes over each rollout", minimum=1)
@@ -92,7 +91,9 @@ class Settings(Config):
         0, "blocks from the raw observation to after the actor's GRU", minimum=0, maximum=64
     )
     head_layers: int = option(0, "blocks between the GRU and each output", minimum=0, maximum=64)
-    activation: str = option("relu", "after each hidden layer", choices=tuple(ACTIVATIONS))
+    activation: str = option(
+        "relu", "after each hidden layer", choices=("relu", "tanh", "leaky_relu", "elu")
+    )
     layer_norm: bool = option(True, "LayerNorm after each block and the GRU")
     input_norm: bool = option(True, "LayerNorm on vector observations")
     init: str = option("orthogonal", "the initial weights", choices=("orthogonal", "xavier"))
@@ -101,14 +102,22 @@ class Settings(Config):
     greedy: bool = option(True, "evaluate the likeliest actions, or sampled ones")
 
     def applicable(self, wanted: dict[str, Any]) -> dict[str, Any]:
-        """A preset's `wanted` values, less those that the options given leave no use for."""
+        """A preset's `wanted` values, changed where they would clash with the options given."""
         values = {"clip": 0.2, "gae_lambda": 0.95, "value_norm": not self.popart} | wanted
         if self.algo == "a2c":
             values |= {"epochs": 1, "minibatches": 1, "clip": None, "value_clip": None}
         if not self.gae:
             values["gae_lambda"] = None
-        gru_layers = values["gru_layers"] if self.gru_layers is None else self.gru_layers
-        return values if gru_layers else values | {"chunk": None}
+        for name in ("n_envs", "rollout", "gru_layers", "chunk"):
+            if getattr(self, name) is not None:
+                values[name] = getattr(self, name)
+        rollout, chunk = values["rollout"], values.get("chunk")
+        if not values["gru_layers"] or rollout % (chunk or 1):
+            values["chunk"] = chunk = None
+        sequences = values["n_envs"] * (
+            rollout // (chunk or rollout) if values["gru_layers"] else rollout
+        )
+        return values | {"minibatches": math.gcd(values["minibatches"], sequences)}
 
     def check(self) -> None:
         super().check()

@@ -51,7 +51,15 @@ def test_refusals(options, message):
 @pytest.mark.parametrize("preset", ["paper", "fast"])
 @pytest.mark.parametrize("env", ["mpe/simple_spread", "switch"])
 @pytest.mark.parametrize(
-    "options", [{}, {"algo": "a2c"}, {"gae": False}, {"popart": True}, {"gru_layers": 0}]
+    "options",
+    [
+        {},
+        {"algo": "a2c"},
+        {"gae": False},
+        {"popart": True},
+        {"gru_layers": 0},
+        {"n_envs": 7, "rollout": 9},
+    ],
 )
 def test_a_preset_gives_way_to_the_options_given_and_survives_saving(preset, env, options):
     config = MappoConfig(preset=preset, env=env, **options)

@@ -10,6 +10,7 @@ from jaxmarl_port.learners.actor_critic.policy import play
 from tests.learners.actor_critic.games import Quiz, Walk, make_learner, train
 
 SMALL = {"width": 16, "layers": 1, "n_envs": 32, "rollout": 6, "lr": 1e-2, "gamma": 1}
+SMALL |= {"entropy": 0.1}
 slow = pytest.mark.slow
 quick = pytest.mark.usefixtures("quick_compiling")
 

@@ -16,7 +16,14 @@ from jaxmarl_port.networks.actor_critic import Memory
 from tests.learners.actor_critic.games import Walk, make_learner
 
 SIZES = {"n_envs": 10, "rollout": 12, "chunk": 6, "width": 7, "layers": 1, "minibatches": 5}
-OPTIONS = SIZES | {"gru_layers": 2, "gain": 1, "mask_dead": "all", "value_clip": 0.2}
+OPTIONS = SIZES | {
+    "gru_layers": 2,
+    "gamma": 0.9,
+    "gae_lambda": 0.9,
+    "gain": 1,
+    "mask_dead": "all",
+    "value_clip": 0.2,
+}
 close = partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-5)
 
 
