@@ -6,6 +6,7 @@ from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.learner import Learner, Split, episode_keys
 from jaxmarl_port.core.options import option
 from jaxmarl_port.douzero import export_douzero, import_douzero
+from jaxmarl_port.learners.actor_critic import MappoConfig
 from jaxmarl_port.learners.dial import DialConfig
 from jaxmarl_port.learners.dmc import SHIPPED_POLICY, DmcConfig
 
@@ -16,6 +17,7 @@ __all__ = [
     "DmcConfig",
     "InputError",
     "Learner",
+    "MappoConfig",
     "Split",
     "TrainedRun",
     "episode_keys",
