@@ -99,5 +99,5 @@ class Agent:
 
 
 def _chunk_size(n_games: int) -> int:
-    """A turn has about five candidates a game, so this pads a tenth of them at most on average."""
+    """A turn has about five candidates a game, so padding the last chunk adds about 5%."""
     return max(n_games // 2, 128)

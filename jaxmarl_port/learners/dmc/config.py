@@ -52,7 +52,7 @@ class DmcConfig(Config):
     )
     epsilon: float = option(0.01, "the chance of a random move in training", minimum=0, maximum=1)
 
-    width: int = option(128, "units in each layer", minimum=1)
+    width: int = option(64, "units in each layer", minimum=1)
     layers: int = option(3, "hidden layers", minimum=1, maximum=32)
     lstm_width: int = option(0, "units that read the last 15 turns, or 0 for none", minimum=0)
     kept_cards: bool = option(True, "the network also sees the cards that a move leaves in hand")
@@ -71,7 +71,7 @@ class DmcConfig(Config):
         values: dict[str, Any] = {"preset": "fast", "eval_episodes": 200, "final_episodes": 2000}
         if self.preset == "paper":
             return values | _PAPER | {"eval_every": 20}
-        return values | {"eval_every": 200}
+        return values | {"eval_every": 250}
 
     @property
     def agent(self) -> Agent:

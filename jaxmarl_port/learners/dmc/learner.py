@@ -104,7 +104,7 @@ class DmcLearner:
         before = state.params if state.trained is None else state.trained
         trained, optimizers, losses = {}, {}, {}
         for seat, name in enumerate(SEATS):
-            trained[name], optimizers[name], losses[f"loss_{name}"] = self._step(
+            trained[name], optimizers[name], losses[f"loss_{name}"] = self.step(
                 before[name], state.optimizers[name], frames[seat], seat
             )
         metrics = {"loss": jnp.nan_to_num(jnp.stack([*losses.values()]), posinf=jnp.inf).mean()}
@@ -116,7 +116,8 @@ class DmcLearner:
         state = state._replace(params=params, trained=trained, optimizers=optimizers)
         return state, metrics | losses
 
-    def _step(self, weights: Any, optimizer: Any, frames: Frames, seat: int) -> tuple[Any, ...]:
+    def step(self, weights: Any, optimizer: Any, frames: Frames, seat: int) -> tuple[Any, ...]:
+        """One seat's next weights and optimiser state, and its mean squared error."""
         error, gradient = jax.value_and_grad(squared_error)(weights, self.agent, frames, seat)
         error, gradient, count = self.split.sum((error, gradient, frames.valid.sum()))
         # Until the first games end there is no frame: the gradient is zero and the loss is NaN.

@@ -1,5 +1,6 @@
 """A trained seed: advice in any position, batched play, and replays."""
 
+import mimetypes
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,7 +14,8 @@ from jax import Array
 
 from jaxmarl_envs import doudizhu
 from jaxmarl_envs.doudizhu import SEATS, Objective, Position
-from jaxmarl_port.core.files import output_format, write_output
+from jaxmarl_envs.errors import InputError
+from jaxmarl_port.core.files import write_output
 from jaxmarl_port.learners.dmc.agent import Agent, AnySeatPlayer, Params
 from jaxmarl_port.learners.dmc.transcript import Game, format_advice
 
@@ -50,7 +52,8 @@ class DmcPolicy:
 
     def replay(self, key: Array, path: str | os.PathLike[str]) -> None:
         """Writes one game of self-play as text, with the values behind each move."""
-        output_format(Path(path), ("txt",))
+        if (mimetypes.guess_type(path)[0] or "").startswith(("image/", "video/")):
+            raise InputError(f"A replay of DouDizhu is text. End the name of {path} with .txt.")
         game = Game(doudizhu.deal(key))
         lines = [*game.describe_hands(), ""]
         lines.append(f"turn  {'seat':<15}{'hand':<22}its move ({self.objective} value); next best")
