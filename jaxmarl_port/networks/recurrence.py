@@ -65,7 +65,7 @@ def _recur(dense: Any, start: Array, from_input: Gates, goes_on: Array) -> Array
 
 
 def _forwards(dense: Any, start: Array, from_input: Gates, goes_on: Array) -> tuple[Array, Any]:
-    def step(hidden: Array, now: tuple[Gates, Array]) -> tuple[Array, tuple[Array, Array]]:
+    def step(hidden: Array, now: tuple[Gates, Array]) -> tuple[Array, Any]:
         from_hidden = hidden @ dense["kernel"] + dense["bias"]
         state = _gate(hidden, now[0], from_hidden)
         return state * now[1], (state, from_hidden)
@@ -79,7 +79,7 @@ def _backwards(saved: Any, d_states: Array) -> tuple[Any, Array, Gates, None]:
     kernel, before, from_input, from_hidden, goes_on = saved
     transposed = kernel.T
 
-    def step(d_next: Array, now: tuple[Any, ...]) -> tuple[Array, tuple[Gates, Array]]:
+    def step(d_next: Array, now: tuple[Any, ...]) -> tuple[Array, Any]:
         d_state, goes_on, *arguments = now
         d_hidden, d_input, d_product = jax.vjp(_gate, *arguments)[1](d_state + d_next * goes_on)
         return d_hidden + d_product @ transposed, (d_input, d_product)

@@ -14,7 +14,13 @@ from jaxmarl_port.networks.blocks import Style
 from jaxmarl_port.networks.encoders import Convolution, Encoding, form_of, parts_of
 
 _ATTENTION_HEADS = 4
-_FORM_WORDS = {"image": "an image, [H, W, C]", "entities": "entities, [N, F]", "dict": "a Dict"}
+_FORM_WORDS = {
+    "vector": "a vector",
+    "image": "an image",
+    "entities": "entities",
+    "categories": "categories",
+    "dict": "a Dict",
+}
 
 
 def fit_architecture(settings: Settings, game: Env, global_state: Any) -> Architecture:
@@ -23,7 +29,7 @@ def fit_architecture(settings: Settings, game: Env, global_state: Any) -> Archit
     encoding = Encoding(
         layers=settings.layers,
         flatten=settings.flattens,
-        input_norm=settings.input_norm,
+        input_norm=settings.input_norm is not False,
         convolutions=_read_convolutions(settings.cnn_layers),
         attention_heads=settings.attention_heads or _ATTENTION_HEADS,
         append_self=settings.append_self is not False,
@@ -74,6 +80,7 @@ def _require_forms(settings: Settings, observation: Space, state: Space | None) 
     insisted = {"cnn": "image", "attention": "entities", "mixed": "dict"}.get(settings.encoder)
     for name, form, found in (
         ("encoder", insisted, observed),
+        ("input_norm", "vector" if settings.input_norm else None, read),
         ("cnn_layers", "image", read),
         ("attention_heads", "entities", read),
         ("append_self", "entities", observed),
@@ -89,10 +96,7 @@ def _require_forms(settings: Settings, observation: Space, state: Space | None) 
 def _describe(space: Space) -> str:
     if isinstance(space, Dict):
         return f"a Dict of {', '.join(_describe(part) for part in space.values())}"
-    form = form_of(space)
-    return (
-        f"{ {'vector': 'a vector', 'image': 'an image'}.get(form, form) } {list(space.shape or ())}"
-    )
+    return f"{_FORM_WORDS[form_of(space)]} {list(space.shape or ())}"
 
 
 def _require_fit(encoding: Encoding, width: int, part: Space) -> None:

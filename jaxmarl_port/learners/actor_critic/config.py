@@ -17,6 +17,8 @@ from jaxmarl_port.learners.actor_critic.settings import Settings
 
 # The tests run `check_env` on these, so a run need not pay for compiling it.
 _CHECKED_GAMES = re.compile(r"(mpe|jaxmarl)/.*|switch|digits|doudizhu")
+# One of --env-options runs up to the next name=, so a value may hold commas, or anything in quotes.
+_ENTRY = re.compile(r"""[,\s]*((?:'[^']*'|"[^"]*"|.)+?)(?=[,\s]+[\w-]+\s*=|\Z)""", re.DOTALL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,10 +74,7 @@ class MappoConfig(Settings):
 
     def _game_options(self) -> dict[str, Any]:
         options: dict[str, Any] = {}
-        # A comma parts two options only where a name and = follow, so a value may be a list.
-        for entry in re.split(r"[,\s]+(?=[\w-]+\s*=)", (self.env_options or "").strip(", \t\r\n")):
-            if not entry:
-                continue
+        for entry in _ENTRY.findall((self.env_options or "").strip(", \t\r\n")):
             name, _, value = (word.strip() for word in entry.partition("="))
             name = name.replace("-", "_")
             if not (name.isidentifier() and value):

@@ -11,9 +11,9 @@ from jaxmarl_port.core.options import flag, option
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(Config):
-    """An option that defaults to None here gets a value where it applies, and is refused elsewhere.
+    """The defaults are the paper's, and None is left to the preset or the game.
 
-    So a value that a user gave is never ignored. The defaults are the paper's.
+    An option stays None where it does not apply, so that a value given there can be refused.
     """
 
     steps: int = option(
@@ -27,7 +27,7 @@ class Settings(Config):
     rollout: int = option(None, "steps of each game in an update", minimum=1)
 
     algo: str = option("ppo", "the policy's loss", choices=("ppo", "a2c"))
-    epochs: int = option(None, "passes over each rollout", minimum=1)
+    epochs: int = option(None, "passes over each rollout", minimum=1, maximum=1024)
     minibatches: int = option(None, "steps of the optimiser in each pass", minimum=1)
     clip: float | None = option(None, "PPO: how far from 1 a ratio still pays", above=0)
     value_clip: float | None = option(
@@ -95,7 +95,9 @@ class Settings(Config):
         "relu", "after each hidden layer", choices=("relu", "tanh", "leaky_relu", "elu")
     )
     layer_norm: bool = option(True, "LayerNorm after each block and the GRU")
-    input_norm: bool = option(True, "LayerNorm on vector observations")
+    input_norm: bool | None = option(
+        None, "LayerNorm on vectors; if not set, wherever there is one"
+    )
     init: str = option("orthogonal", "the initial weights", choices=("orthogonal", "xavier"))
     gain: float = option(0.01, "the scale of the action layer's initial weights", minimum=0)
 
@@ -103,7 +105,8 @@ class Settings(Config):
 
     def applicable(self, wanted: dict[str, Any]) -> dict[str, Any]:
         """A preset's `wanted` values, changed where they would clash with the options given."""
-        values = {"clip": 0.2, "gae_lambda": 0.95, "value_norm": not self.popart} | wanted
+        values: dict[str, Any] = {"clip": 0.2, "gae_lambda": 0.95, "value_norm": not self.popart}
+        values |= wanted
         if self.algo == "a2c":
             values |= {"epochs": 1, "minibatches": 1, "clip": None, "value_clip": None}
         if not self.gae:

@@ -113,4 +113,4 @@ class Team:
 
 def sample(policy: Distribution, keys: Array) -> Array:
     """Actions, [B, A, C], from a key for each game, [B]."""
-    return jax.vmap(type(policy).sample)(policy, keys)
+    return jax.vmap(lambda of_game, key: of_game.sample(key))(policy, keys)

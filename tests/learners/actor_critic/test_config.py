@@ -35,6 +35,7 @@ ENTITIES = {"env_options": "entities=true"}
         ({"append_self": False}, "--append-self needs entities"),
         ({"encoder": "mlp", "append_self": True}, "--append-self has no use with --encoder mlp"),
         (ENTITIES | {"attention_heads": 5}, "--attention-heads 5 does not divide --width 64"),
+        (IMAGES | {"critic": "local", "input_norm": True}, "--input-norm needs a vector"),
         ({"cnn_layers": "8x0x1"}, "channels x kernel x stride"),
         (IMAGES | {"cnn_layers": "8x3x2,8x2x1"}, "Layer 2 of --cnn-layers has a kernel of 2"),
         ({"env": "mpe/spread"}, "Did you mean mpe/simple_spread"),
@@ -80,8 +81,8 @@ def test_game_options_mean_the_same_however_they_are_written():
     assert config == MappoConfig(env_options=" n-agents = 4  variant='paper',\r\n")
     assert config.game.n_agents == 4
     assert "summed over the team" in config.return_convention
-    listed = MappoConfig(env="mine:make", env_options="sizes=[1, 2],lit=TRUE")
-    assert listed.env_options == "lit=True,sizes=[1, 2]"
+    listed = MappoConfig(env="mine:make", env_options="sizes=[1, 2],lit=TRUE,map=3m,note='a, b=c'")
+    assert listed.env_options == "lit=True,map='3m',note='a, b=c',sizes=[1, 2]"
     assert listed.code_to_import == "mine:make"
 
 
