@@ -10,8 +10,6 @@ from jaxmarl_port.networks.gru import StackedGRU
 from jaxmarl_port.networks.heads import QHead
 from jaxmarl_port.networks.initializers import symmetric_uniform, torch_linear
 
-_GRU_INIT = symmetric_uniform(0.08)
-
 
 class CommOutput(NamedTuple):
     q: Array  # [..., actions]
@@ -25,6 +23,7 @@ class CommNet(nn.Module):
     messages_are_actions: bool  # then they have Q-values
     dueling: bool
     batch_norm: bool
+    gru_init: float  # its weights start uniform within this distance of zero
     batch_axis: str | None = None  # of the devices that share the batch
 
     @nn.compact
@@ -59,7 +58,8 @@ class CommNet(nn.Module):
         x = embed(features)
         if self.message_size:
             x += nn.relu(linear("heard", self.width, normalise("heard_norm", heard)))
-        hidden = StackedGRU(_GRU_INIT, _GRU_INIT, name="gru")(hidden, x)
+        gru_init = symmetric_uniform(self.gru_init)
+        hidden = StackedGRU(gru_init, gru_init, name="gru")(hidden, x)
         x = nn.relu(normalise("output_norm", linear("output", self.width, hidden[-1])))
 
         if not self.message_size:

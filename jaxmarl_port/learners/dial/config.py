@@ -46,6 +46,7 @@ class DialConfig(Config):
     action_input: bool = option(True, "an agent sees its previous action")
     layers: int = option(2, "GRU layers", minimum=1, maximum=32)
     width: int = option(128, "units in each layer", minimum=1)
+    gru_init: float = option(0.08, "GRU weights start uniform within this of zero", above=0)
     batch_norm: bool = option(True, "normalise heard messages and the output layer")
     dueling: bool = option(False, "Q-values as a state value plus advantages")
 

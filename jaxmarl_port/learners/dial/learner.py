@@ -50,6 +50,7 @@ def episode_return(episodes: Episodes) -> Array:
 class DialLearner:
     def __init__(self, config: DialConfig, split: Split) -> None:
         self.config = config
+        self.game = config.game  # built and checked here, before anything is traced
         self.split = split
         self.team = Team(config, split)
         self.test_team = Team(config, Split())  # each device calibrates on the whole batch
@@ -91,7 +92,7 @@ class DialLearner:
         statistics = calibrate(self.test_team, *params)
         keys = episode_keys(key, episodes)
         played, _ = play(self.test_team, params.weights, keys, statistics=statistics)
-        returns, oracle = episode_return(played), self.config.game.oracle_return
+        returns, oracle = episode_return(played), self.game.oracle_return
         return {"eval_return": returns, "normalized_return": returns / oracle}
 
     def policy(self, params: Params) -> DialPolicy:

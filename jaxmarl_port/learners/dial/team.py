@@ -45,6 +45,7 @@ class Team:
             messages_are_actions=config.algo == "rial",
             dueling=config.dueling,
             batch_norm=config.batch_norm,
+            gru_init=config.gru_init,
             batch_axis=self.split.axis,
         )
 
