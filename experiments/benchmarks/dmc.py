@@ -23,26 +23,26 @@ from jaxmarl_envs.doudizhu import SEATS
 from jaxmarl_port import DmcConfig, Split
 from jaxmarl_port.learners.dmc.conversion import to_state_dict
 from jaxmarl_port.learners.dmc.learner import DmcLearner
+from jaxmarl_port.runner.devices import enable_compilation_cache
 
 
-def our_rate(config: DmcConfig, learn: bool, updates: int, repeats: int) -> Rate:
-    """Moves per second, in the steady state in which games are at every stage."""
+def our_rate(config: DmcConfig, learn: bool, repeats: int) -> Rate:
+    """Moves per second, once the games are at every stage and not all at their rich openings."""
     learner = DmcLearner(config, Split())
     advance = jax.jit(learner.update if learn else learner.play, donate_argnums=0)
     state, idle = jax.jit(learner.init)(jax.random.key(0)), []
 
     def work() -> Any:
         nonlocal state
-        for _ in range(updates):
-            state, metrics = advance(state)
-            idle.append(metrics["idle_share"])
-            if not learn:  # the number of the update decides its deals
-                state = state._replace(update=state.update + 1)
+        state, metrics = advance(state)
+        idle.append(metrics["idle_share"])
+        if not learn:  # the number of the update decides its deals
+            state = state._replace(update=state.update + 1)
         return state
 
     work()
-    turns = measure(work, updates * config.steps_per_update, repeats)
-    timed = idle[-repeats * updates :]
+    turns = measure(work, config.steps_per_update, repeats)
+    timed = idle[-repeats:]
     return Rate(*(rate * (1 - float(sum(timed)) / len(timed)) for rate in turns))
 
 
@@ -57,7 +57,7 @@ def their_rates(moves: int, repeats: int) -> tuple[Rate, Rate]:
     flags.num_buffers = 1
     buffers = utils.create_buffers(flags, ["cpu"])["cpu"]
     model = dmc.Model(device="cpu")
-    params = DmcLearner(DmcConfig(preset="paper"), Split()).init(jax.random.key(0)).params
+    params = jax.jit(DmcLearner(DmcConfig(preset="paper"), Split()).init)(jax.random.key(0)).params
     for seat, name in enumerate(SEATS):
         tensors = to_state_dict(params[name], seat)
         model.get_model(name).load_state_dict({k: torch.tensor(v) for k, v in tensors.items()})
@@ -86,6 +86,7 @@ def their_rates(moves: int, repeats: int) -> tuple[Rate, Rate]:
 
 
 def compare_speed(repeats: int) -> None:
+    enable_compilation_cache()
     print(f"{pin_to_one_core()}; per second, medians of {repeats} repeats")
     print(f"{'work':<42}{'ours':>10}{'douzero':>9}{'ratio':>7}")
 
@@ -97,9 +98,8 @@ def compare_speed(repeats: int) -> None:
     paper = DmcConfig(preset="paper")
     acting, learning = their_rates(1000, repeats)
     both = 1 / (1 / acting.median + 1 / learning.median)
-    show("moves of the actor", our_rate(paper, False, 1, repeats).median, acting.median)
-    show("frames, acting and learning", our_rate(paper, True, 1, repeats).median, both)
-    show("the same, with our fast preset", our_rate(DmcConfig(), True, 50, repeats).median, both)
+    show("moves of the actor", our_rate(paper, False, repeats).median, acting.median)
+    show("frames, acting and learning", our_rate(paper, True, repeats).median, both)
 
 
 def peak_megabytes(preset: str, frames: int) -> float:
@@ -116,7 +116,7 @@ def peak_megabytes(preset: str, frames: int) -> float:
 
 
 def compare_memory(preset: str) -> None:
-    frames = {"paper": 30_000, "fast": 300_000}[preset]
+    frames = {"paper": 9_600, "fast": 300_000}[preset]
     # The first run may have to compile. The other two then find the program in the cache.
     for label, budget in (("first run", frames), ("again", frames), ("ten times", 10 * frames)):
         print(f"{label:<10}{budget:>10,} frames{peak_megabytes(preset, budget):>7,.0f} MiB")

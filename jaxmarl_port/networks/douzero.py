@@ -20,9 +20,11 @@ class Lstm(nn.Module):
         gates = 4 * self.width
         kernel = self.param("recurrent_kernel", nn.initializers.zeros, (self.width, gates))
         bias = self.param("recurrent_bias", nn.initializers.zeros, (gates,))
-        inputs = nn.Dense(gates, name="input")(jnp.swapaxes(sequence, 0, 1)) + bias
+        from_input = nn.Dense(gates, name="input")
         hidden = cell = jnp.zeros((len(sequence), self.width))
-        for t, x in enumerate(inputs):
+        # Projecting all steps in one product makes the backward pass much slower on a CPU.
+        for t in range(sequence.shape[1]):
+            x = from_input(sequence[:, t]) + bias
             i, f, g, o = jnp.split(x + hidden @ kernel if t else x, 4, axis=-1)
             cell = nn.sigmoid(f) * cell + nn.sigmoid(i) * nn.tanh(g)
             hidden = nn.sigmoid(o) * nn.tanh(cell)

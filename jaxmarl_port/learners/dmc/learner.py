@@ -23,6 +23,8 @@ from jaxmarl_port.learners.dmc.selfplay import (
     take_frames,
 )
 
+_CPU_SLICE_SIZES = range(512, 127, -1)
+
 
 class DmcState(NamedTuple):
     params: Params  # the networks that play
@@ -38,6 +40,21 @@ def squared_error(weights: Any, agent: Agent, frames: Frames, seat: int) -> Arra
     """Summed over the valid frames. The target is the final reward, undiscounted."""
     values = agent.values(weights, frames.position, frames.move, seat)
     return jnp.where(frames.valid, jnp.square(values - frames.target), 0.0).sum()
+
+
+def error_and_gradient(weights: Any, agent: Agent, frames: Frames, seat: int) -> tuple[Array, Any]:
+    """Of `squared_error`. A CPU sums a large batch in slices, which stay in its cache."""
+    of_frames = partial(jax.value_and_grad(squared_error), weights, agent, seat=seat)
+    n_frames = len(frames.move)
+    size = next((n for n in _CPU_SLICE_SIZES if n_frames % n == 0), n_frames)
+    if size == n_frames or jax.default_backend() != "cpu":
+        return of_frames(frames)
+
+    def add(total: Any, part: Frames) -> tuple[Any, None]:
+        return optax.tree.add(total, of_frames(part)), None
+
+    slices = jax.tree.map(lambda x: x.reshape(-1, size, *x.shape[1:]), frames)
+    return jax.lax.scan(add, (jnp.float32(0), optax.tree.zeros_like(weights)), slices)[0]
 
 
 def make_optimizer(config: DmcConfig) -> optax.GradientTransformation:
@@ -107,6 +124,7 @@ class DmcLearner:
             trained[name], optimizers[name], losses[f"loss_{name}"] = self.step(
                 before[name], state.optimizers[name], frames[seat], seat
             )
+        # The runner takes a NaN in `loss` for a failure, so there a seat without frames counts 0.
         metrics = {"loss": jnp.nan_to_num(jnp.stack([*losses.values()]), posinf=jnp.inf).mean()}
         if state.trained is None:
             return state._replace(params=trained, optimizers=optimizers), metrics | losses
@@ -118,7 +136,7 @@ class DmcLearner:
 
     def step(self, weights: Any, optimizer: Any, frames: Frames, seat: int) -> tuple[Any, ...]:
         """One seat's next weights and optimiser state, and its mean squared error."""
-        error, gradient = jax.value_and_grad(squared_error)(weights, self.agent, frames, seat)
+        error, gradient = error_and_gradient(weights, self.agent, frames, seat)
         error, gradient, count = self.split.sum((error, gradient, frames.valid.sum()))
         # Until the first games end there is no frame: the gradient is zero and the loss is NaN.
         gradient = jax.tree.map(lambda total: total / jnp.maximum(count, 1), gradient)

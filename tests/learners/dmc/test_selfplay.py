@@ -10,6 +10,7 @@ import numpy as np
 from jaxmarl_envs import doudizhu as ddz
 from jaxmarl_port.learners.dmc import selfplay
 from jaxmarl_port.learners.dmc.agent import Agent
+from jaxmarl_port.learners.dmc.learner import error_and_gradient
 
 TABLES, ROUNDS = 4, 3
 LONG_DEAL = ("33334444555566667777", "R88889999TTTTJJJJ", "QQQQKKKKAAAA2222B")
@@ -99,3 +100,16 @@ def test_exploration_is_uniform_and_the_rest_is_greedy_among_519_moves():
     values = jax.jit(partial(agent.values, seat=0))(params["landlord"], single, legal)
     assert moves[:519].tolist() == legal.tolist()
     assert moves[519:].tolist() == [legal[values.argmax()]] * 2
+
+
+def test_a_large_batch_counts_each_valid_frame_once():
+    agent, rng = Agent(width=8, layers=1, lstm_width=0, kept_cards=False), np.random.default_rng(0)
+    shapes = jax.eval_shape(agent.init, jax.random.key(0))["landlord"]
+    weights = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
+    position = ddz.parse_position(LONG_DEAL[0])
+    positions = jax.tree.map(lambda x: np.broadcast_to(x, (3200, *x.shape)), position)
+    target, valid = rng.integers(-8, 9, 3200).astype(np.float32), rng.random(3200) < 0.7
+    frames = selfplay.Frames(positions, np.ones(3200, np.int16), target, valid)
+    error, gradient = jax.jit(error_and_gradient, static_argnums=(1, 3))(weights, agent, frames, 0)
+    assert error == np.square(target[valid]).sum()  # as every value is zero
+    assert gradient["output"]["bias"] == -2 * target[valid].sum()
