@@ -24,6 +24,7 @@ class Architecture:
     action_space: Space
     style: Style
     encoding: Encoding
+    agent_id: bool
     shared_trunk: bool
     head_layers: int
     influence_layers: int
@@ -108,7 +109,10 @@ class ActorCritic(nn.Module):
     ) -> tuple[Hidden, Array]:
         """The states, [T, B, A, width], and the features as rows, [T B A, width]."""
         axes = jax.tree.leaves(view)[0].shape[:3]
-        x = self.common(encoder(_reshape(view, 3, (-1,))))
+        identity = None
+        if self.architecture.agent_id and axes[2] > 1:
+            identity = jnp.tile(jnp.eye(axes[2]), (axes[0] * axes[1], 1))
+        x = self.common(encoder(_reshape(view, 3, (-1,)), identity))
         states, x = recurrence(
             _reshape(hidden, 3, (-1,)),
             _reshape(x, 1, (axes[0], -1)),

@@ -69,18 +69,21 @@ class Encoder(nn.Module):
     style: Style
 
     @nn.compact
-    def __call__(self, obs: Any) -> Array:
-        """[N, ...] to [N, width]."""
+    def __call__(self, obs: Any, identity: Array | None = None) -> Array:
+        """[N, ...] to [N, width]. `identity`, [N, agents], says who is looking."""
         layers = self.encoding.layers
         if self.encoding.flatten:
-            return Blocks(self.style, layers)(self._vector(flatten(self.space, obs)))
-        if not isinstance(self.space, Dict):
-            return Blocks(self.style, layers)(self._read(self.space, obs))
-        parts = [
-            Blocks(self.style, layers)(self._read(space, obs[name]))
-            for name, space in parts_of(self.space).items()
-        ]
-        return Blocks(self.style, 1)(jnp.concatenate(parts, axis=-1))
+            parts = [self._vector(flatten(self.space, obs))]
+        elif isinstance(self.space, Dict):
+            parts = [
+                Blocks(self.style, layers)(self._read(space, obs[name]))
+                for name, space in parts_of(self.space).items()
+            ]
+            layers = 1
+        else:
+            parts = [self._read(self.space, obs)]
+        joined = jnp.concatenate(parts if identity is None else [*parts, identity], axis=-1)
+        return Blocks(self.style, layers)(joined)
 
     @nn.nowrap
     def _read(self, space: Space, x: Array) -> Array:

@@ -45,6 +45,7 @@ def fit_architecture(settings: Settings, game: Env, global_state: Any) -> Archit
         action_space=game.action_space,
         style=Style(settings.width, settings.activation, settings.init, settings.layer_norm),
         encoding=encoding,
+        agent_id=settings.agent_id,
         shared_trunk=settings.shared_trunk,
         head_layers=settings.head_layers,
         influence_layers=settings.influence_layers,

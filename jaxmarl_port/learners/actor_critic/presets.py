@@ -35,10 +35,12 @@ _FAST = {
 }
 # Any landmark is about ten steps away, and looking further only adds noise.
 _FAST_PARTICLES = {"gamma": 0.85, "gae_lambda": 0.6, "lr": 6e-3, "entropy": 0.005}
+# Greedy agents with one network and one view would always act alike, which can deadlock a game.
+_FAST_OTHERS = {"agent_id": True}
 
 
 def wanted_by(preset: str, game: str) -> dict[str, Any]:
     is_particles = game in _PAPER_BY_GAME
     if preset == "fast":
-        return _FAST | (_FAST_PARTICLES if is_particles else {})
+        return _FAST | (_FAST_PARTICLES if is_particles else _FAST_OTHERS)
     return _PAPER | (_PAPER_PARTICLES | _PAPER_BY_GAME[game] if is_particles else _PAPER_FOOTBALL)

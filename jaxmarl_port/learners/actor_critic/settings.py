@@ -56,6 +56,7 @@ class Settings(Config):
     max_grad_norm: float = option(10.0, "the cap on each network's gradient norm", above=0)
 
     share_params: bool = option(True, "one actor and critic for all agents, or a pair each")
+    agent_id: bool = option(False, "shared networks are told which agent they act for")
     critic: str = option(
         "central",
         "reads the global state (MAPPO), or the agent's observation (IPPO)",
@@ -109,6 +110,8 @@ class Settings(Config):
         values |= wanted
         if self.algo == "a2c":
             values |= {"epochs": 1, "minibatches": 1, "clip": None, "value_clip": None}
+        if not self.share_params:
+            values["agent_id"] = False
         if not self.gae:
             values["gae_lambda"] = None
         for name in ("n_envs", "rollout", "gru_layers", "chunk"):
@@ -126,6 +129,8 @@ class Settings(Config):
         super().check()
         if self.popart and self.value_norm:
             raise InputError("--popart replaces --value-norm. Give only one of them.")
+        if self.agent_id and not self.share_params:
+            raise InputError("--agent-id has no use with --no-share-params. Leave it out.")
         for names, is_useless, cause in (
             (("clip", "value_clip"), self.algo == "a2c", "--algo a2c"),
             (("gae_lambda",), not self.gae, "--no-gae"),

@@ -19,6 +19,7 @@ ENTITIES = {"env_options": "entities=true"}
     [
         ({"popart": True, "value_norm": True}, "--popart replaces --value-norm"),
         ({"gru_layers": 1, "chunk": 10}, "--chunk 10 does not divide --rollout 25"),
+        ({"agent_id": True, "share_params": False}, "--agent-id has no use"),
         ({"chunk": 5}, "--chunk has no use with --gru-layers 0"),
         ({"gae": False, "gae_lambda": 0.9}, "--gae-lambda has no use with --no-gae"),
         ({"algo": "a2c", "clip": 0.1}, "--clip has no use with --algo a2c"),
@@ -58,6 +59,7 @@ def test_refusals(options, message):
         {"algo": "a2c"},
         {"gae": False},
         {"popart": True},
+        {"share_params": False},
         {"gru_layers": 0},
         {"n_envs": 7, "rollout": 9},
     ],

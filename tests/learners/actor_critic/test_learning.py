@@ -42,6 +42,7 @@ def case(game, *marks, **options):
         case(Quiz(delay=2), gru_layers=2, layer_norm=True, input_norm=True, activation="tanh"),
         case(
             Quiz("categories", "multi_discrete", delay=2),
+            slow,
             gru_layers=1,
             chunk=3,
             shared_trunk=True,
@@ -51,7 +52,8 @@ def case(game, *marks, **options):
             popart=True,
         ),
         case(
-            Quiz("image", "multi_binary"),
+            Quiz("image", "multi_binary", contrary=True),
+            agent_id=True,
             algo="a2c",
             critic="local",
             shared_trunk=True,
@@ -95,13 +97,14 @@ def test_the_plain_network_cannot_pass_a_quiz_that_needs_more(game):
     assert study(game)[0] < 0.65
 
 
+@slow
 @quick
 @pytest.mark.parametrize(
     ("ending", "proper_time_limits", "is_endless"),
     [
         ("truncated", True, True),
-        pytest.param("terminated", True, False, marks=slow),
-        pytest.param("truncated", False, False, marks=slow),
+        ("terminated", True, False),
+        ("truncated", False, False),
     ],
 )
 def test_only_a_time_limit_is_worth_the_endless_sum(ending, proper_time_limits, is_endless):
