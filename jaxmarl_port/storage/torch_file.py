@@ -19,7 +19,7 @@ from jaxmarl_port.storage.pickles import reading, unpickle
 # DouZero's largest file, model.tar, unpacks to 36 MB.
 MAX_UNPACKED_BYTES = 2**29
 _OLD_FORMAT_MAGIC = 0x1950A86A20F9469CFC6C
-_DTYPES: dict[str, type] = {
+_DTYPES: dict[str, Any] = {
     "FloatStorage": np.float32,
     "DoubleStorage": np.float64,
     "HalfStorage": np.float16,
