@@ -14,6 +14,31 @@ from jaxmarl_port.core.config import Config, Footprint
 from jaxmarl_port.core.learner import Learner, Split
 from jaxmarl_port.core.options import option
 
+_OPTIMIZER_DEFAULTS = {
+    "rmsprop": {"rms_decay": 0.99, "momentum": 0.05},
+    "centered": {"rms_decay": 0.95, "momentum": 0.0},
+    "adam": {"rms_decay": 0.999, "momentum": 0.9},
+}
+# Under the paper's fixed noise the first bit saturates, and the other three repeat it. Faint noise
+# lets all ten digits find different real-valued codes, which rising noise then forces into bits.
+_DIAL_ON_DIGITS = {
+    "updates": 4000,
+    "noise": 0.05,
+    "final_noise": 2.5,
+    "batch_size": 256,
+    "width": 32,
+    "layers": 1,
+    "gru_init": 0.3,
+    "action_input": False,
+    "batch_norm": True,
+    "epsilon": 0.4,
+    "gamma": 0.0,  # only the last step has a choice, so earlier values need not be learned
+    "target_network": False,
+    "optimizer": "adam",
+    "lr": 5e-3,
+    "eval_every": 50,
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class DialConfig(Config):
@@ -41,6 +66,9 @@ class DialConfig(Config):
     )
     message_bits: int = option(1, "bits in a message", minimum=1, maximum=16)
     noise: float = option(2.0, "DIAL: the standard deviation added to a message's logit", minimum=0)
+    final_noise: float | None = option(
+        None, "move the noise linearly to this, over --schedule-updates", minimum=0
+    )
 
     share_params: bool = option(True, "one network for all agents, or one each")
     action_input: bool = option(True, "an agent sees its previous action")
@@ -60,14 +88,21 @@ class DialConfig(Config):
     optimizer: str = option(
         "rmsprop",
         "centered is the RMSprop of the authors' Lua code",
-        choices=("rmsprop", "centered", "adam"),
+        choices=tuple(_OPTIMIZER_DEFAULTS),
     )
     lr: float = option(5e-4, "the learning rate", minimum=0)
     final_lr: float | None = option(
         None, "move the rate linearly to this, over --schedule-updates", minimum=0
     )
-    rms_decay: float = option(0.99, "of the mean squared gradient", minimum=0, below=1)
-    momentum: float = option(0.05, "of the steps; Adam's first decay", minimum=0, below=1)
+    rms_decay: float | None = option(
+        None,
+        "of the mean squared gradient; 0.99 for rmsprop, 0.95 for centered, 0.999 for adam",
+        minimum=0,
+        below=1,
+    )
+    momentum: float | None = option(
+        None, "0.05 for rmsprop, 0 for centered, 0.9 for adam", minimum=0, below=1
+    )
     max_grad_norm: float = option(10.0, "the cap on the gradient's norm", above=0)
 
     def preset_values(self) -> dict[str, Any]:
@@ -81,15 +116,17 @@ class DialConfig(Config):
             values |= {"updates": 5000} if n_agents <= 3 else {"updates": 50_000, "eval_every": 100}
         if self.preset == "fast":
             values |= {"width": 64, "lr": 1e-3, "batch_norm": False}
-        if self.optimizer == "centered":
-            values |= {"rms_decay": 0.95, "momentum": 0.0}
-        if self.optimizer == "adam":
-            values |= {"rms_decay": 0.999, "momentum": 0.9}
+            values |= {} if n_agents <= 3 else {"batch_size": 128, "updates": 5000}
+        if self.env.lower() == "digits" and self.algo == "dial" and self.preset != "paper":
+            values |= _DIAL_ON_DIGITS
         return values
 
     def check(self) -> None:
         super().check()
         object.__setattr__(self, "env", canonical_name(self.env))
+        for name, usual in _OPTIMIZER_DEFAULTS[self.optimizer].items():
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, usual)
         if self.batch_norm and self.batch_size < 2:
             raise InputError(
                 "Batch normalisation needs --batch-size 2 or more, or --no-batch-norm."

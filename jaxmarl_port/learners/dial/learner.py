@@ -11,13 +11,19 @@ from jaxmarl_port.core.learner import Metrics, Split, episode_keys
 from jaxmarl_port.learners.dial.config import DialConfig
 from jaxmarl_port.learners.dial.loss import episode_loss
 from jaxmarl_port.learners.dial.policy import DialPolicy
-from jaxmarl_port.learners.dial.rollout import Episodes, calibrate, draw_exploration, play
+from jaxmarl_port.learners.dial.rollout import (
+    Episodes,
+    calibrate,
+    draw_exploration,
+    epsilon_at,
+    play,
+)
 from jaxmarl_port.learners.dial.team import Team, Weights
 
 
 class Params(NamedTuple):
     weights: Weights
-    epsilon: Array  # [] of the next update, and so of the batch that calibrates a test
+    update: Array  # [] updates done, which sets the exploration of the batch that calibrates a test
 
 
 class DialState(NamedTuple):
@@ -25,7 +31,6 @@ class DialState(NamedTuple):
     target_weights: Weights  # None without a target network
     optimizer: Any
     key: Array
-    update: Array  # [] updates done
 
 
 def make_optimizer(config: DialConfig) -> optax.GradientTransformation:
@@ -59,34 +64,37 @@ class DialLearner:
     def init(self, key: Array) -> DialState:
         init_key, key = jax.random.split(key)
         weights = self.team.init(init_key)
-        params = Params(weights, jnp.float32(self.config.epsilon))
+        params = Params(weights, jnp.int32(0))
         target = jax.tree.map(jnp.copy, weights) if self.config.target_network else None
-        return DialState(params, target, self.optimizer.init(weights), key, jnp.int32(0))
+        return DialState(params, target, self.optimizer.init(weights), key)
 
     def gradient(self, state: DialState) -> tuple[Weights, Metrics]:
         """The weights' gradient on this update's batch, and the batch's metrics."""
-        weights, epsilon = state.params
+        weights, update = state.params
         game_keys, exploration_keys = (
             self.split.keys(key, self.config.batch_size)
-            for key in jax.random.split(jax.random.fold_in(state.key, state.update))
+            for key in jax.random.split(jax.random.fold_in(state.key, update))
         )
-        exploration = draw_exploration(self.team, exploration_keys, epsilon)
+        exploration = draw_exploration(self.team, exploration_keys, update)
         (loss, episodes), gradient = jax.value_and_grad(episode_loss, has_aux=True)(
             weights, state.target_weights, self.team, game_keys, exploration
         )
         metrics = {"loss": loss, "train_return": episode_return(episodes).mean()}
         gradient, metrics = self.split.mean((gradient, metrics))
-        return gradient, metrics | {"grad_norm": optax.tree.norm(gradient), "epsilon": epsilon}
+        metrics |= {
+            "grad_norm": optax.tree.norm(gradient),
+            "epsilon": epsilon_at(self.config, update),
+        }
+        return gradient, metrics
 
     def update(self, state: DialState) -> tuple[DialState, Metrics]:
         gradient, metrics = self.gradient(state)
         steps, optimizer = self.optimizer.update(gradient, state.optimizer)
         weights = optax.apply_updates(state.params.weights, steps)
-        params = Params(weights, state.params.epsilon * self.config.epsilon_decay)
-        update, target = state.update + 1, state.target_weights
+        update, target = state.params.update + 1, state.target_weights
         if target is not None:
             target = optax.periodic_update(weights, target, update, self.config.target_every)
-        return DialState(params, target, optimizer, state.key, update), metrics
+        return DialState(Params(weights, update), target, optimizer, state.key), metrics
 
     def evaluate(self, params: Params, key: Array, episodes: Array) -> Metrics:
         statistics = calibrate(self.test_team, *params)

@@ -4,9 +4,11 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array
 
 from jaxmarl_port.learners.dial.channel import discretise, regularise
+from jaxmarl_port.learners.dial.config import DialConfig
 from jaxmarl_port.learners.dial.team import Memory, Statistics, Team, Weights
 from jaxmarl_port.networks.comm import CommOutput
 
@@ -32,9 +34,20 @@ class Episodes(NamedTuple):
     live: Array  # [T, B, A] bool: the episode has not ended, and the agent is in it
 
 
-def draw_exploration(team: Team, keys: Array, epsilon: Array) -> Exploration:
+def epsilon_at(config: DialConfig, update: Array) -> Array:
+    return config.epsilon * config.epsilon_decay ** jnp.float32(update)
+
+
+def noise_at(config: DialConfig, update: Array) -> Any:
+    if config.final_noise is None:
+        return config.noise
+    return optax.linear_schedule(config.noise, config.final_noise, config.horizon)(update)
+
+
+def draw_exploration(team: Team, keys: Array, update: Array) -> Exploration:
     """Draws for the games of `keys`, [B]. Actions and messages explore independently."""
     config = team.config
+    epsilon, noise = epsilon_at(config, update), noise_at(config, update)
     steps_and_agents = (config.game.max_steps, config.game.n_agents)
 
     def scores(key: Array, n_choices: int) -> Array:
@@ -47,7 +60,7 @@ def draw_exploration(team: Team, keys: Array, epsilon: Array) -> Exploration:
             message = scores(message_key, config.message_size)
         else:
             shape = (*steps_and_agents, config.message_size)
-            message = config.noise * jax.random.normal(message_key, shape)
+            message = noise * jax.random.normal(message_key, shape)
         return Exploration(scores(action_key, team.n_actions), message)
 
     return jax.vmap(of_one_game, out_axes=1)(keys)
@@ -128,7 +141,7 @@ def reconsider(team: Team, weights: Weights, episodes: Episodes, noise: Array) -
     return jax.lax.scan(one_step, start, (episodes, noise))[1]
 
 
-def calibrate(team: Team, weights: Weights, epsilon: Array) -> Statistics:
+def calibrate(team: Team, weights: Weights, update: Array) -> Statistics:
     """Batch normalisation's statistics for a test, from a fixed batch of training episodes.
 
     The test batch's own statistics would let its episodes affect each other. Running averages lag
@@ -138,4 +151,4 @@ def calibrate(team: Team, weights: Weights, epsilon: Array) -> Statistics:
         return {}
     n_games = max(team.config.batch_size, _CALIBRATION_EPISODES)
     keys = jax.random.split(jax.random.key(0), (2, n_games))
-    return play(team, weights, keys[0], draw_exploration(team, keys[1], epsilon))[1]
+    return play(team, weights, keys[0], draw_exploration(team, keys[1], update))[1]

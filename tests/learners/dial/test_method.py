@@ -38,8 +38,8 @@ def random_state(learner):
         (shapes.params.weights, shapes.target_weights),
     )
     optimizer = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes.optimizer)
-    params = shapes.params._replace(weights=weights, epsilon=np.float32(learner.config.epsilon))
-    return type(shapes)(params, target, optimizer, jax.random.key(0), np.int32(0))
+    params = shapes.params._replace(weights=weights, update=np.int32(0))
+    return type(shapes)(params, target, optimizer, jax.random.key(0))
 
 
 def keys(count, seed=0):
@@ -51,7 +51,7 @@ def test_a_listeners_gradient_reaches_the_sender_in_dial_only(algo, crosses):
     learner = small(algo=algo, share_params=False)
 
     def first_agents_values(weights):
-        exploration = draw_exploration(learner.team, keys(16, seed=1), 0.05)
+        exploration = draw_exploration(learner.team, keys(16, seed=1), update=0)
         episodes, _ = play(learner.team, weights, keys(16), exploration)
         return jnp.sum(episodes.output.q[:, :, 0] ** 2)
 
@@ -96,7 +96,7 @@ def test_only_the_listener_gets_the_bit():
 def test_the_target_network_passes_its_own_messages():
     learner = small()
     team, weights = learner.team, random_state(learner).params.weights
-    exploration = draw_exploration(team, keys(16, seed=1), 0.05)
+    exploration = draw_exploration(team, keys(16, seed=1), update=0)
     episodes, _ = jax.jit(lambda: play(team, weights, keys(16), exploration))()
     target = jax.jit(lambda w, played: reconsider(team, w, played, exploration.message))
     garbled = episodes._replace(message=1 - episodes.message)
@@ -107,10 +107,17 @@ def test_the_target_network_passes_its_own_messages():
 
 
 def test_exploration_is_uniform_over_legal_actions_at_rate_epsilon():
-    scores = draw_exploration(small(env="digits").team, keys(2000), 0.3).action
+    scores = draw_exploration(small(env="digits", epsilon=0.3).team, keys(2000), update=0).action
     chosen = choose(jnp.arange(10.0), jnp.arange(10) < 3, scores)
     shares = np.bincount(np.ravel(chosen), minlength=10) / chosen.size
     np.testing.assert_allclose(shares, [0.1, 0.1, 0.8] + [0] * 7, atol=0.01)
+
+
+@pytest.mark.parametrize(("update", "deviation"), [(0, 1.0), (50, 2.0), (500, 3.0)])
+def test_the_noise_follows_its_schedule(update, deviation):
+    team = small(noise=1, final_noise=3, updates=100).team
+    noise = draw_exploration(team, keys(2000), update).message
+    assert noise.std() == pytest.approx(deviation, rel=0.02)
 
 
 @pytest.mark.parametrize(
