@@ -1,0 +1,64 @@
+"""What has been released keeps working. Add to the files beside this one, and change none."""
+
+import json
+import pkgutil
+import shutil
+from pathlib import Path
+
+import jax
+import pytest
+
+from jaxmarl_port import Split, train
+from jaxmarl_port.core.options import describe
+from jaxmarl_port.learners import config_class
+from jaxmarl_port.runner.launch import run_evaluation
+from jaxmarl_port.runner.trainer import starting_run
+from jaxmarl_port.storage.stored import StoredRun
+from jaxmarl_port.storage.trees import from_named_arrays
+
+HERE = Path(__file__).parent
+RELEASED = json.loads((HERE / "names.json").read_text())
+BUDGETS = {"dial": "updates", "dmc": "frames", "mappo": "steps"}
+stored_runs = pytest.mark.parametrize(
+    "folder", sorted(HERE.glob("format-*/*")), ids=lambda path: f"{path.parent.name}-{path.name}"
+)
+
+
+@pytest.mark.parametrize("module", RELEASED["names"])
+def test_no_public_name_has_gone(module):
+    assert set(RELEASED["names"][module].split()) <= set(pkgutil.resolve_name(module).__all__)
+
+
+@pytest.mark.parametrize("method", RELEASED["options"])
+def test_no_option_has_gone(method):
+    assert set(RELEASED["options"][method].split()) <= set(describe(config_class(method)))
+
+
+@stored_runs
+def test_a_stored_state_fits_todays_learner_whole(folder):
+    run = StoredRun.open(folder, config_class)
+    learner = run.config.make_learner(Split())
+
+    def start(key):
+        state = learner.init(key)
+        return starting_run(state, learner.update(state)[1])
+
+    template = jax.eval_shape(start, jax.random.key(0))
+    first_seed = {name: array[0, ...] for name, array in run.checkpoint.arrays.items()}
+    assert len(jax.tree.leaves(from_named_arrays(first_seed, template))) == len(first_seed)
+
+
+@pytest.mark.slow
+@stored_runs
+def test_a_stored_run_scores_as_it_did_and_trains_on(folder, tmp_path):
+    run = StoredRun.open(folder, config_class)
+    summary = json.loads((folder / "summary.json").read_text())
+    returns = run_evaluation(run, None, None, None)["final"]["eval_return"]
+    assert returns == pytest.approx(summary["final"]["eval_return"], abs=1e-3)
+
+    options, budget = run.config.as_json(), BUDGETS[run.config.method]
+    copy = shutil.copytree(folder, tmp_path / "run")
+    longer = options | {budget: 2 * options[budget], "out": copy, "resume": True}
+    resumed = train(type(run.config)(**longer), quiet=True)
+    assert (resumed.summary["updates"], resumed.summary["failed"]) == (2 * summary["updates"], [])
+    assert (copy / "metrics.csv").read_text().startswith((folder / "metrics.csv").read_text())
