@@ -22,9 +22,9 @@ _OPTIMIZER_DEFAULTS = {
 # Under the paper's fixed noise the first bit saturates, and the other three repeat it. Faint noise
 # lets all ten digits find different real-valued codes, which rising noise then forces into bits.
 _DIAL_ON_DIGITS = {
-    "updates": 4000,
+    "updates": 5000,
     "noise": 0.05,
-    "final_noise": 2.5,
+    "final_noise": 4.0,
     "batch_size": 256,
     "width": 32,
     "layers": 1,
@@ -119,6 +119,9 @@ class DialConfig(Config):
             values |= {} if n_agents <= 3 else {"batch_size": 128, "updates": 5000}
         if self.env.lower() == "digits" and self.algo == "dial" and self.preset != "paper":
             values |= _DIAL_ON_DIGITS
+        if self.algo == "nocomm" and self.preset != "paper":
+            # The best silent policies differ by little, so they need precise values to tell apart.
+            values |= {"batch_norm": False, "target_every": 25, "final_lr": self.lr / 10}
         return values
 
     def check(self) -> None:
