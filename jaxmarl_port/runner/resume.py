@@ -23,6 +23,8 @@ def reconcile(config: Config, folder: RunFolder) -> Config:
             f"{folder.path} holds a {method} run, not a {config.method} run. Choose another --out."
         )
     stored = type(config)(**options)
+    if stored.schedule_updates is None:  # imported weights, whose first budget is this one
+        stored = dataclasses.replace(stored, schedule_updates=config.schedule_updates)
     # Their defaults follow the devices and the budget, which may change.
     config = dataclasses.replace(
         config,
