@@ -7,7 +7,6 @@ turn, warm, in CPU seconds, and the median is kept.
 
 import argparse
 import importlib.util
-import os
 import random
 import statistics
 import time
@@ -17,6 +16,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
+from timing import pin_to_one_core
 
 from jaxmarl_envs import doudizhu
 
@@ -103,9 +103,8 @@ def main() -> None:
         parser.error("every option must be at least 1")
     if importlib.util.find_spec("douzero") is None:
         parser.error("douzero is not installed. Run: pip install --no-deps douzero")
-    if hasattr(os, "sched_setaffinity"):  # before JAX starts its threads
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     jax.config.update("jax_platforms", "cpu")
+    pin_to_one_core()
 
     print(f"jax {jax.__version__}, moves per CPU second")
     print(f"{'work':<28}{'ours':>12}{'douzero':>10}{'ratio':>7}")

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from jaxmarl_port.cli.dmc_folder import add_dmc_folder
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.core.options import Options, option
 from jaxmarl_port.douzero import export_douzero
-from jaxmarl_port.learners.dmc import SHIPPED_POLICY
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,14 +18,7 @@ class ExportOptions(Options):
 
 def main(arguments: list[str]) -> int:
     parser = Parser("export", ExportOptions.__doc__)
-    parser.add_argument(
-        "folder",
-        type=Path,
-        nargs="?",
-        default=SHIPPED_POLICY,
-        metavar="DIR",
-        help="a dmc run; by default the policy in the package",
-    )
+    add_dmc_folder(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to write")
     parser.add_options(ExportOptions)
     flags = parser.read(arguments)

@@ -4,15 +4,14 @@ import io
 import secrets
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 import jax
 
 from jaxmarl_envs import doudizhu
 from jaxmarl_envs.errors import InputError
+from jaxmarl_port.cli.dmc_folder import add_dmc_folder
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.core.options import Options, option
-from jaxmarl_port.learners.dmc import SHIPPED_POLICY
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
 from jaxmarl_port.learners.dmc.stored import open_policy
 from jaxmarl_port.learners.dmc.transcript import Game, format_advice
@@ -36,14 +35,7 @@ class PlayOptions(Options):
 
 def main(arguments: list[str]) -> int:
     parser = Parser("play", PlayOptions.__doc__)
-    parser.add_argument(
-        "folder",
-        type=Path,
-        nargs="?",
-        default=SHIPPED_POLICY,
-        metavar="DIR",
-        help="a dmc run; by default the policy in the package",
-    )
+    add_dmc_folder(parser)
     parser.add_options(PlayOptions)
     flags = parser.read(arguments)
     folder, options = flags.pop("folder"), PlayOptions(**flags)

@@ -110,3 +110,8 @@ class Config(Options, ABC):
             raise InputError("--resume needs --out, to name the run folder.")
         if self.total_updates > MAX_COUNT:
             raise InputError(f"A run has at most {MAX_COUNT:_} updates. Lower the budget.")
+
+
+def list_seeds(config: Config) -> list[int]:
+    """The seeds of a run whose count the runner has settled."""
+    return [config.seed + index for index in range(config.seeds or 1)]

@@ -1,11 +1,11 @@
 """Writing that leaves the old file or the new one, and reading text as people save it."""
 
-import codecs
 import contextlib
 import os
 from pathlib import Path
 
 from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.text import decode_text
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -55,10 +55,8 @@ def read_text(path: Path) -> str:
         raw = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+        return decode_text(raw)
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise InputError(f"Line {line} of {path} is not UTF-8 text. Save it as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -49,8 +49,9 @@ def run_training(config: Config, quiet: bool) -> tuple[RunFolder, dict[str, Any]
     else:
         folder = RunFolder(config.out)
     with folder.locked():
-        # Another process may have finished a run here since the first look.
-        config = dataclasses.replace(reconcile(config, folder), out=folder.path)
+        # Another process may have finished a run here since the first look. Only a refusal
+        # matters now: a new copy of the config would build and check its game again.
+        reconcile(config, folder)
         progress = Progress(quiet)
         loop = TrainingLoop(config, folder, progress)
         progress.say(describe_devices(layout, len(devices)))

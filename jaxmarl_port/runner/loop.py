@@ -1,5 +1,6 @@
 """The host's side of training: chunks of updates, with evaluation and saving between them."""
 
+import dataclasses
 import logging
 import time
 from contextlib import ExitStack, closing
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.config import Config
+from jaxmarl_port.core.config import Config, list_seeds
 from jaxmarl_port.core.learner import Learner
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.evaluator import Evaluator, scores_as_json
@@ -34,7 +35,7 @@ class TrainingLoop:
         self._config = config
         self._folder = folder
         self._progress = progress
-        self._seeds = [config.seed + index for index in range(config.seeds or 1)]
+        self._seeds = list_seeds(config)
         self._checkpoints = Checkpoints(folder.checkpoints)
         self._resumed = self._checkpoints.load_latest()
         start = self._resumed or Checkpoint(0, {}, "", 0.0, 0.0)
@@ -76,7 +77,7 @@ class TrainingLoop:
             earlier_rows, self._resumed = self._resumed.metrics_csv, None
             self._progress.say(f"Resuming {self._folder.path} from update {self._update}.")
             self._report_failures()
-        self._folder.write_config(self._config)
+        self._folder.write_config(dataclasses.replace(self._config, out=self._folder.path))
         if self._update < self._config.total_updates:
             self._folder.summary.unlink(missing_ok=True)  # a summary means a finished run
         names = [*self._evaluator.names, *self._trainer.mean_metrics()]

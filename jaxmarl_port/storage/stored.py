@@ -8,7 +8,7 @@ from typing import Any, Self
 import jax
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.config import Config
+from jaxmarl_port.core.config import Config, list_seeds
 from jaxmarl_port.core.learner import Learner
 from jaxmarl_port.storage.checkpoint import Checkpoint, Checkpoints
 from jaxmarl_port.storage.folder import RunFolder
@@ -41,7 +41,7 @@ class StoredRun:
 
     @property
     def seeds(self) -> list[int]:
-        return [self.config.seed + index for index in range(self.config.seeds or 1)]
+        return list_seeds(self.config)
 
     @property
     def failed(self) -> dict[int, int]:

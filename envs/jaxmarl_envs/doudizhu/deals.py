@@ -1,6 +1,5 @@
 """Fixed deals, as counts [N, 3, 15] with the seats in order of play."""
 
-import codecs
 import re
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
@@ -11,6 +10,7 @@ import numpy as np
 
 from jaxmarl_envs.doudizhu.cards import HAND_SIZES, N_RANKS, SEATS, parse_cards, require_in_deck
 from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.text import decode_text
 
 _DOUZERO_RANKS = {card: rank for rank, card in enumerate([*range(3, 15), 17, 20, 30])}
 
@@ -24,14 +24,12 @@ def read_deals(path: str | Path) -> np.ndarray:
     Blank lines and anything after `#` are skipped.
     """
     try:
-        data = Path(path).read_bytes()
-        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+        text = decode_text(Path(path).read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read the deals in {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not text. Save it as UTF-8, one deal a line.") from None
-    lines = (line.partition("#")[0].strip() for line in re.split(r"\r\n?|\n", text))
+    lines = (line.partition("#")[0].strip() for line in text.split("\n"))
     located = ((f"{path}, line {n}", line) for n, line in enumerate(lines, start=1) if line)
     return _convert_all(located, _hands_from_line, str(path))
 
