@@ -89,10 +89,12 @@ print(*project['optional-dependencies']['football'], *for_workers, sep='\n')
     quietly "$python" -m pip install -r "$work/dependencies.txt"
 }
 
-# One compilation for each library, and no debugging symbols, only to save time.
+# One compilation for each library, and no debugging symbols, shorten the build. Inlining across
+# libraries shortens a step, and none of these flags changes a result.
 compile_engine() {
     cd "$work/gfootball-$version/third_party/gfootball_engine"
-    sed -i.old 's/-fPIC -g -O3/-fPIC -O3 -w/' CMakeLists.txt
+    local flags="-fPIC -O3 -w -flto=auto -fvisibility=hidden -fno-math-errno -DNDEBUG"
+    sed -i.old "s/-fPIC -g -O3/$flags/" CMakeLists.txt
     # These three clash with their neighbours' names.
     echo 'set_source_files_properties(src/onthepitch/player/humanoid/humanoid.cpp
         src/misc/perlin.cpp ai.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)' >>CMakeLists.txt

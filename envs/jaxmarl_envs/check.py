@@ -35,9 +35,10 @@ def check_env(env: Env, *, episodes: int = 8, seed: int = 0) -> None:
     keys = jax.random.split(jax.random.key(seed), episodes)
     # The program runs once and briefly, so optimising it would take longer than it saves.
     play = jax.jit(jax.vmap(partial(_play, env)), compiler_options=_UNOPTIMISED)
-    verdicts = _call("reset or step", play, keys)
-    for (field, rule), holds in jax.device_get(verdicts).items():
+    verdicts, has_had_agents = jax.device_get(_call("reset or step", play, keys))
+    for (field, rule), holds in verdicts.items():
         _require(holds.all(), field, rule)
+    _require(has_had_agents.any(), "alive", "must be true for some agent at some step")
 
 
 def _require(holds: Any, field: str, rule: str) -> None:
@@ -128,10 +129,21 @@ def _check_shapes(env: Env) -> None:
         scores = _call("scores", jax.eval_shape, optional.scores, second[0])
         is_scalar = isinstance(scores, dict) and all(x.shape == () for x in scores.values())
         _require(is_scalar, "scores", "must return a dict of scalars")
-    if hasattr(env, "hears"):
-        found = _describe(_call("hears", jax.eval_shape, env.hears, first[0]))
-        wanted = f"bool{[int(env.n_agents)] * 2}"
-        _require(found == wanted, "hears", f"must return {wanted}, not {found}")
+    _check_talk(env, first[0], action)
+
+
+def _check_talk(env: Env, state: Any, action: Array) -> None:
+    agents, optional = int(env.n_agents), OptionalMembers.of(env)
+    for name, wanted in (("hears", f"bool{[agents] * 2}"), ("oracle_action", _describe(action))):
+        if hasattr(env, name):
+            found = _describe(_call(name, jax.eval_shape, getattr(env, name), state))
+            _require(found == wanted, name, f"must return {wanted}, not {found}")
+    if optional.topics:
+        topics = _call("topics", jax.eval_shape, optional.topics, state)
+        by_agent = isinstance(topics, dict) and all(
+            _describe(each) in (f"int32[{agents}]", f"bool[{agents}]") for each in topics.values()
+        )
+        _require(by_agent, "topics", f"must return a dict of int32[{agents}] or bool[{agents}]")
 
 
 def _check_result(env: Env, method: str, result: Any) -> None:
@@ -171,9 +183,10 @@ class _Episode(NamedTuple):
     time: Array  # []
     steps_past_the_end: Array  # []
     verdicts: Verdicts
+    has_had_agents: Array  # [] bool, as a game may start empty
 
 
-def _play(env: Env, key: Array) -> Verdicts:
+def _play(env: Env, key: Array) -> tuple[Verdicts, Array]:
     """Judges an episode as it goes, so that memory does not grow with its length."""
     last_time = min(env.max_steps, _MOST_STEPS) + _STEPS_PAST_THE_END
 
@@ -186,12 +199,15 @@ def _play(env: Env, key: Array) -> Verdicts:
         action = random_action(env.action_space, before.action_mask, action_key)
         state, step = env.step(episode.state, action, step_key)
         verdicts = jax.tree.map(jnp.logical_and, episode.verdicts, _judge(env, before, step, time))
-        return _Episode(state, step, time, episode.steps_past_the_end + before.done, verdicts)
+        past_the_end = episode.steps_past_the_end + before.done
+        has_had_agents = episode.has_had_agents | jnp.any(before.alive)
+        return _Episode(state, step, time, past_the_end, verdicts, has_had_agents)
 
     state, step = jax.tree.map(jnp.asarray, env.reset(jax.random.fold_in(key, 0)))
     zero = jnp.int32(0)
-    start = _Episode(state, step, zero, zero, _judge(env, step, step, zero))
-    return jax.lax.while_loop(goes_on, advance, start).verdicts
+    start = _Episode(state, step, zero, zero, _judge(env, step, step, zero), jnp.bool_(False))
+    end = jax.lax.while_loop(goes_on, advance, start)
+    return end.verdicts, end.has_had_agents
 
 
 def _judge(env: Env, before: TimeStep, step: TimeStep, time: Array) -> Verdicts:
@@ -211,7 +227,6 @@ def _judge(env: Env, before: TimeStep, step: TimeStep, time: Array) -> Verdicts:
     started = time > 0
     verdicts["terminated and truncated", "must be false after reset"] = started | ~step.done
     verdicts["reward", "must be zero after reset"] = started | ~step.reward.any()
-    verdicts["alive", "must be true for some agent after reset"] = started | step.alive.any()
     in_time = step.done | (time != min(env.max_steps, np.iinfo(np.int32).max))
     verdicts["terminated or truncated", f"must be true within max_steps ({env.max_steps})"] = (
         in_time

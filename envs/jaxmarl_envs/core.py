@@ -72,8 +72,14 @@ class OptionalMembers(NamedTuple):
     scores: Callable[[Any], dict[str, Array]] | None = None  # each of those, [], from a last state
     cooperative: bool = False  # whether the agents are one team, even if they are paid unequally
     last_shaping: Callable[[Any], Array] | None = None  # [A] of the step that led to a state
-    # For a game with a channel:
+    for_evaluation: Callable[[], "Env"] | None = None  # the game on data that training never sees
+    # For learning to communicate. A `CommunicationEnv` has the first two.
+    hears: Callable[[Any], Array] | None = None
+    oracle_return: float | None = None
+    oracle_action: Callable[[Any], Array] | None = None  # [A] the oracle's, in a state
+    topics: Callable[[Any], dict[str, Array]] | None = None  # [A] integers that agents may speak of
     has_one_listener: bool = False  # promises that `hears` has one true row at most
+    has_fixed_observations: bool = False  # promises that each agent sees the same all episode
     step_name: str = "step"  # in a replay
     describe_turn: Callable[[int, Any, int], "Caption"] | None = None  # from time, obs and action
 

@@ -4,7 +4,7 @@ import difflib
 import sysconfig
 import traceback
 from collections.abc import Collection, Iterable
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,11 @@ def suggest(typed: str, valid: Iterable[str]) -> str:
     return f"Choose from: {', '.join(by_lower_case.values()) or '(none)'}."
 
 
+def find_spelling(typed: str, valid: Iterable[str]) -> str | None:
+    """The first of `valid` that is `typed` in any letter case."""
+    return next((name for name in valid if name.lower() == typed.lower()), None)
+
+
 def no_such(kind: str, typed: object, valid: Iterable[str]) -> InputError:
     return InputError(f"There is no {kind} {typed!r}. {suggest(str(typed), valid)}")
 
@@ -36,6 +41,11 @@ def no_such(kind: str, typed: object, valid: Iterable[str]) -> InputError:
 def require_choice(kind: str, typed: object, valid: Collection[str]) -> None:
     if not isinstance(typed, str) or typed not in valid:
         raise no_such(kind, typed, valid)
+
+
+def is_number(value: object) -> bool:
+    """Python counts true and false as numbers, but an option that is given one is mistyped."""
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def require_count(name: str, value: object, minimum: int) -> None:

@@ -3,6 +3,7 @@
 import importlib
 import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 
@@ -14,7 +15,8 @@ def lazy_names(package: str, modules: str) -> tuple[Callable[[str], Any], Callab
         if name in modules.split():
             return importlib.import_module(f"{package}.{name}")
         for module in map(find, modules.split()) if name in names["__all__"] else ():
-            if hasattr(module, name):
+            # A submodule, such as a command's, may have the name of a public function.
+            if hasattr(module, name) and not isinstance(getattr(module, name), ModuleType):
                 return names.setdefault(name, getattr(module, name))
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 

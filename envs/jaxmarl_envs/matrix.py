@@ -10,7 +10,7 @@ from gymnasium.spaces import Box, Discrete
 from jax import Array
 
 from jaxmarl_envs.core import TimeStep, freeze_finished
-from jaxmarl_envs.errors import InputError, read_size
+from jaxmarl_envs.errors import InputError, is_number, read_size
 
 
 class PlayState(NamedTuple):
@@ -77,7 +77,7 @@ def climbing() -> MatrixGame:
 
 def penalty(k: float = 100) -> MatrixGame:
     """Claus and Boutilier 1998. Agents that aim for different best cells lose `k`."""
-    if isinstance(k, bool) or not isinstance(k, int | float) or not 0 <= k <= 1e6:
+    if not (is_number(k) and 0 <= k <= 1e6):
         raise InputError(f"k is the size of the penalty, from 0 to 1e6, not {k!r}.")
     return MatrixGame([[-k, 0, 10], [0, 2, 0], [10, 0, -k]])
 

@@ -9,13 +9,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from jaxmarl_envs.errors import InputError, describe_failure, suggest
+from jaxmarl_envs.errors import InputError, describe_failure, find_spelling, suggest
 
 Factory = Callable[..., Any]  # gives an Env or a HostGame
 
 _FACTORIES: dict[str, Factory | str] = {
     "switch": "jaxmarl_envs.switch:SwitchRiddle",
     "digits": "jaxmarl_envs.digits:Digits",
+    "mnist/colour_digit": "jaxmarl_envs.mnist:ColourDigit",
+    "mnist/multi_step": "jaxmarl_envs.mnist:MultiStep",
     "doudizhu": "jaxmarl_envs.doudizhu:DouDizhu",
     "mpe/simple_spread": "jaxmarl_envs.mpe:SimpleSpread",
     "mpe/simple_reference": "jaxmarl_envs.mpe:SimpleReference",
@@ -26,6 +28,9 @@ _FACTORIES: dict[str, Factory | str] = {
     "matrix/non_monotonic": "jaxmarl_envs.matrix:non_monotonic",
     "matrix/halves": "jaxmarl_envs.matrix:Halves",
     "matrix/swap": "jaxmarl_envs.matrix:Swap",
+    "levers": "jaxmarl_envs.levers:Levers",
+    "traffic_junction/easy": "jaxmarl_envs.traffic_junction:easy",
+    "traffic_junction/medium": "jaxmarl_envs.traffic_junction:medium",
     "pong": "jaxmarl_envs.pong:make_pong",
 }
 
@@ -48,7 +53,7 @@ _REPLACEABLE = ("levers", "matrix", "mnist", "overcooked", "smax", "traffic_junc
 def register(name: str, factory: Factory) -> None:
     """Lets `make`, and so the learners, find a game of your own in this process."""
     is_free = name.partition("/")[0].lower() in _REPLACEABLE
-    for known in [known for known in _FACTORIES if known.lower() == name.lower()]:
+    if (known := find_spelling(name, _FACTORIES)) is not None:
         if not (is_free and isinstance(_FACTORIES[known], str)):
             raise InputError(f"There is already a game called {name!r}. Choose another name.")
         del _FACTORIES[known]
@@ -82,9 +87,8 @@ def canonical_name(name: str) -> str:
         return f"{family}/{member}" if family else name
     if family:
         return f"{family}/{getattr(_adapter(family), 'canonical_member', str)(member)}"
-    for known in _FACTORIES:
-        if known.lower() == name.lower():
-            return known
+    if (known := find_spelling(name, _FACTORIES)) is not None:
+        return known
     names = [*_FACTORIES, *(f"{family}/<name>" for family in _FAMILIES)]
     raise InputError(
         f"There is no game called {name!r}. {suggest(name, names)} "
@@ -113,7 +117,7 @@ def make(name: str, /, **options: Any) -> Any:
 def _split(name: str) -> tuple[str, str]:
     """The family, which is empty if `name` is of none, and the rest."""
     family, _, member = name.partition("/")
-    is_registered = any(known.lower() == name.lower() for known in _FACTORIES)
+    is_registered = find_spelling(name, _FACTORIES) is not None
     is_foreign = family.lower() in _FAMILIES and member and not is_registered
     return (family.lower(), member) if is_foreign else ("", name)
 

@@ -1,4 +1,4 @@
-"""What Gymnasium's spaces mean for a game's arrays. The tables are in `core`."""
+"""What Gymnasium's spaces mean for a game's arrays. docs/own-game.md has the tables."""
 
 from typing import Any
 

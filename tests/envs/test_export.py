@@ -65,6 +65,11 @@ def test_each_agent_gets_its_own_reward_and_the_team_their_mean():
         parallel.step({"agent_0": 1})
 
 
+@pytest.mark.parametrize(("name", "fps"), [("pong", 50), ("mpe/simple_spread", 10)])
+def test_videos_run_at_the_games_own_speed(name, fps):
+    assert to_gymnasium(make(name)).metadata["render_fps"] == fps
+
+
 def test_misuse_is_explained():
     env = to_gymnasium(Toy())
     with pytest.raises(InputError, match="Call reset first"):

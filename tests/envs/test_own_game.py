@@ -24,7 +24,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_the_example_in_the_docs_runs(folder):
-    game, usage = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
+    game, usage, _ = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
     (folder / "meet.py").write_text(game)
     names = {}
     exec(usage, names)

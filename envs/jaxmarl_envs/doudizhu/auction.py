@@ -97,7 +97,7 @@ class Auction(NamedTuple):
     @property
     def legal_bids(self) -> Array:
         """[8] bool, by Bid. After the end that is PASS alone."""
-        bids = np.arange(len(Bid))
+        bids = jnp.arange(len(Bid))
         for_points = (bids > self.stake) & (bids <= Bid.THREE)
         claim = bids == jnp.where(self.stake == 0, Bid.CALL, Bid.ROB)
         for_rob = jnp.where(self.turn < DOUBLING, claim, bids >= Bid.DOUBLE)
@@ -130,7 +130,7 @@ class Auction(NamedTuple):
         return jnp.append(np.arange(3), jnp.argmax(self.bids[:ROB_BACK] == Bid.CALL))
 
 
-def open_auction(hands: ArrayLike, key: Array, bidding: Bidding | Array) -> Auction:
+def open_auction(hands: ArrayLike, key: Array, bidding: Bidding | ArrayLike) -> Auction:
     """Takes a random kitty from the first of `hands`, [3, 15], which has 20 cards as in `deal`.
 
     `bidding` is a name, or its index in BIDDINGS.
@@ -141,7 +141,7 @@ def open_auction(hands: ArrayLike, key: Array, bidding: Bidding | Array) -> Auct
     hands = jnp.asarray(hands, jnp.int8)
     kitty = draw_cards(key, hands[0], KITTY_SIZE, at_most=KITTY_SIZE)
     bids = jnp.full(N_TURNS, SILENT, jnp.int8)
-    return Auction(hands.at[0].add(-kitty), kitty, bids, bidding.astype(jnp.int8))
+    return Auction(hands.at[0].add(-kitty), kitty, bids, jnp.asarray(bidding).astype(jnp.int8))
 
 
 def place_bid(auction: Auction, bid: ArrayLike) -> Auction:

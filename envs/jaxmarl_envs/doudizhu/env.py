@@ -51,7 +51,7 @@ def _observe(state: State, reward: Array) -> TimeStep:
     everything = [
         features.card_features(state.hands).ravel(),
         features.move_features(state.history[-2:]).ravel(),
-        jax.nn.one_hot(state.bombs, 15),
+        jax.nn.one_hot(state.bombs, features.BOMB_COUNTS),
         is_mover,
     ]
     only_pass = jnp.arange(N_MOVES) == PASS

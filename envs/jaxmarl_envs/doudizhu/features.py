@@ -15,9 +15,9 @@ from jaxmarl_envs.doudizhu.moves import move_cards
 MOVE_FEATURES = 54
 STATE_FEATURES = (319, 430, 430)  # by seat
 HISTORY_SHAPE = (5, 162)
+BOMB_COUNTS = 15  # from none to all thirteen and the rocket
 
 _DOWN, _UP = 1, 2
-_BOMB_COUNTS = 15
 
 
 def card_features(counts: Array) -> Array:
@@ -59,6 +59,6 @@ def state_features(position: Position, seat: int) -> Array:
     else:
         pair = (LANDLORD, _DOWN + _UP - seat)
         others = [*map(played, pair), to_beat, *map(last_move, pair), *map(left, pair)]
-    bombs = jax.nn.one_hot(position.bombs, _BOMB_COUNTS, dtype=jnp.int8)
+    bombs = jax.nn.one_hot(position.bombs, BOMB_COUNTS, dtype=jnp.int8)
     parts = [card_features(position.hand), card_features(position.unseen), *others, bombs]
     return jnp.concatenate(parts, axis=-1)

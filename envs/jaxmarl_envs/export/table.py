@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Space
 from jax import Array
 
-from jaxmarl_envs.core import Env, TimeStep
+from jaxmarl_envs.core import Env, OptionalMembers, TimeStep
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.spaces import array_dtype
 
@@ -16,11 +16,13 @@ class Table:
     """Holds the game in play between calls."""
 
     def __init__(self, env: Env, render_mode: str | None) -> None:
-        modes = ["rgb_array"] if hasattr(env, "render") else []
+        optional = OptionalMembers.of(env)
+        modes = ["rgb_array"] if optional.render else []
         if render_mode is not None and render_mode not in modes:
             raise InputError(f"render_mode must be one of {[None, *modes]}, not {render_mode!r}.")
-        self.metadata = {"name": type(env).__name__, "render_modes": modes, "render_fps": 10}
-        self._env, self._render_mode = env, render_mode
+        fps = 1 / optional.frame_seconds
+        self.metadata = {"name": type(env).__name__, "render_modes": modes, "render_fps": fps}
+        self._env, self._draw = env, optional.render if render_mode else None
         self._reset, self._step = jax.jit(env.reset), jax.jit(self._advance)
         self._state: Any = None
         self._shown: TimeStep | None = None
@@ -44,9 +46,9 @@ class Table:
         return self._keep(*result)
 
     def render(self) -> np.ndarray | None:
-        if self._render_mode is None or self._shown is None:
+        if self._draw is None or self._shown is None:
             return None
-        return np.asarray(self._env.render(self._state))  # type: ignore[attr-defined]
+        return np.asarray(self._draw(self._state))
 
     def _advance(self, state: Any, action: Array, key: Array) -> tuple[Array, tuple[Any, TimeStep]]:
         key, step_key = jax.random.split(key)

@@ -23,6 +23,7 @@ from jaxmarl_envs.errors import (
     MAX_STEPS,
     InputError,
     describe_failure,
+    find_spelling,
     read_size,
     require_choice,
     suggest,
@@ -63,13 +64,11 @@ def find_factory(name: str) -> Callable[..., "JaxMarlGame"]:
     """What makes the game that `jaxmarl` calls `name`, in any letter case."""
     jaxmarl = import_jaxmarl(f"jaxmarl/{name}")
     names = [*_NAMES, *(n for n in jaxmarl.registered_envs if n.startswith(_PARTICLE_PREFIX))]
-    for known in names:
-        if known.lower() == name.lower():
-            return partial(make_game, JaxMarlGame, known)
-    for known in jaxmarl.registered_envs:
-        if known.lower() == name.lower():
-            cause = next(why for pattern, why in _REFUSALS.items() if re.fullmatch(pattern, known))
-            raise InputError(f"jaxmarl/{known} cannot be played, as {cause}.")
+    if known := find_spelling(name, names):
+        return partial(make_game, JaxMarlGame, known)
+    if known := find_spelling(name, jaxmarl.registered_envs):
+        cause = next(why for pattern, why in _REFUSALS.items() if re.fullmatch(pattern, known))
+        raise InputError(f"jaxmarl/{known} cannot be played, as {cause}.")
     raise InputError(f"jaxmarl has no game called {name!r}. {suggest(name, names)}")
 
 

@@ -16,8 +16,8 @@ from jaxmarl_envs.from_jaxmarl.games import JaxMarlGame, JaxMarlState, import_ja
 _CELL = 56  # pixels
 # By the channel of an observation that shows each.
 _FURNITURE = {11: "#a1887f", 10: "#424242", 12: "#fff59d", 14: "#e0e0e0", 15: "#66bb6a"}
-_ITEMS = {23: "#fbc02d", 22: "white", 21: "#ef6c00"}  # onion, plate and soup
-_ONIONS_IN_POT, _COOKING_TIME = 16, 20
+_ONIONS_IN_POT, _COOKING_TIME, _SOUP, _PLATE, _ONION = 16, 20, 21, 22, 23
+_ITEMS = {_ONION: "#fbc02d", _PLATE: "white", _SOUP: "#ef6c00"}
 _COOKS = ("#2b6cb0", "#c53030")
 
 canonical_member = str.lower
@@ -69,7 +69,7 @@ class Overcooked(JaxMarlGame):
         for channel, colour in _ITEMS.items():
             for centre in centres(channel):
                 pen.ellipse(box(centre, 0.18), colour, "black")
-        for channel, colour in ((_ONIONS_IN_POT, _ITEMS[23]), (_COOKING_TIME, "white")):
+        for channel, colour in ((_ONIONS_IN_POT, _ITEMS[_ONION]), (_COOKING_TIME, "white")):
             counts = grid[..., channel][grid[..., channel] > 0]
             for centre, count in zip(centres(channel), counts, strict=True):
                 pen.text(tuple(centre), f"{count:g}", colour, anchor="mm", font_size=24)

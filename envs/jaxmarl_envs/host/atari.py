@@ -1,15 +1,15 @@
 """envpool's Atari games, as `atari/<name>`."""
 
+import copy
 import importlib.util
 from collections.abc import Callable
 from functools import partial
-from numbers import Real
 from pathlib import Path
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from jaxmarl_envs.errors import MAX_STEPS, InputError, read_size, require_flag
+from jaxmarl_envs.errors import MAX_STEPS, InputError, is_number, read_size, require_flag
 from jaxmarl_envs.host.from_envpool import Envpool, require_envpool
 from jaxmarl_envs.host.game import HostGame, Placement, Report
 from jaxmarl_envs.host.options import spelled
@@ -54,11 +54,15 @@ class Atari(HostGame):
         sticky_actions: float = 0.0,
         all_actions: bool = False,
         max_steps: int | None = None,
+        clip_rewards: bool = False,
+        episodic_life: bool = False,
     ) -> None:
+        """`clip_rewards` and `episodic_life` hold in training alone."""
+        require_flag("clip_rewards", clip_rewards)
+        require_flag("episodic_life", episodic_life)
         frame_skip = read_size("frame_skip", frame_skip, maximum=MAX_STEPS)
         require_flag("all_actions", all_actions)
-        is_number = isinstance(sticky_actions, Real) and not isinstance(sticky_actions, bool)
-        if not (is_number and 0 <= sticky_actions < 1):
+        if not (is_number(sticky_actions) and 0 <= sticky_actions < 1):
             raise InputError(
                 "sticky_actions is the chance that a frame repeats the last action, at least 0 "
                 f"and below 1, such as 0.25. It cannot be {sticky_actions!r}."
@@ -74,6 +78,8 @@ class Atari(HostGame):
             "repeat_action_probability": float(sticky_actions),
             "full_action_space": all_actions,
             "max_episode_steps": self.max_steps,
+            "reward_clip": clip_rewards,
+            "episodic_life": episodic_life,
         }
         import envpool
 
@@ -81,24 +87,31 @@ class Atari(HostGame):
         self.action_space = Discrete(int(spec.gymnasium_action_space.n))
         self.observation_space = Box(0, 255, spec.gymnasium_observation_space.shape, np.uint8)
 
+    def for_evaluation(self) -> "Atari":
+        game = copy.copy(self)
+        game.envpool_options = self.envpool_options | {"reward_clip": False, "episodic_life": False}
+        return game
+
     def make_engine(self, placement: Placement) -> "AtariEngine":
         mode = "rgb_array" if placement.will_render else None
-        return AtariEngine(
-            Envpool(self.task, placement.threads, render_mode=mode, **self.envpool_options)
-        )
+        pool = Envpool(self.task, placement.threads, render_mode=mode, **self.envpool_options)
+        return AtariEngine(pool, self.max_steps)
 
 
 class AtariEngine:
-    def __init__(self, pool: Envpool) -> None:
-        self._pool = pool
+    def __init__(self, pool: Envpool, max_steps: int) -> None:
+        self._pool, self._max_steps = pool, max_steps
 
     def reset(self, games: np.ndarray, seeds: np.ndarray, afresh: bool) -> Report:
-        return Report(self._pool.reset(games, seeds, afresh))
+        if afresh:
+            return Report(self._pool.reset(games, seeds, afresh))
+        # envpool restarts on the step after the last. Its `reset` would discard the lives left.
+        return Report(self._pool.step(games, np.zeros((len(games), 1), np.int32))[0])
 
     def step(self, games: np.ndarray, action: np.ndarray) -> Report:
         obs, reward, done, info = self._pool.step(games, action)
-        game_over = info["terminated"].astype(bool)
-        return Report(obs, reward, game_over, done & ~game_over)
+        is_cut_short = done & (info["elapsed_step"] >= self._max_steps) & (info["terminated"] == 0)
+        return Report(obs, reward, done & ~is_cut_short, is_cut_short)
 
     def render(self, game: int) -> np.ndarray:
         return self._pool.render(game)

@@ -71,6 +71,7 @@ class HostGame(ABC):
     state_space: Space | None = None  # without one, the global state joins all observations
     channels_first: bool = False  # whether images are [C, H, W]
     has_threads: bool = False  # whether one engine can share its games among several cores
+    leaks_when_reseeded: bool = False  # if so, each later `Pool.reset` starts new workers
     score_names: tuple[str, ...] = ()  # what evaluations report besides the return
     return_convention: str | None = None  # as in `Env`
     cooperative: bool = False  # as in `Env`

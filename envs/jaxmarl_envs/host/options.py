@@ -4,16 +4,15 @@ import os
 import sys
 from collections.abc import Collection
 
-from jaxmarl_envs.errors import InputError, no_such
+from jaxmarl_envs.errors import InputError, find_spelling, no_such
 from jaxmarl_envs.host.game import Placement
 
 
 def spelled(kind: str, typed: object, valid: Collection[str]) -> str:
     """The one of `valid` that is `typed` in any letter case. Any other is refused."""
-    for name in valid:
-        if name.lower() == str(typed).lower():
-            return name
-    raise no_such(kind, typed, valid)
+    if (name := find_spelling(str(typed), valid)) is None:
+        raise no_such(kind, typed, valid)
+    return name
 
 
 def shown_game(render: bool, placement: Placement) -> int | None:

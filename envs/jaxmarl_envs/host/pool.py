@@ -1,6 +1,7 @@
 """Games in worker processes, stepped all together or a worker at a time."""
 
 import itertools
+import os
 import select
 import time
 import weakref
@@ -25,6 +26,7 @@ from jaxmarl_envs.host.steps import array_shapes, reported_shapes, with_global_s
 DEADLINE = 60.0
 _STARTING_DEADLINES = 5  # engines load their assets when they start
 _POLL_MILLISECONDS = 100
+_LONGEST_POLL_SECONDS = 2 * _POLL_MILLISECONDS / 1000
 _CLOSING_SECONDS = 2.0
 
 
@@ -61,29 +63,20 @@ class Pool:
         self._games = np.arange(n_games)
         self._has_started = False
         self._waited = 0.0  # seconds so far; deadlines run on this clock
-        self._poller = select.poll()
-        self._by_descriptor: dict[int, WorkerProcess] = {}
-        self._close = weakref.finalize(self, _end_workers, self.workers)
-
         self._record = record = record_type(_layout(game, n_games))
+        with nameless_file(record.itemsize) as file:
+            self.memory = map_memory(file.fileno(), record)  # [bytes] uint8
+            self._descriptor = os.dup(file.fileno())
+        self._close = weakref.finalize(self, _release, self.workers, self._descriptor)
+
         workers = min(workers, n_games)
         threads = workers if game.has_threads and not independent else 1
         edges = np.linspace(0, n_games, workers // threads + 1).astype(int).tolist()
-        try:
-            with nameless_file(record.itemsize) as file:
-                self.memory = map_memory(file.fileno(), record)  # [bytes] uint8
-                for games in itertools.starmap(range, itertools.pairwise(edges)):
-                    worker = WorkerProcess(game.interpreter, file.fileno(), games)
-                    self.workers.append(worker)
-                    self._by_descriptor[worker.fileno()] = worker
-                    self._poller.register(worker, select.POLLIN)
-                    placement = Placement(games, folder, may_show, will_render, threads)
-                    command = ("start", game, placement, file.fileno(), record)
-                    worker.send(command, due=_STARTING_DEADLINES * deadline)
-            self._wait_for_all(self.workers)
-        except BaseException:
-            self.close()
-            raise
+        self._placements = [
+            Placement(games, folder, may_show, will_render, threads)
+            for games in itertools.starmap(range, itertools.pairwise(edges))
+        ]
+        self._start_workers()
         self._shared = views_of(self.memory, record)
         # Views of the workers' last reports, which their next step overwrites.
         self.latest = self.reports_in(self.memory)
@@ -101,6 +94,9 @@ class Pool:
     def reset(self, seeds: ArrayLike) -> TimeStep:
         """Starts every game from its entry of `seeds`, [B] uint32."""
         self._shared["seeds"][:] = self._check_seeds(seeds, self.n_games)
+        if self._has_started and self.game.leaks_when_reseeded:
+            self._require_working()
+            self._start_workers()
         self._ask(self.workers, ("reset",), _STARTING_DEADLINES * self._deadline)
         self._has_started = True
         return self.read().upcoming
@@ -132,7 +128,7 @@ class Pool:
                 self._by_descriptor[found] for found, _ in self._poller.poll(_POLL_MILLISECONDS)
             ]
             # Time for which this process was suspended is not the workers' fault.
-            self._waited += min(time.monotonic() - started, 2e-3 * _POLL_MILLISECONDS)
+            self._waited += min(time.monotonic() - started, _LONGEST_POLL_SECONDS)
             replies = {worker: worker.receive() for worker in ready}
             for worker in self.workers:
                 if worker.due < self._waited:
@@ -173,6 +169,25 @@ class Pool:
         """Calls the method `name` of every worker's engine."""
         command = ("call", name, *arguments)
         return self._ask(self.workers, command, _STARTING_DEADLINES * self._deadline)
+
+    def _start_workers(self) -> None:
+        """In place of any that there are."""
+        _end_workers(self.workers)
+        self.workers.clear()
+        self._poller = select.poll()
+        self._by_descriptor: dict[int, WorkerProcess] = {}
+        try:
+            for placement in self._placements:
+                worker = WorkerProcess(self.game.interpreter, self._descriptor, placement.games)
+                self.workers.append(worker)
+                self._by_descriptor[worker.fileno()] = worker
+                self._poller.register(worker, select.POLLIN)
+                command = ("start", self.game, placement, self._descriptor, self._record)
+                worker.send(command, self._waited + _STARTING_DEADLINES * self._deadline)
+            self._wait_for_all(self.workers)
+        except BaseException:
+            self.close()
+            raise
 
     def _post(self, rows: slice, action: ArrayLike, seeds: ArrayLike, active: ArrayLike) -> None:
         self._require_working()
@@ -224,6 +239,11 @@ def _layout(game: HostGame, n_games: int) -> dict[str, Any]:
         "active": np.empty(n_games, bool),
     }
     return jax.tree.map(lambda x: (x.dtype, x.shape), shapes)
+
+
+def _release(workers: list[WorkerProcess], descriptor: int) -> None:
+    _end_workers(workers)
+    os.close(descriptor)
 
 
 def _end_workers(workers: list[WorkerProcess]) -> None:

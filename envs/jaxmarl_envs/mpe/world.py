@@ -1,7 +1,6 @@
 """What the particle games share: discs that push themselves about a plane, among landmarks."""
 
 from abc import ABC, abstractmethod
-from numbers import Real
 from typing import NamedTuple
 
 import jax
@@ -11,7 +10,14 @@ from gymnasium.spaces import Box, Discrete, Space
 from jax import Array
 
 from jaxmarl_envs.core import TimeStep, freeze_finished
-from jaxmarl_envs.errors import MAX_STEPS, InputError, read_size, require_choice, require_flag
+from jaxmarl_envs.errors import (
+    MAX_STEPS,
+    InputError,
+    is_number,
+    read_size,
+    require_choice,
+    require_flag,
+)
 from jaxmarl_envs.spaces import mask_size
 
 N_MOVES = 5  # rest, -x, +x, -y, +y
@@ -27,7 +33,7 @@ _CONVENTIONS = {
 
 
 class World(NamedTuple):
-    """M agents move, S speak and G landmarks are goals. Each game says which.
+    """M agents move and S speak, among L landmarks. Each game says which.
 
     Positions and velocities have JAX's default precision, so they are doubles under x64.
     """
@@ -36,7 +42,7 @@ class World(NamedTuple):
     position: Array  # [M, 2]
     velocity: Array  # [M, 2]
     landmarks: Array  # [L, 2]
-    goals: Array  # [G] int32
+    goals: Array  # [S] int32, the landmark that each speaker is to tell of
     said: Array  # [S, words] on the last step
 
 
@@ -155,7 +161,7 @@ class ParticleGame(ABC):
                 "local_ratio cannot go with variant='paper', which pays everyone the team's sum. "
                 "Leave one of them out."
             )
-        if isinstance(given, bool) or not isinstance(given, Real) or not 0 <= given <= 1:
+        if not (is_number(given) and 0 <= given <= 1):
             raise InputError(f"local_ratio must be a number from 0 to 1, not {given!r}.")
         return float(given)
 

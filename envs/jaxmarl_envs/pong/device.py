@@ -11,6 +11,7 @@ from jaxmarl_envs.core import TimeStep, episode_seed, freeze_finished
 from jaxmarl_envs.pong.episodes import Pong, PongState, Setup
 from jaxmarl_envs.pong.opponents import OPPONENTS, CustomOpponent, Opponents, built_in_move
 from jaxmarl_envs.pong.pictures import draw_rgb
+from jaxmarl_envs.pong.rules import N_ACTIONS
 from jaxmarl_envs.scope import in_game_scope
 
 
@@ -63,7 +64,7 @@ class DevicePong(Pong):
         return TimeStep(
             obs=obs,
             global_state=obs.reshape(-1, *obs.shape[2:]),
-            action_mask=jnp.ones((self.n_agents, 3), bool),
+            action_mask=jnp.ones((self.n_agents, N_ACTIONS), bool),
             alive=jnp.asarray(self.setup.alive),
             reward=reward,
             terminated=state.is_over,

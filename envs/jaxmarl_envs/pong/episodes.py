@@ -126,7 +126,7 @@ class Pong:
         self.selected = selected
         self.n_agents = setup.n_agents
         self.observation_space: Space = setup.view.space
-        self.action_space: Space = Discrete(3)
+        self.action_space: Space = Discrete(rules.N_ACTIONS)
         self.return_convention: str | None = (
             f"the left player's points less the right's, in {rules.ROUNDS} rounds"
             if setup.roster

@@ -15,7 +15,7 @@ class HostPong(Pong, HostGame):
 
 class PongEngine:
     def __init__(self, setup: Setup, selected: np.ndarray, n_games: int) -> None:
-        self._match = setup
+        self._setup = setup
         self._selected = selected
         blank = setup.start(np, np.zeros(n_games, np.uint32), selected)
         self._state = PongState(*map(np.copy, blank))
@@ -27,15 +27,15 @@ class PongEngine:
 
     def against(self, opponent: Opponents) -> None:
         """New episodes meet `opponent`. Those in flight keep their own."""
-        self._selected = self._match.select(opponent)
+        self._selected = self._setup.select(opponent)
 
     def reset(self, games: np.ndarray, seeds: np.ndarray, afresh: bool) -> Report:
-        return self._keep(games, self._match.start(np, seeds, self._selected), 0.0)
+        return self._keep(games, self._setup.start(np, seeds, self._selected), 0.0)
 
     def step(self, games: np.ndarray, action: np.ndarray) -> Report:
         state = self._pick(games)
-        right = self._move_opponents(state) if self._match.roster else action[:, 1]
-        return self._keep(games, *self._match.advance(np, state, action[:, 0], right))
+        right = self._move_opponents(state) if self._setup.roster else action[:, 1]
+        return self._keep(games, *self._setup.advance(np, state, action[:, 0], right))
 
     def render(self, game: int) -> np.ndarray:
         return draw_rgb(self._pick(game).scene)
@@ -63,9 +63,9 @@ class PongEngine:
         for kept, field in zip(self._state, state, strict=True):
             kept[games] = field
         return Report(
-            obs=self._match.observe(np, state),
+            obs=self._setup.observe(np, state),
             reward=reward,
             terminated=state.is_over,
-            alive=self._match.alive,
+            alive=self._setup.alive,
             scores=state.scores,
         )

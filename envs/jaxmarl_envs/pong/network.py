@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from jaxmarl_envs.pong.rules import Array, clip
+from jaxmarl_envs.pong.rules import N_ACTIONS, Array, clip
 
 SHIPPED = Path(__file__).with_name("shipped")
 LARGEST = 2047  # weight or activation. The 11 bits survive a GPU's TensorFloat-32
 UNIT = 256  # stands for 1 in the inputs and the logits
 
 _NOISE_BITS = 10  # for each action
-_NOISE_SHIFTS = _NOISE_BITS * np.arange(3, dtype=np.uint32)
+_NOISE_SHIFTS = _NOISE_BITS * np.arange(N_ACTIONS, dtype=np.uint32)
 _QUANTILES = (np.arange(2**_NOISE_BITS) + 0.5) / 2**_NOISE_BITS
 _GUMBEL = np.round(-UNIT * np.log(-np.log(_QUANTILES))).astype(np.float32)
 

@@ -43,7 +43,7 @@ Opponents = str | CustomOpponent | Sequence[str | CustomOpponent]
 def built_in_move(xp: ModuleType, name: str, scene: Array, draw: Array) -> Array:
     """[...] int32: the action of one of `OPPONENTS` as the left player of `scene`, [..., 8]."""
     if name == "RANDOM":
-        return (draw % 3).astype(np.int32)
+        return (draw % rules.N_ACTIONS).astype(np.int32)
     if name == "RULE_BASED":
         return _follow(xp, Scene.unpack(scene))
     return sample(xp, load_network(name), state_vector(scene), draw)

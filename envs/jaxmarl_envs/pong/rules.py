@@ -27,7 +27,8 @@ SPIN = 2800  # 0.7 of a moving bat's speed
 ROUNDS = 21
 ROUND_FRAMES = 10_000  # after which a round is drawn
 
-UP, STAY, DOWN = range(3)
+N_ACTIONS = 3
+UP, STAY, DOWN = range(N_ACTIONS)
 
 
 class Scene(NamedTuple):

@@ -149,3 +149,10 @@ def test_the_kitty_is_any_three_of_the_twenty():
 def test_an_impossible_auction_is_refused_with_its_turn(bidding, bids, kitty, message):
     with pytest.raises(InputError, match=message):
         parse_auction(bidding, bids.split(), kitty)
+
+
+def test_an_auction_opens_by_name_or_by_index():
+    hands = np.array([ddz.parse_cards(hand) for hand in HANDS])
+    for bidding in ("rob", BIDDINGS.index("rob")):
+        auction = ddz.open_auction(hands, jax.random.key(0), bidding)
+        assert BIDDINGS[auction.bidding] == "rob"

@@ -1,6 +1,7 @@
 """Atari and one-player football, against envpool stepped directly."""
 
 import numpy as np
+import psutil
 import pytest
 
 from jaxmarl_envs import InputError, Pool, make
@@ -88,6 +89,20 @@ def test_a_lost_game_of_breakout_is_terminated_and_paid_in_full():
 
 
 @pytest.mark.slow
+@pytest.mark.slow
+def test_football_takes_no_more_memory_for_being_reset():
+    def mebibytes():
+        return sum(child.memory_info().rss for child in psutil.Process().children()) >> 20
+
+    actions = run_and_shoot(10, 2)
+    with Pool(make(f"football/{CLOSE}"), 2) as pool:
+        first, before = play(pool, actions), mebibytes()
+        for _ in range(2):
+            assert_same(play(pool, actions).outcome, first.outcome)
+        assert mebibytes() - before < 60  # where envpool alone would keep 4 games of 44 MB
+
+
+@pytest.mark.slow
 def test_football_out_of_time_is_truncated():
     game = make("football/1_vs_1_easy")
     actions = np.zeros((game.max_steps + 2, 1, 1), int)
@@ -133,3 +148,16 @@ def test_only_the_clock_truncates_football(scenario, steps_left, goals, terminat
 def test_bad_atari_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         make("atari/Pong", **options)
+
+
+@pytest.mark.slow
+def test_clipped_rewards_and_lost_lives_are_for_training_alone():
+    game = make("atari/SpaceInvaders", clip_rewards=True, episodic_life=True)
+    actions = np.random.default_rng(0).integers(6, size=(330, 1, 1))
+    with Pool(game, 1) as training, Pool(game.for_evaluation(), 1) as test:
+        trained, tested = play(training, actions), play(test, actions)
+    assert (trained.outcome.reward.max(), trained.outcome.terminated.any()) == (1, True)
+    assert (tested.outcome.reward.max() >= 5, tested.outcome.done.any()) == (True, False)
+    assert_equals_envpool(
+        trained, actions, "SpaceInvaders-v5", reward_clip=True, episodic_life=True
+    )

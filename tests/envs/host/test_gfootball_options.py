@@ -73,3 +73,9 @@ def test_without_engines_the_game_is_described_and_says_how_to_get_them(monkeypa
     monkeypatch.setenv(VARIABLE, str(tmp_path / "python"))
     with pytest.raises(InputError, match=f"{VARIABLE} is .* no program"):
         Pool(make(NAME), 1)
+
+
+def test_a_recording_runs_in_processes_even_if_the_game_had_threads():
+    game = make(NAME, engine="envpool")
+    assert game.has_threads
+    assert not game.recording("dump").has_threads

@@ -130,6 +130,7 @@ def test_a_closed_pool_refuses_work():
         pool.reset([0])
 
 
+@pytest.mark.slow
 def test_a_killed_owner_takes_even_a_hung_worker_and_its_children_along():
     code = (
         "from jaxmarl_envs import Pool; from tests.envs.host.games import Echo\n"

@@ -11,6 +11,7 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.host.adapters.masks import allowed_choices, choice_counts
 from jaxmarl_envs.host.adapters.nesting import assemble, parts_of, require_arrays
 from jaxmarl_envs.host.adapters.observations import padded
+from jaxmarl_envs.host.sampling import sample_action
 
 
 class Actions:
@@ -74,6 +75,11 @@ class Actions:
             # Games give an agent that has nothing to do an empty mask.
             mask[self._starts] |= ~np.logical_or.reduceat(mask, self._starts)
         return mask
+
+    def sample(self, agent: int, theirs: Any, generator: np.random.Generator) -> Any:
+        """A random value of the agent's own space that its mask, `theirs`, allows."""
+        action = sample_action(self.space, self.legal(agent, theirs), generator)
+        return self.own(agent, action, theirs)
 
     def _share_bounds(self) -> Box:
         """The widest bounds. Where an agent has others, the whole range is mapped onto its own."""

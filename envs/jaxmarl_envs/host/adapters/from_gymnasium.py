@@ -15,7 +15,6 @@ from jaxmarl_envs.host.adapters.foreign import ForeignGame, Turn
 from jaxmarl_envs.host.adapters.masks import find_mask
 from jaxmarl_envs.host.adapters.observations import Observations
 from jaxmarl_envs.host.options import spelled
-from jaxmarl_envs.host.sampling import sample_action
 from jaxmarl_envs.registry import import_users_module
 
 
@@ -61,8 +60,8 @@ class GymnasiumGame(ForeignGame):
 
     def describe(self, env: Any) -> int | None:
         self._has_mask_method = callable(_mask_method(env))
-        entries = _length(env.action_space)
-        self._has_entries = 0 < entries == _length(env.observation_space)
+        entries = _count_entries(env.action_space)
+        self._has_entries = 0 < entries == _count_entries(env.observation_space)
         self._is_team = self._has_entries and entries > 1 and self._count_rewards(env) == entries
         self.observations = Observations(self._by_agent(env.observation_space))
         self.actions = Actions(self._by_agent(env.action_space))
@@ -95,8 +94,7 @@ class GymnasiumGame(ForeignGame):
         """Only a step tells a team from one agent whose spaces are Tuples."""
         obs, info = env.reset(seed=0)
         mask, whole = self._find_mask(env, obs, info), Actions([Tuple(env.action_space)])
-        action = sample_action(whole.space, whole.legal(0, mask), np.random.default_rng(0))
-        return np.size(env.step(whole.own(0, action, mask))[1])
+        return np.size(env.step(whole.sample(0, mask, np.random.default_rng(0)))[1])
 
     def _by_agent(self, value: Any) -> Sequence[Any]:
         return value if self._is_team else [value]
@@ -114,14 +112,14 @@ class GymnasiumGame(ForeignGame):
     def _find_mask(self, env: Any, obs: Any, info: Any) -> Any:
         """Of the whole action. Each entry of the observation or the info may hold its own part."""
         for place in (obs, info) if self._has_entries else ():
-            masks = [find_mask(own) for own in place] if _length(place) else []
+            masks = [find_mask(own) for own in place] if _count_entries(place) else []
             if any(mask is not None for mask in masks):
                 return masks
         mask = find_mask(obs, info)
         return _mask_method(env)() if mask is None and self._has_mask_method else mask
 
 
-def _length(value: Any) -> int:
+def _count_entries(value: Any) -> int:
     """Of a Tuple space or of what stands for one, and otherwise 0."""
     return len(value) if isinstance(value, Tuple | tuple | list) else 0
 

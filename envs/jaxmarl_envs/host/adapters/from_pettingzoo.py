@@ -4,7 +4,6 @@ import importlib
 import importlib.util
 import itertools
 import re
-import warnings
 from collections.abc import Callable, Container, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,11 +13,11 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from jaxmarl_envs.errors import InputError, require_flag, suggest
-from jaxmarl_envs.host.adapters.actions import Actions
 from jaxmarl_envs.host.adapters.foreign import ForeignGame, Turn, explaining_failure, own_limit
-from jaxmarl_envs.host.adapters.masks import MASK, find_mask
+from jaxmarl_envs.host.adapters.masks import find_mask
 from jaxmarl_envs.host.adapters.observations import Observations
 from jaxmarl_envs.host.adapters.turn_based import TurnBasedGame
+from jaxmarl_envs.host.adapters.zoo import ZooGame
 from jaxmarl_envs.host.options import spelled
 from jaxmarl_envs.registry import import_users_module
 
@@ -49,10 +48,9 @@ def canonical_member(name: str) -> str:
 def find_factory(name: str) -> Callable[..., ForeignGame]:
     with explaining_failure(f"pettingzoo/{name}"):
         module = _import_own(name) if is_own(name) else _import_other(name)
-    if hasattr(module, "parallel_env"):
-        return partial(PettingZooGame, name, module.__name__)
-    if hasattr(module, "env"):
-        return partial(TurnBasedGame, name, module.__name__)
+    for adapter in (PettingZooGame, TurnBasedGame):
+        if hasattr(module, adapter.factory_name):
+            return partial(adapter, name, module.__name__)
     raise InputError(f"{module.__name__} has neither parallel_env nor env. Give it one of them.")
 
 
@@ -85,10 +83,10 @@ def _import_other(name: str) -> Any:
         raise
 
 
-class PettingZooGame(ForeignGame):
-    """The agents are `possible_agents`, in order. One is alive while the game lists it."""
+class PettingZooGame(ZooGame):
+    """All agents act at once. One is alive while the game lists it."""
 
-    return_convention = "per agent, as in PettingZoo"
+    factory_name = "parallel_env"
 
     def __init__(
         self,
@@ -102,21 +100,11 @@ class PettingZooGame(ForeignGame):
         **options: Any,
     ) -> None:
         require_flag("join_observations", join_observations)
-        self._module, self._joins_observations = module, join_observations
-        super().__init__(f"pettingzoo/{name}", max_steps, render, options)
-
-    def build(self, **render_mode: Any) -> Any:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # of importing a game by its module
-            module = importlib.import_module(self._module)
-        return module.parallel_env(**self.options, **self.raised_limit, **render_mode)
+        self._joins_observations = join_observations
+        super().__init__(name, module, max_steps, render, options)
 
     def describe(self, env: Any) -> int | None:
-        env.reset(seed=0)
-        self._agents = list(env.possible_agents)
-        spaces = [env.observation_space(agent) for agent in self._agents]
-        self.observations = Observations(spaces, without=(MASK,))
-        self.actions = Actions([env.action_space(agent) for agent in self._agents])
+        self._describe_agents(env)
         self.states = None if self._joins_observations else _describe_state(env)
         option, steps = own_limit(env) or (None, None)
         return self.options.get("max_cycles", steps if option == "max_cycles" else None)

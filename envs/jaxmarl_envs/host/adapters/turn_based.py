@@ -1,34 +1,30 @@
 """PettingZoo's games that take turns. A step is one turn, and only its mover is alive."""
 
 import copy
-import importlib
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from jaxmarl_envs.errors import InputError, require_flag
-from jaxmarl_envs.host.adapters.actions import Actions
-from jaxmarl_envs.host.adapters.foreign import ForeignGame, Turn
-from jaxmarl_envs.host.adapters.masks import MASK, find_mask
-from jaxmarl_envs.host.adapters.observations import Observations
+from jaxmarl_envs.host.adapters.foreign import Turn
+from jaxmarl_envs.host.adapters.masks import find_mask
+from jaxmarl_envs.host.adapters.zoo import ZooGame
 from jaxmarl_envs.host.against_random import SCORE_NAMES, AgainstRandom
 from jaxmarl_envs.host.game import HostGame
-from jaxmarl_envs.host.sampling import sample_action
 from jaxmarl_envs.host.singles import Single
 
 _MOST_TRIAL_TURNS = 1000
 
 
-class TurnBasedGame(ForeignGame):
+class TurnBasedGame(ZooGame):
     """A waiting player is shown zeros, and is still paid.
 
     The global state joins the observations, so unlike the game's `state()` it tells who moves.
     """
 
     takes_turns = True
-    return_convention = "per agent, as in PettingZoo"
+    factory_name = "env"
 
     def __init__(
         self,
@@ -46,8 +42,8 @@ class TurnBasedGame(ForeignGame):
             raise InputError(
                 "A game of turns always joins its observations. Leave that option out."
             )
-        self._module, self._meets_random = module, False
-        super().__init__(f"pettingzoo/{name}", max_steps, render, options)
+        self._meets_random = False
+        super().__init__(name, module, max_steps, render, options)
 
     def for_evaluation(self) -> HostGame:
         """Self-play's mean return says nothing of a competitive game."""
@@ -58,22 +54,12 @@ class TurnBasedGame(ForeignGame):
         game.return_convention = "one seat's against random legal play, over all seats"
         return game
 
-    def build(self, **render_mode: Any) -> Any:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # of importing a game by its module
-            module = importlib.import_module(self._module)
-        return module.env(**self.options, **self.raised_limit, **render_mode)
-
     def single(self, render_mode: str | None) -> Single:
         game = super().single(render_mode)
         return AgainstRandom(game, self.n_agents, self.action_space) if self._meets_random else game
 
     def describe(self, env: Any) -> int | None:
-        env.reset(seed=0)
-        self._agents = list(env.possible_agents)
-        spaces = [env.observation_space(agent) for agent in self._agents]
-        self.observations = Observations(spaces, without=(MASK,))
-        self.actions = Actions([env.action_space(agent) for agent in self._agents])
+        self._describe_agents(env)
         self.cooperative = len(self._agents) == 1 or self._shares_rewards(env)
         return None
 
@@ -108,9 +94,7 @@ class TurnBasedGame(ForeignGame):
         generator, turn = np.random.default_rng(0), self._show(env)
         for number in range(_MOST_TRIAL_TURNS):
             seat = list(turn.alive).index(True)
-            mask = turn.masks[seat]
-            action = sample_action(self.actions.space, self.actions.legal(seat, mask), generator)
-            own = self.actions.own(seat, action, mask)
+            own = self.actions.sample(seat, turn.masks[seat], generator)
             turn = self.step(env, [own] * len(self._agents), turn.alive)
             if any(turn.reward):
                 return len(set(turn.reward)) == 1

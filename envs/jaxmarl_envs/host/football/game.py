@@ -67,7 +67,8 @@ class Football(HostGame):
         self.stacked, self.render, self.dump_every = stacked, render, dump_every
         self.kept_formats = self.recording_formats if video else ("dump",)
         self.engine = self._choose_engine(engine)
-        self.has_threads = self.engine == "envpool"
+        # envpool takes seeds only when it is built, and never frees a football game's 44 MB.
+        self.has_threads = self.leaks_when_reseeded = self.engine == "envpool"
 
         self.max_steps = SCENARIOS[scenario].duration + 1
         self.action_space = Discrete(_N_ACTIONS)
@@ -110,6 +111,7 @@ class Football(HostGame):
         game = copy.copy(self)
         game.kept_formats = (spelled("recording format", file_format, self.recording_formats),)
         game.engine, game.dump_every = "gfootball", 1
+        game.has_threads = game.leaks_when_reseeded = False
         return game
 
     def _choose_engine(self, wanted: str | None) -> str:

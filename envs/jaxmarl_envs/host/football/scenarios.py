@@ -15,14 +15,14 @@ class Scenario(NamedTuple):
     ends_on_goal: bool = True
 
     def report(
-        self, obs: np.ndarray, reward: ArrayLike, done: Any, left: ArrayLike, goals: ArrayLike
+        self, obs: np.ndarray, reward: ArrayLike, done: Any, steps_left: ArrayLike, goals: ArrayLike
     ) -> Report:
-        """From an engine's one flag `done`, [...], the steps `left`, [...], and `goals`, [..., 2].
+        """From an engine's one flag `done`, [...], `steps_left`, [...], and `goals`, [..., 2].
 
         No observation shows the clock, so running out of time is a truncation, in a match too.
         """
         goals = np.asarray(goals)
-        by_rules = np.greater(left, 0) | (self.ends_on_goal & goals.any(axis=-1))
+        by_rules = (np.asarray(steps_left) > 0) | (self.ends_on_goal & goals.any(axis=-1))
         won = goals[..., 0] > goals[..., 1]
         return Report(obs, reward, done & by_rules, done & ~by_rules, scores={"win_rate": won})
 

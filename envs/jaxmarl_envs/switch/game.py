@@ -86,6 +86,12 @@ class SwitchRiddle:
         """[A, A]: today's occupant reads yesterday's, even when they are the same prisoner."""
         return self._is(state.occupant)[:, None] & self._is(state.previous_occupant)
 
+    def oracle_action(self, state: SwitchState) -> Array:
+        return jnp.where(self._is(state.occupant) & state.visited.all(), TELL, NONE)
+
+    def topics(self, state: SwitchState) -> dict[str, Array]:
+        return {"visitors so far": jnp.full(self.n_agents, state.visited.sum())}
+
     def describe_turn(self, time: int, obs: Array, action: int) -> Caption:
         if not obs[0]:
             return Caption()
