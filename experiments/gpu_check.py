@@ -44,6 +44,7 @@ RUNS = {
     "hts": Run("hts --env mpe/simple_spread --steps 2e5", "eval_return", -22),
     "happo": Run("happo --env matrix/halves --steps 5e4 --no-greedy", "eval_return", 0.9),
     "mat": Run("mat --env matrix/swap --steps 1e5", "eval_return", 0.9),
+    "ic3net": Run("ic3net --env matrix/swap --steps 1e5", "eval_return", 0.9),
     "qmix": Run("qmix --env matrix/two_step --steps 5e4", "eval_return", 7.5),
     "pqn": Run("pqn --steps 2e5", "eval_return", -22),
     "host-sync": Run("mappo --env gymnasium/CartPole-v1 --steps 2e4", "eval_return", 60, False),

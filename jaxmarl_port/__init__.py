@@ -16,11 +16,14 @@ if TYPE_CHECKING:
     from jaxmarl_port.core.options import option
     from jaxmarl_port.learners.actor_critic import (
         PPO,
+        CommNetConfig,
         HappoConfig,
         HtsConfig,
+        Ic3NetConfig,
         IppoConfig,
         MappoConfig,
         MatConfig,
+        TarMacConfig,
     )
     from jaxmarl_port.learners.dial import DialConfig
     from jaxmarl_port.learners.dmc import SHIPPED_POLICY, STRONG_POLICY, DmcConfig
@@ -35,6 +38,7 @@ __all__ = [
     "Actor",
     "Algorithm",
     "AlgorithmConfig",
+    "CommNetConfig",
     "Config",
     "DialConfig",
     "DmcConfig",
@@ -42,6 +46,7 @@ __all__ = [
     "EnvSpec",
     "HappoConfig",
     "HtsConfig",
+    "Ic3NetConfig",
     "InputError",
     "IppoConfig",
     "IqlConfig",
@@ -52,6 +57,7 @@ __all__ = [
     "PqnConfig",
     "QmixConfig",
     "Split",
+    "TarMacConfig",
     "TrainedRun",
     "Transition",
     "VdnConfig",

@@ -93,6 +93,29 @@ def test_the_public_names_are_listed_and_guarded():
         assert [name for name in names if f"`{name}`" not in listed] == []
 
 
+def test_a_commands_module_does_not_hide_the_function_of_its_name():
+    program = """
+from jaxmarl_port.cli import evaluate, export_douzero, import_douzero, plot, train
+from jaxmarl_port import evaluate, export_douzero, import_douzero, plot, train
+assert all(map(callable, [evaluate, export_douzero, import_douzero, plot, train]))
+"""
+    result = run(sys.executable, "-c", program)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.slow
+def test_the_manuals_game_of_communication_is_learnt(tmp_path, monkeypatch, capsys):
+    page = ROOT / "docs" / "own-game.md"
+    save_files(page, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    for arguments in commands(blocks(page, "sh")[-1]):
+        assert cli.main(arguments) == 0
+    assert "prize" in capsys.readouterr().out
+    summary = json.loads((tmp_path / "runs" / "doors" / "summary.json").read_text())
+    assert summary["final"]["eval_return"][0] > 0.9  # one bit gives 0.5
+
+
 @pytest.mark.slow
 def test_a_learner_of_ones_own_gets_seeds_devices_resume_and_plots(tmp_path):
     page = ROOT / "docs" / "own-learner.md"
@@ -170,10 +193,12 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
             continue
         with monkeypatch.context() as patch:
             if arguments[0] == "train":
+                out = re.search(r"--out (runs/[^/\s]+)", line)
                 budget = TINY.get(arguments[1], "--steps 1")
+                if out and f"protocol {out[1]}" in examples:
+                    budget = "--updates 100"  # an untrained team may tell before anyone has spoken
                 arguments += f"{budget} --seeds 1 --n-devices 1".split()
                 arguments += ["--eval-episodes", "1", "--final-episodes", "1"]
-                out = re.search(r"--out (runs/[^/\s]+)", line)
                 if not (":" in line or (out and examples.count(out[1]) > 1)):
                     patch.setattr(cli_train, "train_and_print", only_set_up)
             few = ["--episodes", "2"]

@@ -77,6 +77,7 @@ def test_a_figure_resumes_and_its_data_is_what_its_commands_give(reproduce, monk
         ("swich-3", "Did you mean switch-3?"),
         ("toy --only quik", "Did you mean quick?"),
         ("toy --budget 5000", "--budget must be at most 1"),
+        ("channels --preset paper", "tuned settings only"),
         ("toy --budget 0", "--budget must be above 0"),
     ],
 )

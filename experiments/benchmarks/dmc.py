@@ -31,7 +31,7 @@ def main() -> int:
     arguments, others = parser.parse_known_args()
     if arguments.memory is None:
         return cli.main(["bench", "learners/dmc", *others])
-    preset = parser.parse_args().memory
+    preset = parser.parse_args().memory  # which refuses the flags of bench
     # The first run may have to compile. The other two then find the program in the cache.
     for label, factor in (("first run", 1), ("again", 1), ("ten times", 10)):
         frames = factor * FRAMES[preset]

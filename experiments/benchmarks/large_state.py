@@ -55,9 +55,8 @@ class BufferLearner:
 
 class HostBufferLearner(BufferLearner):
     overlaps = False
-    behaviour_params = open_collector = open_evaluator = policy = (
-        NotImplemented  # only `learn` is timed
-    )
+    # Only `learn` is timed.
+    behaviour_params = open_collector = open_evaluator = policy = NotImplemented
 
     def rollout_shapes(self) -> Any:
         return jax.ShapeDtypeStruct((1, 1), jnp.float32)

@@ -17,8 +17,8 @@ from jaxmarl_port.core.learner import Metrics, Split, episode_keys, join_state, 
 
 
 class Games(NamedTuple):
-    rollout: RolloutCarry | None  # None on the host
-    algorithm: Any
+    rollout: RolloutCarry | None  # [B, ...], or None on the host
+    algorithm: Any  # [B, ...] the field `games` of its state, or None
 
 
 class RunState(NamedTuple):
@@ -27,7 +27,7 @@ class RunState(NamedTuple):
     params: Any
     algorithm: Any  # the rest of it
     games: Games
-    buffers: dict[str, Any]  # its `divided` fields
+    buffers: dict[str, Any]  # [B, ...] its `divided` fields
     key: Array
     update: Array  # [] updates done
     lagged_params: Any  # under `overlap`, those of one update before, which play; or else None
@@ -92,9 +92,9 @@ class AlgorithmLearner:
         whole = AlgorithmLearner(self.config, Split())
         return jax.eval_shape(lambda: whole.init(jax.random.key(0)))
 
-    def rollout_shapes(self) -> Transition:
+    def rollout_shapes(self, n_games: int | None = None) -> Transition:
         params = self.state_shapes.params
-        return self.rollouts.shapes(params, self.task.spec.step, self.config.n_envs)
+        return self.rollouts.shapes(params, self.task.spec.step, n_games or self.config.n_envs)
 
 
 class DeviceLearner(AlgorithmLearner):

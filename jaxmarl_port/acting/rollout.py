@@ -27,9 +27,9 @@ class RolloutCarry(NamedTuple):
 class Decision(NamedTuple):
     """What `Actor.act` returns."""
 
-    carry: Any
-    action: Array
-    extras: Any
+    carry: Any  # [B, ...]
+    action: Array  # [B, A, ...]
+    extras: Any  # [B, ...]
 
 
 def observe(step: TimeStep, with_global_state: bool = False) -> Observation:

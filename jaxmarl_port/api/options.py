@@ -34,6 +34,15 @@ def checkpoint_option() -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PolicyOptions(TrustOptions):
+    """The arguments of `load_policy`."""
+
+    seed: int | None = option(None, "whose policy plays; by default the first seed's", minimum=0)
+    setting: str | None = option(None, "of a sweep, such as lr=1e-3,noise=2; by default the first")
+    checkpoint: str = checkpoint_option()
+
+
+@dataclass(frozen=True, kw_only=True)
 class PlayingOptions(TrustOptions):
     greedy: bool | None = option(
         None, "take the best actions, or sample them; by default as the run"

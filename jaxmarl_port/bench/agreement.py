@@ -15,6 +15,8 @@ GAMES: dict[str, dict[str, Any]] = {
     "mpe/simple_spread": {},
     "mpe/simple_reference": {"continuous_actions": True},
     "mpe/simple_speaker_listener": {},
+    "levers": {},
+    "traffic_junction/easy": {},
     "pong": {"engine": "device", "observation": "grey"},
     "doudizhu": {},
 }

@@ -113,7 +113,16 @@ class Catalogue:
 
     def _learners(self) -> list[Case]:
         sizes: list[tuple[str, str, dict[str, Any]]]
-        sizes = [(m, name, {"preset": name}) for m in GAMES_OPTION for name in ("paper", "fast")]
+        # DIAL's network as its PyTorch port trains it, and MAPPO's on the other cases' game.
+        papers = {"dial": {}, "mappo": {"preset": "paper", "env_options": "variant=mpe2"}}
+        sizes = [
+            (method, name, own)
+            for method in GAMES_OPTION
+            for name, own in (
+                ("paper", papers.get(method, {"preset": "paper"})),
+                ("fast", {"preset": "fast"}),
+            )
+        ]
         cases = []
         for method, name, options in [*sizes, ("mappo", "jaxmarl_sizes", JAXMARL_SIZES)]:
             unit = {"dial": "updates", "dmc": "frames", "mappo": "steps"}[method]

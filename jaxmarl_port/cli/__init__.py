@@ -31,6 +31,7 @@ _COMMANDS = {
     "plot": ("plot", "draw learning curves with confidence bands"),
     "report": ("report", "compare runs: a page, tables and figures for a paper"),
     "replay": ("replay", "write one episode to look at"),
+    "protocol": ("protocol", "show what a team of DIAL or RIAL says"),
     "reproduce": ("reproduce", "train and draw a paper's figure"),
     "play": ("play", "play DouDizhu in the terminal against a stored policy"),
     "advise": ("advise", "rank the moves or bids of a position in DouDizhu"),

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from jaxmarl_port.cli.dmc_folder import PolicyOptions, add_dmc_folder
+from jaxmarl_port.cli.dmc_folder import DmcPolicyOptions, add_dmc_folder
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.core.options import option
 from jaxmarl_port.learners.dmc import STRONG_POLICY
@@ -20,7 +20,7 @@ _POSITION = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class AdviseOptions(PolicyOptions):
+class AdviseOptions(DmcPolicyOptions):
     """Ranks the moves, or the bids, of a position in DouDizhu."""
 
     json: bool = option(False, f"print every move as JSON, in place of a table of the best {_ROWS}")

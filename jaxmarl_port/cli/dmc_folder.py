@@ -17,7 +17,7 @@ from jaxmarl_port.runner.compilation import enable_compilation_cache
 
 
 @dataclass(frozen=True, kw_only=True)
-class PolicyOptions(Options):
+class DmcPolicyOptions(Options):
     bidding: str | None = option(None, "the deal begins with this auction", choices=BIDDINGS[1:])
     search: bool = option(False, "the policy also plays out its best moves before it chooses")
     objective: str | None = option(

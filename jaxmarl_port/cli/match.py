@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from jaxmarl_port.cli.parser import Parser
-from jaxmarl_port.core.files import output_format
+from jaxmarl_port.core.figures import figure_format
 from jaxmarl_port.match.options import MatchOptions
 from jaxmarl_port.match.output import draw_match, format_match
 from jaxmarl_port.match.summary import run_match
@@ -22,7 +22,7 @@ def main(arguments: list[str]) -> int:
     flags = parser.read(arguments)
     folders, as_json, out = flags.pop("folders"), flags.pop("json", False), flags.pop("out", None)
     if out is not None:
-        output_format(out, ("png", "svg", "pdf"))
+        figure_format(out)
     match = run_match(folders, MatchOptions(**flags))
     print(json.dumps(match) if as_json else format_match(match))
     if out is not None:

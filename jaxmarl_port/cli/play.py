@@ -15,7 +15,7 @@ from jaxmarl_envs.doudizhu import SEATS
 from jaxmarl_envs.doudizhu.auction import Bidding
 from jaxmarl_envs.doudizhu.cards import half_width
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.cli.dmc_folder import PolicyOptions, add_dmc_folder
+from jaxmarl_port.cli.dmc_folder import DmcPolicyOptions, add_dmc_folder
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.core.options import option
 from jaxmarl_port.learners.dmc import STRONG_POLICY
@@ -31,7 +31,7 @@ _HINTS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class PlayOptions(PolicyOptions):
+class PlayOptions(DmcPolicyOptions):
     """Play DouDizhu in the terminal, deal after deal. A stored policy takes the other two seats."""
 
     seat: str | None = option(

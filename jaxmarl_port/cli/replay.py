@@ -6,19 +6,16 @@ from pathlib import Path
 import jax
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.api.options import TrustOptions, checkpoint_option
+from jaxmarl_port.api.options import PolicyOptions
 from jaxmarl_port.api.runs import load_policy
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.core.options import option
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReplayOptions(TrustOptions):
+class ReplayOptions(PolicyOptions):
     """Writes one episode of a stored policy, for a person to look at."""
 
-    seed: int | None = option(None, "whose policy plays; by default the first seed's", minimum=0)
-    setting: str | None = option(None, "of a sweep, such as lr=1e-3,noise=2; by default the first")
-    checkpoint: str = checkpoint_option()
     episode: int = option(0, "another number gives another episode", minimum=0)
 
 

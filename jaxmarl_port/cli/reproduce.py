@@ -9,7 +9,7 @@ from jaxmarl_envs.errors import InputError, require_choice, suggest
 from jaxmarl_port.api.runs import train
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.core.config import MAX_TRIALS, Config
-from jaxmarl_port.core.options import Options, option
+from jaxmarl_port.core.options import Options, changed, option
 from jaxmarl_port.learners import config_class
 from jaxmarl_port.report.table import format_table
 from jaxmarl_port.reproduce.figures import FIGURES
@@ -45,11 +45,15 @@ def main(arguments: list[str]) -> int:
     require_choice("figure", name, FIGURES)
     # The table and the figure's data both show these scores.
     figure = FIGURES[name]._replace(score_further=cache(FIGURES[name].score_further))
+    if all(run.options.get("preset") == "fast" for run in figure.runs):
+        if options.is_given("preset") and options.preset == "paper":
+            raise InputError(f"The figure {name} has tuned settings only. Leave --preset out.")
+        options = changed(options, preset="fast")
     seeds = f"-{options.seeds}-seeds" if options.seeds else ""
     out = options.out or Path("runs", f"{name}-{options.preset}-{options.budget:g}{seeds}")
 
     # Every refusal comes before the first run, which may take hours.
-    runs = _chosen(figure, options.only)
+    runs = _chosen(figure, options.only) if options.only else _distinct(figure, options.preset)
     configs = [_config(run, options, options.seeds or figure.seeds, out) for run in runs]
     for run in figure.runs:
         if run not in runs:
@@ -71,9 +75,15 @@ def main(arguments: list[str]) -> int:
     return int(has_lost_seeds)
 
 
-def _chosen(figure: Figure, only: str | None) -> list[Run]:
+def _distinct(figure: Figure, preset: str) -> list[Run]:
+    """A run that always has the paper's settings may repeat another."""
+    recipes = [(run.method, run.budget, run.options_under(preset)) for run in figure.runs]
+    return [run for index, run in enumerate(figure.runs) if recipes.index(recipes[index]) == index]
+
+
+def _chosen(figure: Figure, only: str) -> list[Run]:
     by_name = {run.name: run for run in figure.runs}
-    names = (only or "").lower().replace(",", " ").split() or list(by_name)
+    names = only.lower().replace(",", " ").split() or list(by_name)
     for name in names:
         if name not in by_name:
             raise InputError(f"This figure has no run {name!r}. {suggest(name, by_name)}")
@@ -116,5 +126,4 @@ def _train(config: Config) -> None:
     try:
         train(config)
     except Interrupted as stop:
-        message = "Stopped and saved. To go on, repeat the command."
-        raise Interrupted(stop.signal_number, message, stop.leaves_work_running) from None
+        raise stop.advising_to_repeat() from None

@@ -7,9 +7,8 @@ from jaxmarl_port.api.runs import train
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.config_file import read_config_file
+from jaxmarl_port.core.methods import METHODS, config_class, load_own_config
 from jaxmarl_port.core.options import flag
-from jaxmarl_port.core.user_code import load_code
-from jaxmarl_port.learners import METHODS, config_class
 from jaxmarl_port.report.table import format_table
 from jaxmarl_port.runner.compile_ahead import TARGETS, AbsentGpu, compile_ahead
 
@@ -25,9 +24,7 @@ def main(arguments: list[str]) -> int:
         raise InputError(f"Name a method first: jaxmarl-port train {'|'.join(METHODS)}.")
     method, *flags = arguments
     if ":" in method:
-        config = load_code(method)
-        if not (isinstance(config, type) and issubclass(config, Config)):
-            raise InputError(f"{method} must be a subclass of jaxmarl_port.Config.")
+        config = load_own_config(method)
     else:
         require_choice("method", method.lower(), METHODS)
         config = config_class(method.lower())

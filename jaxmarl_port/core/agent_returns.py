@@ -9,7 +9,7 @@ _NAME = re.compile(r"agent_(\d+)_return")
 
 
 def by_agent(returns: Any) -> dict[str, Any]:
-    """From [..., A] to a metric for each agent, [...]. None for one agent, or for too many."""
+    """From [..., A] to a metric for each agent, [...]. Empty for one agent, or for too many."""
     n_agents = returns.shape[-1]
     if not 1 < n_agents <= MAX_AGENTS:
         return {}

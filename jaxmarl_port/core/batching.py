@@ -10,6 +10,7 @@ import optax
 from jax import Array
 
 from jaxmarl_port.core.platforms import by_platform
+from jaxmarl_port.core.trees import join_leading_axes
 
 Total = TypeVar("Total")
 
@@ -52,7 +53,7 @@ def where_needed(
         return jax.lax.cond(now[0].any(), of_rows, lambda *now: now[-1], *now)
 
     def at_once(steps: tuple) -> Array:
-        rows = jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), steps)
+        rows = join_leading_axes(steps)
         return of_rows(*rows).reshape(otherwise.shape)
 
     return by_platform(

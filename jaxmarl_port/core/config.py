@@ -13,7 +13,15 @@ from jaxmarl_port.core.address import split_address
 from jaxmarl_port.core.host import HostEvaluation, HostLearner
 from jaxmarl_port.core.keep import Keep, read_choice
 from jaxmarl_port.core.learner import Evaluation, Learner, Split
-from jaxmarl_port.core.options import MAX_COUNT, Options, describe, flag, option, relative_of
+from jaxmarl_port.core.options import (
+    MAX_COUNT,
+    Options,
+    describe,
+    flag,
+    option,
+    relative_of,
+    symbols_of,
+)
 from jaxmarl_port.core.pairing import Pairing
 from jaxmarl_port.core.precision import PRECISIONS
 from jaxmarl_port.core.sweep import Sweep, Trial, option_name
@@ -216,7 +224,7 @@ class Config(Options, ABC):
             raise InputError("--init-checkpoint needs --init-from, to name the run.")
         if self.total_updates > MAX_COUNT:
             raise InputError(f"A run has at most {MAX_COUNT:_} updates. Lower the budget.")
-        if len(list_seeds(self)) * self.n_settings > MAX_TRIALS:
+        if count_trials(self) > MAX_TRIALS:
             raise InputError(
                 f"A run has at most {MAX_TRIALS:_} seeds, counting each setting's. Lower --seeds."
             )
@@ -237,6 +245,10 @@ def list_seeds(config: Config) -> list[int]:
     return [config.seed + index for index in range(config.seeds or 1)]
 
 
+def count_trials(config: Config) -> int:
+    return (config.seeds or 1) * config.n_settings
+
+
 def list_trials(config: Config) -> list[Trial]:
     """Every seed of each setting in turn."""
     labels: Any = config.sweep.labels if config.sweep else [None]
@@ -245,8 +257,7 @@ def list_trials(config: Config) -> list[Trial]:
 
 def _settle_sweep(config: Config, given: dict[str, Any], sweep: Sweep) -> Sweep:
     """Checks each setting as a run of its own. An option whose default follows one joins them."""
-    options = describe(type(config))
-    symbols = {spec.symbol: name for name, spec in options.items() if spec.symbol}
+    options, symbols = describe(type(config)), symbols_of(type(config))
     names = [option_name(typed, options, symbols) for typed in sweep.names]
     for name in names:
         if names.count(name) > 1:

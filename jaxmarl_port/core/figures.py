@@ -29,7 +29,7 @@ def figure_at(
     import matplotlib  # takes half a second, which commands that draw nothing should not pay
     from matplotlib.figure import Figure
 
-    file_format = output_format(path, ("png", "svg", "pdf"))
+    file_format = figure_format(path)
     families, missing = _find_fonts("".join(names))
     style = {
         "font.family": families,
@@ -62,6 +62,11 @@ def figure_at(
             missing[:10],
             path,
         )
+
+
+def figure_format(path: Path) -> str:
+    """Call it before long work, to refuse a bad name early."""
+    return output_format(path, ("png", "svg", "pdf"))
 
 
 def printable(name: str) -> str:

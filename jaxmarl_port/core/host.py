@@ -18,10 +18,18 @@ class SeedPlacement(NamedTuple):
     while_waiting: Callable[[], None]  # call it often; it raises when the run is stopping
     folder: Path | None = None  # for recordings
     may_show: bool = False  # whether it may open a window
+    share: tuple[int, int, int] = (0, 1, 1)  # of the games: from, to, and of how many equal parts
+
+    def games(self, count: int) -> range:
+        """Which of a seed's `count` games this process plays."""
+        first, last, parts = self.share
+        return range(count * first // parts, count * last // parts)
 
 
 class Collector(Protocol):
-    """One seed's training games."""
+    """This process's share of one seed's training games."""
+
+    games: range
 
     def collect(self, params: Any, update: int) -> Any:
         """The rollout that `update` learns from. The first call starts fresh episodes.

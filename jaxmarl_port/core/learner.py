@@ -54,6 +54,13 @@ class Evaluation(NamedTuple):
     max_episodes: int | None = None  # where a file fixes the episodes: how many, and the default
 
 
+class ExactScoring(NamedTuple):
+    """Scores without sampling, for the summary. A learner may give one from `exact_scoring()`."""
+
+    prepare: Callable[[Any], Any]  # traced, from a seed's parameters
+    score: Callable[[Any], dict[str, float]]  # on the host, from what that gave
+
+
 def part_state(state: Any) -> tuple[Any, Any, dict[str, Any]]:
     """What is equal on a seed's devices, its `games` or None, and its `divided` fields."""
     listed = () if "divided" in state._fields else getattr(state, "divided", ())

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config
+from jaxmarl_port.core.user_code import load_code
 
 
 class Method(NamedTuple):
@@ -24,6 +25,9 @@ METHODS = {
     "hts": Method("jaxmarl_port:HtsConfig", "PPO or A2C that plays while it learns (HTS-RL)"),
     "happo": Method("jaxmarl_port:HappoConfig", "PPO in which unshared agents learn in turn"),
     "mat": Method("jaxmarl_port:MatConfig", "PPO with a transformer that acts for the whole team"),
+    "commnet": Method("jaxmarl_port:CommNetConfig", "PPO in which agents hear the others' mean"),
+    "ic3net": Method("jaxmarl_port:Ic3NetConfig", "PPO in which agents choose when to speak"),
+    "tarmac": Method("jaxmarl_port:TarMacConfig", "PPO in which agents choose whom to hear"),
     "iql": Method("jaxmarl_port:IqlConfig", "independent Q-learning, from replay"),
     "vdn": Method(
         "jaxmarl_port:VdnConfig", "Q-learning of the sum of the agents' values, from replay"
@@ -46,6 +50,14 @@ def config_class(method: str) -> type[Config]:
         f"The method {method!r} is not one of {', '.join(METHODS)}. "
         "If it is your own, name its config with --method module:Class."
     )
+
+
+def load_own_config(name: str) -> type[Config]:
+    """The class `module:Class`, which the user has typed or trusts."""
+    cls = load_code(name)
+    if not (isinstance(cls, type) and issubclass(cls, Config)):
+        raise InputError(f"{name} must be a subclass of jaxmarl_port.Config.")
+    return cls
 
 
 def is_own(cls: type[Config]) -> bool:

@@ -56,6 +56,11 @@ def describe(cls: type) -> Mapping[str, Option]:
     return _describe(cls)
 
 
+def symbols_of(cls: type) -> dict[str, str]:
+    """The names of its options, by their papers' symbols."""
+    return {spec.symbol: name for name, spec in describe(cls).items() if spec.symbol}
+
+
 @cache  # a sweep makes a config for each setting
 def _describe(cls: type) -> Mapping[str, Option]:
     annotations = typing.get_type_hints(cls)

@@ -8,6 +8,9 @@ from jaxmarl_port.core.host import HostEvaluation
 from jaxmarl_port.core.learner import Evaluation
 from jaxmarl_port.core.options import ENVIRONMENT, Options, describe, flag
 
+# They are listed with the game's options, but change nothing that an evaluation scores.
+_BESIDE_THE_RULES = ("engine", "team_reward", "shaping")
+
 
 class Pairing(NamedTuple):
     """Its evaluation takes a pair of weights, and gives every agent's return."""
@@ -32,8 +35,8 @@ def count_seats(n_agents: int, asked: int | None) -> int:
 def require_same_game(first: Options, second: Options) -> None:
     for name, spec in describe(type(first)).items():
         ours, theirs = getattr(first, name), getattr(second, name, None)
-        decides = spec.group == ENVIRONMENT and not spec.may_change_on_resume and name != "engine"
-        if decides and ours != theirs:
+        decides = spec.group == ENVIRONMENT and not spec.may_change_on_resume
+        if decides and name not in _BESIDE_THE_RULES and ours != theirs:
             raise InputError(
                 f"The runs are of different games: {flag(name)} is {ours} in one and {theirs} in "
                 "another. Name runs of one game, or even out its options with --env-options."

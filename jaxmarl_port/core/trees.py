@@ -15,6 +15,11 @@ def drop_axis(tree: Any, axis: int = 0) -> Any:
     return jax.tree.map(lambda x: jnp.squeeze(x, axis), tree)
 
 
+def join_leading_axes(tree: Any) -> Any:
+    """[M, N, ...] to [M N, ...], also for an array with no elements."""
+    return jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), tree)
+
+
 def replace_axes(tree: Any, count: int, axes: tuple[int, ...]) -> Any:
     """Reshapes the first `count` axes to `axes`."""
     return jax.tree.map(lambda x: x.reshape(*axes, *x.shape[count:]), tree)
@@ -22,6 +27,10 @@ def replace_axes(tree: Any, count: int, axes: tuple[int, ...]) -> Any:
 
 def zeros_like_shapes(shapes: Any) -> Any:
     return jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), shapes)
+
+
+def count_floats(tree: Any) -> int:
+    return sum(x.size for x in jax.tree.leaves(tree) if jnp.issubdtype(x.dtype, jnp.floating))
 
 
 def count_bytes(shapes: Any) -> int:

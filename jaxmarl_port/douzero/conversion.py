@@ -52,7 +52,7 @@ def from_state_dict(tensors: NamedArrays) -> dict[str, Any]:
 
 
 def to_state_dict(weights: Any, seat: int) -> NamedArrays:
-    sizes = _shape_of(weights)
+    sizes = _sizes_of(weights)
     _require_fit(sizes)
     weights = jax.device_get(weights)
     state, move = weights["state"]["kernel"], weights["move"]["kernel"]
@@ -110,7 +110,7 @@ def _pad(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return padded
 
 
-def _shape_of(weights: Any) -> Sizes:
+def _sizes_of(weights: Any) -> Sizes:
     move_size, width = weights["move"]["kernel"].shape
     return Sizes(
         width=width,

@@ -100,6 +100,22 @@ class NetworkOptions(AlgorithmConfig):
             if are_useless and getattr(self, name) is not None:
                 raise InputError(f"{flag(name)} has no use with {cause}. Leave it out.")
 
+    def require_whole_chunks(self, chunk: int) -> None:
+        if self.rollout % chunk:
+            raise InputError(
+                f"--chunk {chunk} does not divide --rollout {self.rollout}. "
+                "Choose a --chunk that does."
+            )
+
+    def require_even_minibatches(self, minibatches: int, sequence_length: int) -> None:
+        if not self.can_split(1):
+            raise InputError(
+                f"--minibatches {minibatches} does not divide the "
+                f"{self.steps_per_update // sequence_length} "
+                f"{'sequences' if self.gru_layers else 'steps'} of a rollout. "
+                "Change it or --n-envs."
+            )
+
     @property
     def style(self) -> Style:
         return Style(self.width, self.activation, self.init, self.layer_norm)

@@ -14,9 +14,9 @@ from jaxmarl_port.match.ratings import fit_ratings, rating_intervals
 def run_match(folders: Sequence[str], options: MatchOptions) -> dict[str, Any]:
     players = open_players(folders, options)
     results = play_all(players, options.episodes, options.seats)
-    is_competitive = results.is_competitive
-    if options.kind is not None or is_competitive is None:
-        is_competitive = options.kind == "competitive" if options.kind else _cancel(results)
+    is_competitive = options.kind == "competitive" if options.kind else results.is_competitive
+    if is_competitive is None:
+        is_competitive = _returns_cancel(results)
     return {
         "kind": "competitive" if is_competitive else "cooperative",
         "episodes": options.episodes,
@@ -30,7 +30,7 @@ def run_match(folders: Sequence[str], options: MatchOptions) -> dict[str, Any]:
     }
 
 
-def _cancel(results: Results) -> bool:
+def _returns_cancel(results: Results) -> bool:
     """Whether one side's gain is always the other's loss, for each agent or in all."""
     first, second = np.moveaxis(results.returns, 2, 0)
     weights = ((1, 1), results.seats)

@@ -15,7 +15,7 @@ from jax import Array
 from jaxmarl_port.core.trees import replace_axes
 from jaxmarl_port.networks.blocks import Blocks, Style
 from jaxmarl_port.networks.critics import BoxValues, ChoiceValues, StateValues, Values
-from jaxmarl_port.networks.distributions import Distribution, PolicyHead
+from jaxmarl_port.networks.distributions import Distribution, Gated, PolicyHead
 from jaxmarl_port.networks.encoders import Encoder, Encoding, flatten, form_of, parts_of
 from jaxmarl_port.networks.recurrence import Hidden, Recurrence
 from jaxmarl_port.networks.trunk import unroll_trunk
@@ -47,6 +47,7 @@ class Inputs(NamedTuple):
     obs: Any  # [T, B, A, ...]
     global_state: Any  # [T, B, 1, ...], or None where no critic reads it
     action_mask: Array  # [T, B, A, actions]
+    alive: Array  # [T, B, A] bool
 
 
 class Memory(NamedTuple):
@@ -57,7 +58,7 @@ class Memory(NamedTuple):
 
 
 class Outputs(NamedTuple):
-    policy: Distribution  # [T, B, A, ...]
+    policy: Distribution | Gated  # [T, B, A, ...]
     values: dict[str, Values]  # [T, B, A, ...] by the name of the head, in its normalised units
     memory: Memory
     features: Array  # [T, B, A, features] from which the actor's last layer reads the policy
@@ -94,8 +95,14 @@ class ActorCritic(nn.Module):
 
     def __call__(self, inputs: Inputs, memory: Memory, done: Array, action: Array) -> Outputs:
         """`action`, [T, B, A, C], matters to a Q-head's `of_action` only."""
-        plan = self.architecture
         states, x = self._trunk(self.encoder, self.recurrence, inputs.obs, memory.actor, done)
+        return self._with_critic(inputs, memory, done, action, states, x)
+
+    def _with_critic(
+        self, inputs: Inputs, memory: Memory, done: Array, action: Array, states: Hidden, x: Array
+    ) -> Outputs:
+        """From the states and the features of the actor's trunk."""
+        plan = self.architecture
         policy, actor_features = self._policy(inputs, x)
 
         critic_states: Hidden = ()
@@ -125,6 +132,11 @@ class ActorCritic(nn.Module):
             x = jnp.concatenate([x, self.influence(raw)], axis=-1)
         x = self.blocks(x)
         return replace_axes(self.policy(x, mask), 1, inputs.action_mask.shape[:3]), x
+
+
+def is_of_critic(name: str) -> bool:
+    """Whether the weights of this name, in an `ActorCritic`, are the critic's alone."""
+    return name.startswith("critic")
 
 
 def critic_space(observation: Space, state: Space | None, agent_state: bool) -> Space:

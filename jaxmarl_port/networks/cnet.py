@@ -10,6 +10,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmarl_port.networks.blocks import Style
+from jaxmarl_port.networks.encoders import ConvNet
 from jaxmarl_port.networks.gru import StackedGRU
 from jaxmarl_port.networks.heads import QHead
 from jaxmarl_port.networks.initializers import symmetric_uniform, torch_linear
@@ -17,12 +19,14 @@ from jaxmarl_port.networks.kernels.gru import step_layers
 from jaxmarl_port.networks.kernels.products import as_rows, step_product
 
 Moments = tuple[Array, Array]  # the mean and the variance over games, each [A, 1, features]
+_EPSILON = 1e-5
 
 
 class CNetInput(NamedTuple):
     features: Array  # [A, B, F] the observation and one-hot codes, whose embeddings are summed
     heard: Array  # [A, B, M]
     listens: Array | None  # [A, B] bool, if one agent of a game at most hears anything but zero
+    image: Array | None = None  # [A, B, width] from `ImageEncoder`, in place of the observation
 
 
 class CNetOutput(NamedTuple):
@@ -34,6 +38,7 @@ class AgentNorm(nn.Module):
     """Batch normalisation of each agent by its own batch, with no running average."""
 
     batch_axis: str | None
+    limit: float | None = None  # in standard deviations, on what given moments may yield
 
     @nn.compact
     def __call__(self, x: Array, moments: Moments | None) -> tuple[Array, Moments]:
@@ -42,14 +47,59 @@ class AgentNorm(nn.Module):
         centred = x - mean
         # Not the mean square less the squared mean, which cancels where games look alike.
         variance = moments[1] if moments else self._over_games(centred * centred)
+        if moments and self.limit:
+            reach = self.limit * jnp.sqrt(variance + _EPSILON)
+            centred = jnp.clip(centred, -reach, reach)
         scale = self.param("scale", nn.initializers.ones, x.shape[-1:])
         bias = self.param("bias", nn.initializers.zeros, x.shape[-1:])
-        return centred * (scale * jax.lax.rsqrt(variance + 1e-5)) + bias, (mean, variance)
+        return centred * (scale * jax.lax.rsqrt(variance + _EPSILON)) + bias, (mean, variance)
 
     @nn.nowrap
     def _over_games(self, x: Array) -> Array:
         mean = x.mean(axis=1, keepdims=True)
         return jax.lax.pmean(mean, self.batch_axis) if self.batch_axis else mean
+
+
+class _Normaliser(NamedTuple):
+    """Makes a module's `AgentNorm` layers, and notes the moments that they use."""
+
+    is_on: bool
+    batch_axis: str | None
+    given: dict[str, Moments] | None
+    used: dict[str, Moments]
+
+    def __call__(self, name: str, x: Array, limit: float | None = None) -> Array:
+        if self.is_on:
+            moments = self.given[name] if self.given else None
+            x, self.used[name] = AgentNorm(self.batch_axis, limit, name=name)(x, moments)
+        return x
+
+
+class ImageEncoder(nn.Module):
+    """The paper's two layers for MNIST, or the same after convolutions."""
+
+    width: int
+    convolves: bool  # then an image is [H, W, C]
+    batch_norm: bool
+    batch_size: int  # in training
+    batch_axis: str | None = None
+
+    @nn.compact
+    def __call__(
+        self, image: Array, statistics: dict[str, Moments] | None = None
+    ) -> tuple[Array, dict[str, Moments]]:
+        """From [A, B, ...] to [A, B, width], with the statistics used."""
+        normalise = _Normaliser(self.batch_norm, self.batch_axis, statistics, used={})
+        if self.convolves:
+            x = ConvNet(None, Style(), name="convolutions")(image.reshape(-1, *image.shape[2:]))
+            x = x.reshape(*image.shape[:2], -1)
+        else:
+            # A pixel that is dark in all the images that calibrate a test has no variance. No
+            # member of a training batch can lie further out than this limit.
+            pixels = image.reshape(*image.shape[:2], -1)
+            x = normalise("pixel_norm", pixels, limit=(self.batch_size - 1) ** 0.5)
+        x = normalise("image_norm", nn.relu(_linear("pixels", self.width, x)))
+        return _linear("image", self.width, x), normalise.used
 
 
 class CNet(nn.Module):
@@ -61,6 +111,7 @@ class CNet(nn.Module):
     batch_norm: bool
     gru_init: float  # its weights start uniform within this distance of zero
     batch_axis: str | None = None  # of the devices that share the batch
+    output_norm: bool = True  # whether batch normalisation reaches the output layer
 
     @nn.compact
     def __call__(
@@ -74,13 +125,7 @@ class CNet(nn.Module):
 
         Without `statistics` it takes the batch's. `is_first`, [] bool, promises a blank `hidden`.
         """
-        used: dict[str, Moments] = {}
-
-        def normalise(name: str, x: Array) -> Array:
-            if self.batch_norm:
-                given = statistics[name] if statistics else None
-                x, used[name] = AgentNorm(self.batch_axis, name=name)(x, given)
-            return x
+        normalise = _Normaliser(self.batch_norm, self.batch_axis, statistics, used={})
 
         def q_head(name: str, size: int, x: Array) -> Array:
             return QHead(size, self.dueling, name=name, **torch_linear(self.width))(x)
@@ -89,15 +134,16 @@ class CNet(nn.Module):
             inputs = inputs._replace(heard=normalise("heard_norm", inputs.heard))
         hidden = self._remember(hidden, inputs, is_first)
         output = nn.Dense(self.width, name="output", dot_general=_dot, **torch_linear(self.width))
-        x = nn.relu(normalise("output_norm", output(hidden[-1])))
+        x = output(hidden[-1])
+        x = nn.relu(normalise("output_norm", x) if self.output_norm else x)
 
         if not self.message_size:
             message = jnp.zeros((*x.shape[:-1], 0))
         elif self.messages_are_actions:
             message = q_head("message", self.message_size, x)
         else:
-            message = self._linear("message", self.message_size, x)
-        return hidden, CNetOutput(q_head("action", self.n_actions, x), message), used
+            message = _linear("message", self.message_size, x)
+        return hidden, CNetOutput(q_head("action", self.n_actions, x), message), normalise.used
 
     @nn.nowrap
     def _remember(
@@ -109,7 +155,7 @@ class CNet(nn.Module):
             gru(hidden, hidden[0])  # makes the weights
         weights = gru.variables["params"]
         kernel = weights["layer_0"]["input"]["kernel"]
-        if inputs.listens is None:
+        if inputs.listens is None or inputs.image is not None:
             product = step_product(as_rows(self._embed(inputs)), kernel)
         else:
             product = as_rows(self._multiply_distinct_rows(inputs, inputs.listens, kernel))
@@ -119,6 +165,7 @@ class CNet(nn.Module):
     @nn.nowrap
     def _embed(self, inputs: CNetInput) -> Array:
         x = self._embed_features(inputs.features)
+        x = x if inputs.image is None else x + inputs.image
         return x + self._embed_heard(inputs.heard) if self.message_size else x
 
     @nn.nowrap
@@ -145,11 +192,11 @@ class CNet(nn.Module):
 
     @nn.nowrap
     def _embed_heard(self, heard: Array) -> Array:
-        return nn.relu(self._linear("heard", self.width, heard))
+        return nn.relu(_linear("heard", self.width, heard))
 
-    @nn.nowrap
-    def _linear(self, name: str, size: int, x: Array) -> Array:
-        return nn.Dense(size, name=name, **torch_linear(x.shape[-1]))(x)
+
+def _linear(name: str, size: int, x: Array) -> Array:
+    return nn.Dense(size, name=name, **torch_linear(x.shape[-1]))(x)
 
 
 def _dot(x: Array, kernel: Array, *_: Any, **__: Any) -> Array:

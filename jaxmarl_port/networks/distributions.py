@@ -5,7 +5,7 @@ A Box is a Gaussian in units where its bounds are -1 and 1. `to_game` gives the 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -66,6 +66,29 @@ class Gaussian(NamedTuple):
 
 
 Distribution = Choices | Gaussian
+
+
+class Gated(NamedTuple):
+    """IC3Net's policy. Its action has one more component, the last, which is 1 for an open gate."""
+
+    policy: Any  # the Distribution of the game's action, under the gates that were drawn
+    gate: Choices
+
+    @staticmethod
+    def join(action: Array, is_open: Array) -> Array:
+        """From [..., C] and [...] bool to [..., C + 1]."""
+        return jnp.concatenate([action, is_open[..., None]], axis=-1)
+
+    @staticmethod
+    def split(action: Array) -> tuple[Array, Array]:
+        return action[..., :-1], action[..., -1] == 1
+
+    def log_prob(self, action: Array) -> Array:
+        return self.policy.log_prob(action[..., :-1]) + self.gate.log_prob(action[..., -1:])
+
+    def entropy(self) -> Array:
+        """Without the gate's, as a bonus for that would pay agents to drop messages at random."""
+        return self.policy.entropy()
 
 
 class PolicyHead(nn.Module):

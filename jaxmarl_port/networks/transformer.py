@@ -1,7 +1,5 @@
 """The Multi-Agent Transformer. Its sequence is the agents of one step, and N counts steps."""
 
-import math
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -16,6 +14,7 @@ from jaxmarl_port.networks.blocks import Blocks, Style, layer_norm
 from jaxmarl_port.networks.critics import StateValues
 from jaxmarl_port.networks.distributions import Distribution, PolicyHead
 from jaxmarl_port.networks.encoders import Encoder
+from jaxmarl_port.networks.trunk import one_hot_agents
 
 Cache = tuple[Array | None, Array | None]  # a block's keys and values, twice, each [N, A, 2 width]
 _SMALL_GAIN = 0.01  # of every layer that no activation follows
@@ -51,11 +50,9 @@ class MultiAgentTransformer(nn.Module):
 
     def encode(self, inputs: Inputs) -> Array:
         """[T, B, A, ...] to [N, A, width]."""
-        n_agents, rows = inputs.action_mask.shape[2], replace_axes(inputs.obs, 3, (-1,))
-        identity = None
-        if self.architecture.agent_id:
-            identity = jnp.tile(jnp.eye(n_agents), (math.prod(inputs.action_mask.shape[:2]), 1))
-        x = replace_axes(self.encoder(rows, identity), 1, (-1, n_agents))
+        axes, rows = inputs.action_mask.shape[:3], replace_axes(inputs.obs, 3, (-1,))
+        identity = one_hot_agents(axes) if self.architecture.agent_id else None
+        x = replace_axes(self.encoder(rows, identity), 1, (-1, axes[2]))
         for block in self.encoder_blocks:
             x = block(x)
         return x

@@ -47,6 +47,12 @@ def draw_curve(axes: Any, curve: Curve, color: str, **style: Any) -> Any:
     return axes.plot(curve.x, curve.centre, color=color, marker=marker, **style)[0]
 
 
+def draw_histogram(axes: Any, counts: np.ndarray, edges: np.ndarray, **style: Any) -> None:
+    """Of `counts`, [bins], as shares."""
+    axes.stairs(counts / max(1, counts.sum()), edges, fill=True, alpha=0.6, **style)
+    axes.set_ylabel("share")
+
+
 def label_axes(axes: Any, x: str, metric: str, title: str) -> None:
     """After the curves are drawn."""
     from matplotlib.ticker import EngFormatter

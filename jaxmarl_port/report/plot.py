@@ -9,7 +9,7 @@ from pathlib import Path
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.figures import figure_at, printable
 from jaxmarl_port.core.methods import METHODS, config_class
-from jaxmarl_port.core.options import describe
+from jaxmarl_port.core.options import symbols_of
 from jaxmarl_port.core.sweep import Sweep
 from jaxmarl_port.report.curves import Curve, read_curves
 from jaxmarl_port.report.drawing import MAX_NAMED, add_legend, draw_panels, wrapped
@@ -78,8 +78,7 @@ def _draw(out: Path, panels: dict, names: list[str], metric: str, x: str, title:
 def _settings_of(run: FoundRun | None, wanted: str | Mapping[str, float] | None) -> set[str] | None:
     if run is None or run.sweep is None or wanted is None:
         return None
-    options = describe(config_class(run.method)) if run.method in METHODS else {}
-    symbols = {spec.symbol: name for name, spec in options.items() if spec.symbol}
+    symbols = symbols_of(config_class(run.method)) if run.method in METHODS else {}
     sweep = Sweep(run.sweep.names, run.sweep.rows, symbols)
     labels = sweep.labels
     return {labels[index] for index in sweep.find_all(wanted)}

@@ -57,3 +57,9 @@ def t_interval(centre: float, standard_error: float, count: int) -> tuple[float,
 
     reach = float(stdtrit(count - 1, 0.975)) * standard_error
     return centre - reach, centre + reach
+
+
+def unanimous_interval(rate: float, count: int) -> tuple[float, float]:
+    """Clopper and Pearson's 95% interval for a `rate` of 0 or 1, where Student's has no width."""
+    least = 0.025 ** (1 / count)
+    return (least, 1.0) if rate else (0.0, 1 - least)

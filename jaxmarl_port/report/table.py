@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jaxmarl_port.core.sweep import Trial
-from jaxmarl_port.report.statistics import t_interval
+from jaxmarl_port.report.statistics import t_interval, unanimous_interval
 
 _HEADER = ("metric", "mean", "95% interval", "median", "min", "max")
 # A metric is a rate if its name has one of these words and its values are within 0 and 1.
@@ -85,6 +85,8 @@ def _row(name: str, summary: dict[str, Any], own: slice) -> tuple[str, ...]:
         centre, median = values.mean(), np.median(values)
         if len(values) > 1:
             interval = t_interval(centre, values.std(ddof=1) / np.sqrt(len(values)), len(values))
+        elif is_rate(name, values) and centre in (0, 1):
+            interval = unanimous_interval(centre, summary["episodes"])
         else:
             interval = t_interval(centre, errors[0] if errors else np.nan, summary["episodes"])
     if is_rate(name, values):

@@ -2,46 +2,10 @@
 
 from typing import Any
 
-from jaxmarl_port.learners.dial.config import FAST_FROM_FOUR_PRISONERS
+from jaxmarl_port.reproduce import dial
+from jaxmarl_port.reproduce.channels import CHANNELS
 from jaxmarl_port.reproduce.plan import Figure, Panel, Run
 from jaxmarl_port.reproduce.rlcard_match import score_against_rlcard
-
-_SWITCH_RUNS: dict[str, tuple[str, dict[str, Any]]] = {
-    "dial-shared": ("DIAL, shared", {"algo": "dial"}),
-    "dial-unshared": ("DIAL, not shared", {"algo": "dial", "share_params": False}),
-    "rial-shared": ("RIAL, shared", {"algo": "rial"}),
-    "rial-unshared": ("RIAL, not shared", {"algo": "rial", "share_params": False}),
-    "nocomm": ("No channel", {"algo": "nocomm"}),
-}
-
-
-def _switch_run(name: str, n_agents: int, updates: int, **presets: Any) -> Run:
-    label, own = _SWITCH_RUNS[name]
-    options = {"n_agents": n_agents, "eval_every": 100, "eval_episodes": 512} | own
-    return Run(name, label, "dial", ("updates", updates), options, **presets)
-
-
-def _switch_panel(n_agents: int, silent: dict[str, float]) -> Panel:
-    title = f"Switch riddle, {n_agents} prisoners"
-    return Panel(title, "normalized_return", "update", {"oracle": 1.0} | silent)
-
-
-_SWITCH_3 = Figure(
-    seeds=5,
-    runs=[_switch_run(name, 3, 5000) for name in _SWITCH_RUNS],
-    panels=[_switch_panel(3, {"best possible without a channel": 0.722})],
-)
-# DIAL's tuned settings, with a narrower network.
-_FAST_BASELINE = FAST_FROM_FOUR_PRISONERS | {"width": 32, "final_episodes": 100_000}
-_SWITCH_4 = Figure(
-    seeds=3,
-    runs=[
-        _switch_run("dial-shared", 4, 50_000),
-        _switch_run("rial-shared", 4, 50_000, fast=_FAST_BASELINE),
-        _switch_run("nocomm", 4, 50_000, fast=_FAST_BASELINE),
-    ],
-    panels=[_switch_panel(4, {"best known without a channel": 0.732})],
-)
 
 _DOUDIZHU = Figure(
     seeds=1,
@@ -84,6 +48,8 @@ _CLOSE_GOAL = {"env": "football/academy_empty_goal_close", "eval_every": 5, "eva
 _THREE_AGAINST_ONE = {
     "env": "football/academy_3_vs_1_with_keeper",
     "env_options": "players=3,rewards=checkpoints",
+    "team_reward": True,
+    "seed": 1,  # the tuned settings were chosen on seeds 0 and 100
     "eval_every": 50,
     "eval_episodes": 32,
     "final_episodes": 200,
@@ -192,12 +158,15 @@ _OVERCOOKED = Figure(
 )
 
 FIGURES = {
-    "switch-3": _SWITCH_3,
-    "switch-4": _SWITCH_4,
+    "switch-3": dial.SWITCH_3,
+    "switch-4": dial.SWITCH_4,
+    "mnist": dial.MNIST,
+    "noise": dial.NOISE,
     "doudizhu": _DOUDIZHU,
     "mpe": _MPE,
     "football": _FOOTBALL,
     "pong": _PONG,
     "smax": _SMAX,
     "overcooked": _OVERCOOKED,
+    "channels": CHANNELS,
 }

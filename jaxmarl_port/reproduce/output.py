@@ -14,9 +14,9 @@ from jaxmarl_port.core.files import write_output
 from jaxmarl_port.core.options import describe, flag
 from jaxmarl_port.learners import config_class
 from jaxmarl_port.report.curves import read_curves
-from jaxmarl_port.report.drawing import draw_curve, label_axes
+from jaxmarl_port.report.drawing import draw_curve, draw_histogram, label_axes
 from jaxmarl_port.report.points import read_columns
-from jaxmarl_port.reproduce.plan import Figure, Panel, Run
+from jaxmarl_port.reproduce.plan import Figure, Histogram, Panel, Run
 from jaxmarl_port.storage.folder import RunFolder
 
 _PANEL_INCHES = (6.4, 4.2)
@@ -27,28 +27,53 @@ def write_figure(name: str, figure: Figure, out: Path) -> list[Path]:
     """Of the runs that have finished in `out`."""
     runs = [run for run in figure.runs if RunFolder(out / run.name).summary.is_file()]
     results = {run.name: _result(run, figure, out / run.name) for run in runs}
+    for histogram in (panel for panel in figure.panels if isinstance(panel, Histogram)):
+        for held in results.keys() & histogram.runs:
+            counts = histogram.count_in(out / held).tolist()
+            results[held]["histogram"] = {"edges": histogram.edges.tolist(), "counts": counts}
     picture, points, summary = (out / f"{name}.{ending}" for ending in ("png", "csv", "json"))
     shown = [(p, [r for r in runs if r.name in (p.runs or [r.name])]) for p in figure.panels]
     shown = [(panel, own) for panel, own in shown if own]
     with figure_at(picture, (_PANEL_INCHES[0] * len(shown), _PANEL_INCHES[1])) as canvas:
         for axes, (panel, own) in zip(np.ravel(canvas.subplots(1, len(shown))), shown, strict=True):
-            _draw(axes, panel, own, results, out)
-    write_output(points, _points(runs, figure.panels, out).encode())
+            if isinstance(panel, Histogram):
+                _draw_histograms(axes, panel, own, results)
+            else:
+                _draw_curves(axes, panel, own, results, out)
+            axes.legend(loc="best", fontsize="small")
+    curves = [panel for panel in figure.panels if isinstance(panel, Panel)]
+    write_output(points, _points(runs, curves, out).encode())
     write_output(summary, (json.dumps(results, indent=2) + "\n").encode())
     return [picture, points, summary]
 
 
-def _draw(axes: Any, panel: Panel, runs: list[Run], results: dict[str, Any], out: Path) -> None:
+def _draw_curves(
+    axes: Any, panel: Panel, runs: list[Run], results: dict[str, Any], out: Path
+) -> None:
     for index, run in enumerate(runs):
         curve = read_curves(out / run.name, panel.metric, panel.x, "mean")[""]
-        result = results[run.name]
-        settings = {"paper": "the paper's settings", "fast": "tuned"}[result["preset"]]
-        seeds = f"{len(result['seeds'])} seed{'s' * (len(result['seeds']) > 1)}"
-        draw_curve(axes, curve, color=f"C{index}", label=f"{run.label} ({settings}, {seeds})")
-    for dashes, (label, level) in zip(("--", ":"), panel.levels.items(), strict=False):
+        draw_curve(axes, curve, color=f"C{index}", label=_label(run, results[run.name]))
+    for dashes, (label, level) in zip(("--", ":", "-."), panel.levels.items(), strict=False):
         axes.axhline(level, color=_LEVEL_COLOUR, ls=dashes, lw=1, label=f"{label}: {level:g}")
+    if panel.lowest is not None:
+        axes.set_ylim(panel.lowest, max(panel.levels.values()) + 0.02)
     label_axes(axes, panel.x, panel.metric, panel.title)
-    axes.legend(loc="best", fontsize="small")
+
+
+def _draw_histograms(axes: Any, panel: Histogram, runs: list[Run], results: dict[str, Any]) -> None:
+    for run in runs:
+        result = results[run.name]
+        counts = np.array(result["histogram"]["counts"])
+        draw_histogram(axes, counts, panel.edges, label=_label(run, result))
+    updates = " and ".join(dict.fromkeys(f"{results[run.name]['updates']:,}" for run in runs))
+    axes.set_title(f"{panel.title} after {updates} updates", fontsize="medium")
+
+
+def _label(run: Run, result: dict[str, Any]) -> str:
+    settings = {"paper": "the paper's settings", "fast": "tuned"}[result["preset"]]
+    return (
+        f"{run.label} ({settings}, {len(result['seeds'])} seed{'s' * (len(result['seeds']) > 1)})"
+    )
 
 
 def _points(runs: list[Run], panels: list[Panel], out: Path) -> str:
@@ -59,7 +84,8 @@ def _points(runs: list[Run], panels: list[Panel], out: Path) -> str:
     writer.writerow(["run", *names])
     for run in runs:
         columns = read_columns(out / run.name)
-        for row in zip(*(columns[name] for name in names), strict=True):
+        blank = np.full(len(columns["seed"]), np.nan)  # for the scores of another panel's game
+        for row in zip(*(columns.get(name, blank) for name in names), strict=True):
             writer.writerow([run.name, *("" if np.isnan(x) else f"{x:.12g}" for x in row)])
     return text.getvalue()
 

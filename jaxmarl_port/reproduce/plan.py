@@ -1,9 +1,11 @@
 """A figure as data: its runs, and the panels that show them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
+
+import numpy as np
 
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 
@@ -27,11 +29,21 @@ class Panel(NamedTuple):
     x: str = "env_steps"
     levels: Mapping[str, float] = _NOTHING  # to compare with, by label
     runs: tuple[str, ...] = ()  # by default all
+    lowest: float | None = None  # the vertical axis then runs from here to the highest level
+
+
+class Histogram(NamedTuple):
+    """A panel that shows how something is spread at the end of each run."""
+
+    title: str
+    count_in: Callable[[Path], np.ndarray]  # from a run's folder, [bins]
+    edges: np.ndarray  # [bins + 1]
+    runs: tuple[str, ...]
 
 
 class Figure(NamedTuple):
     seeds: int
     runs: list[Run]
-    panels: list[Panel]
+    panels: Sequence[Panel | Histogram]
     # More results of a finished run's folder, by metric and then seed.
     score_further: Callable[[Path], dict[str, list[float]]] = lambda folder: {}

@@ -1,4 +1,4 @@
-"""ValueNorm's and PopArt's running statistics of returns."""
+"""Running statistics: of returns for ValueNorm and PopArt, and of observations."""
 
 from typing import NamedTuple
 

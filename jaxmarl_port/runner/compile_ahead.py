@@ -12,7 +12,7 @@ from jax.experimental.topologies import get_topology_desc
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxmarl_envs.errors import EngineError, InputError, describe_failure, require_choice
-from jaxmarl_port.core.config import Config, default_seeds
+from jaxmarl_port.core.config import Config, count_trials, default_seeds
 from jaxmarl_port.core.files import write_output
 from jaxmarl_port.core.host import HostLearner
 from jaxmarl_port.core.options import changed
@@ -65,7 +65,7 @@ def compile_ahead(config: Config, gpu: AbsentGpu) -> str:
         )
     devices = gpu.devices((config.n_devices or 1) * (config.n_processes or 1))
     config = changed(config, seeds=config.seeds or default_seeds(config, len(devices)))
-    layout = Layout.spread(devices, (config.seeds or 1) * config.n_settings, config.can_split)
+    layout = Layout.spread(devices, count_trials(config), config.can_split)
     learner = config.make_learner(layout.split)
     require_one_program(learner, config)
 

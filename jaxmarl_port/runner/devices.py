@@ -85,7 +85,8 @@ def _take_evenly(devices: Sequence[Any], count: int) -> list[Any]:
     """`count` of `devices`, in their order, with as many from one process as from another."""
     by_process = itertools.groupby(devices, lambda device: device.process_index)
     ranks = [rank for _, own in by_process for rank, _ in enumerate(own)]
-    return [devices[index] for index in sorted(np.argsort(ranks, kind="stable")[:count])]
+    by_rank = sorted(range(len(devices)), key=lambda index: ranks[index])
+    return [devices[index] for index in sorted(by_rank[:count])]
 
 
 def find_devices(n_devices: int | None, n_seeds: int | None) -> list[Any]:

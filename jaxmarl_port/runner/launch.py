@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.config import Config, default_seeds
+from jaxmarl_port.core.config import Config, count_trials, default_seeds
 from jaxmarl_port.core.errors import advising_on_memory
-from jaxmarl_port.core.host import HostLearner
 from jaxmarl_port.core.options import changed, flag
 from jaxmarl_port.runner.cluster.processes import ProcessGroup
 from jaxmarl_port.runner.compilation import enable_compilation_cache
@@ -42,17 +41,11 @@ def run_training(
             config = reconcile(config, RunFolder(config.out))
         config, devices, n_asked_for = _settle(config, processes)
         enable_compilation_cache()
-        n_trials = (config.seeds or 1) * config.n_settings
-        layout = Layout.spread(devices, n_trials, config.can_split, processes)
+        layout = Layout.spread(devices, count_trials(config), config.can_split, processes)
         footprint = config.footprint()
         require_memory(footprint, layout)
         held.enter_context(advising_on_memory(footprint.advice))
         learner = config.make_learner(layout.split)
-        if processes.count > 1 and isinstance(learner, HostLearner):
-            raise InputError(
-                "Games on the host train on one machine. Leave --coordinator out, and give each "
-                "machine its own --seed and --out."
-            )
         config.require_ready()
         require_one_program(learner, config)
         if processes.is_first and config.wandb:
@@ -86,9 +79,8 @@ def _require_same_options(config: Config, processes: ProcessGroup) -> None:
 
 def _settle(config: Config, processes: ProcessGroup) -> tuple[Config, list[Any], int]:
     """`config` with nothing left open, all processes' devices, and how many they asked for."""
-    seeds, horizon = processes.all_gather([config.seeds, config.horizon])[
-        0
-    ]  # the first has read the folder
+    # Only the first process has read the folder.
+    seeds, horizon = processes.all_gather([config.seeds, config.horizon])[0]
     processes.start_jax(config)
     own = find_devices(
         config.n_devices, math.ceil((seeds or 1) * config.n_settings / processes.count)

@@ -1,7 +1,6 @@
 """The host's side of training: chunks of updates, with evaluation and saving between them."""
 
 import logging
-import shlex
 import signal
 import time
 from collections.abc import Callable
@@ -10,15 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl_envs.errors import EngineError, InputError
+from jaxmarl_envs.errors import EngineError
 from jaxmarl_port.core.agent_returns import part_agents
 from jaxmarl_port.core.config import Config, list_trials
 from jaxmarl_port.core.host import HostLearner
 from jaxmarl_port.core.learner import Learner
+from jaxmarl_port.core.trees import count_floats
 from jaxmarl_port.runner.cluster.processes import ProcessGroup
 from jaxmarl_port.runner.compilation import lean_tracing, mending_cache
 from jaxmarl_port.runner.devices import Layout
-from jaxmarl_port.runner.evaluator import Evaluator, scores_as_json, trials_as_json
+from jaxmarl_port.runner.evaluator import Evaluator, Score, scores_as_json, trials_as_json
+from jaxmarl_port.runner.exact import exact_scorer
 from jaxmarl_port.runner.host.evaluator import HostEvaluator
 from jaxmarl_port.runner.host.threads import SeedThreads
 from jaxmarl_port.runner.host.trainer import HostTrainer
@@ -27,6 +28,7 @@ from jaxmarl_port.runner.memory import advise_on_idleness
 from jaxmarl_port.runner.origin import Origin, transplant
 from jaxmarl_port.runner.progress import Progress
 from jaxmarl_port.runner.records import Records
+from jaxmarl_port.runner.resume import how_to_resume, require_within_budget
 from jaxmarl_port.runner.seeds import Stream
 from jaxmarl_port.runner.signals import Interrupted, StoppedError, StopRequest
 from jaxmarl_port.runner.swept import settings_of, sweeping
@@ -73,11 +75,7 @@ class TrainingLoop:
         self._failed: dict[int, int] = {}  # the update, by the trial's index
         self._mean_return: float | None = None
         self._stop = StopRequest()
-        if self._update > config.total_updates:
-            raise InputError(
-                f"{folder.path} has done {self._update} updates, more than this budget's "
-                f"{config.total_updates}. Raise the budget, or choose another --out."
-            )
+        require_within_budget(config, folder, self._update)
 
     @property
     def _update(self) -> int:
@@ -104,8 +102,8 @@ class TrainingLoop:
                 raise self._interruption() from None
             except BaseException as error:
                 if self._save_after_a_fault() and isinstance(error, EngineError):
-                    saved = f"The run is saved at update {self._update}. {self._how_to_go_on()}"
-                    raise EngineError(f"{error} {saved}") from error
+                    saved = f"The run is saved at update {self._update}."
+                    raise EngineError(f"{error} {saved} {how_to_resume(self._folder)}") from error
                 raise
 
     def _compile(self, learner: Learner | HostLearner, layout: Layout, opened: ExitStack) -> None:
@@ -116,7 +114,9 @@ class TrainingLoop:
         self._trainer: Trainer | HostTrainer
         self._evaluator: Evaluator | HostEvaluator
         if isinstance(learner, HostLearner):
-            threads = opened.enter_context(closing(SeedThreads(layout, self._stop.raise_if_asked)))
+            # Several processes can stop only where they all agree to, between updates.
+            poll = self._stop.raise_if_asked if self._processes.count == 1 else lambda: None
+            threads = opened.enter_context(closing(SeedThreads(layout, poll)))
             self._trainer = HostTrainer(learner, config, layout, threads, self._folder.recordings)
             self._evaluator = HostEvaluator(learner.open_evaluator, threads, seeds)
         else:
@@ -133,6 +133,9 @@ class TrainingLoop:
                 between_batches=self._stop_if_asked,
                 settings=settings_of(config),
             )
+        self._score_exactly = exact_scorer(learner, config, layout, self._stop_if_asked)
+        count = count_floats(self._trainer.params) // layout.n_slots
+        self._progress.say(f"Each seed has {count:,} parameters.")
         self._compile_s += time.perf_counter() - started
 
     def _open_files(self) -> None:
@@ -205,7 +208,7 @@ class TrainingLoop:
         # This row comes after the checkpoint, as a run with a larger budget would not have it.
         if self._update % config.eval_every:
             self._write_rows()
-        scores = self._evaluator.score(self._trainer.params, config.final_episodes, Stream.FINAL)
+        scores = self._final_scores(self._trainer.params)
         summary = {
             "method": config.method,
             "n_devices": n_devices,
@@ -228,12 +231,15 @@ class TrainingLoop:
         """On the summary's episodes, as those that chose the weights flatter them."""
         config, best = self._config, self._keeper.best
         self._keeper.save_best(self._update)
-        params = self._trainer.params_from(best)
-        scores = self._evaluator.score(params, config.final_episodes, Stream.FINAL)
+        scores = self._final_scores(self._trainer.params_from(best))
         return {
             "updates": best["update"].tolist(),
             **scores_as_json(scores, config, failures_in(best)),
         }
+
+    def _final_scores(self, params: Any) -> dict[str, Score]:
+        sampled = self._evaluator.score(params, self._config.final_episodes, Stream.FINAL)
+        return sampled | self._score_exactly(params)
 
     def _write_rows_if_due(self) -> None:
         if self._update % self._config.eval_every == 0 and self._update > self._evaluated_update:
@@ -293,15 +299,8 @@ class TrainingLoop:
         trainer = getattr(self, "_trainer", None)
         return Interrupted(
             self._stop.signal_number or signal.SIGINT,
-            f"Stopped and saved at update {self._update}. {self._how_to_go_on()}"
+            f"Stopped and saved at update {self._update}. {how_to_resume(self._folder)}"
             if self._update
             else "Stopped before the first update.",
             leaves_work_running=isinstance(trainer, HostTrainer) and trainer.is_learning,
-        )
-
-    def _how_to_go_on(self) -> str:
-        out = shlex.quote(str(self._folder.path))
-        return (
-            f"To go on, run jaxmarl-port resume {out}, "
-            f"or repeat the command with --resume --out {out}"
         )

@@ -1,6 +1,7 @@
 """Decides whether a run may go into a folder, and with which options."""
 
 import logging
+import shlex
 from typing import Any
 
 from jaxmarl_envs.errors import InputError
@@ -41,6 +42,21 @@ def reconcile(config: Config, folder: RunFolder) -> Config:
     if differences := _differences(nearest, stored):
         raise _refusal(folder, differences)
     return nearest
+
+
+def require_within_budget(config: Config, folder: RunFolder, updates_done: int) -> None:
+    if updates_done > config.total_updates:
+        raise InputError(
+            f"{folder.path} has done {updates_done} updates, more than this budget's "
+            f"{config.total_updates}. Raise the budget, or choose another --out."
+        )
+
+
+def how_to_resume(folder: RunFolder) -> str:
+    out = shlex.quote(str(folder.path))
+    return (
+        f"To go on, run jaxmarl-port resume {out}, or repeat the command with --resume --out {out}"
+    )
 
 
 def _require_same_code(config: Config, options: dict[str, Any], folder: RunFolder) -> None:

@@ -12,6 +12,7 @@ from jaxmarl_port.core.host import HostEvaluation
 from jaxmarl_port.runner.compilation import enable_compilation_cache, mending_cache
 from jaxmarl_port.runner.devices import Layout, find_devices
 from jaxmarl_port.runner.evaluator import Evaluator, Score, scores_as_json, trials_as_json
+from jaxmarl_port.runner.exact import exact_scorer
 from jaxmarl_port.runner.host.evaluator import HostEvaluator
 from jaxmarl_port.runner.host.threads import SeedThreads
 from jaxmarl_port.runner.seeds import Stream
@@ -30,9 +31,10 @@ def run_evaluation(
     n_seeds = len(run.seeds)
     layout = Layout.spread(find_devices(None, n_seeds), n_seeds, can_split=lambda count: False)
     enable_compilation_cache()
+    given = {"opponent": opponent, "deals": deals, "search": search or None}
+    choices = {name: choice for name, choice in given.items() if choice is not None}
     counts, by_setting = zip(
-        *(_score(part, layout, n_episodes, opponent, deals, search) for part in run.by_setting()),
-        strict=True,
+        *(_score(part, layout, n_episodes, choices) for part in run.by_setting()), strict=True
     )
     scores = {
         name: Score(*np.concatenate([of_setting[name] for of_setting in by_setting], axis=1))
@@ -50,25 +52,23 @@ def run_evaluation(
 
 
 def _score(
-    run: StoredRun,
-    layout: Layout,
-    n_episodes: int | None,
-    opponent: str | None,
-    deals: Path | None,
-    search: bool,
+    run: StoredRun, layout: Layout, n_episodes: int | None, choices: dict[str, Any]
 ) -> tuple[int, dict[str, Score]]:
     """How many episodes each seed of a run without a sweep played, and its scores."""
-    config, choices = run.config, {"opponent": opponent, "deals": deals, "search": search or None}
-    evaluation = config.make_evaluation(**{name: x for name, x in choices.items() if x is not None})
+    config = run.config
+    evaluation = config.make_evaluation(**choices)
     max_episodes = None if isinstance(evaluation, HostEvaluation) else evaluation.max_episodes
     n_episodes = n_episodes or max_episodes or config.final_episodes
     if max_episodes is not None and n_episodes > max_episodes:
+        deals = choices.get("deals")
         raise InputError(f"--episodes is {n_episodes}, but {deals} holds {max_episodes}. Lower it.")
-    params = place(jax.tree.map(layout.pad, run.all_params(config.make_reader())), layout)
+    reader = config.make_reader()
+    params = place(jax.tree.map(layout.pad, run.all_params(reader)), layout)
     with closing(SeedThreads(layout)) as threads, mending_cache():
         evaluator = (
             HostEvaluator(evaluation.open_evaluator, threads, run.seeds)
             if isinstance(evaluation, HostEvaluation)
             else Evaluator(evaluation.evaluate, layout, run.seeds, config.eval_batch, params)
         )
-        return n_episodes, evaluator.score(params, n_episodes, Stream.FINAL)
+        sampled = evaluator.score(params, n_episodes, Stream.FINAL)
+        return n_episodes, sampled | exact_scorer(reader, config, layout)(params)

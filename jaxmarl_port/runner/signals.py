@@ -17,6 +17,11 @@ class Interrupted(KeyboardInterrupt):
         self.signal_number = signal_number
         self.leaves_work_running = leaves_work_running  # Python's exit would wait for it
 
+    def advising_to_repeat(self) -> "Interrupted":
+        """For a command of many runs, which resumes them itself."""
+        message = "Stopped and saved. To go on, repeat the command."
+        return Interrupted(self.signal_number, message, self.leaves_work_running)
+
 
 class StoppedError(Exception):
     """Work was given up half way, as the run is stopping."""

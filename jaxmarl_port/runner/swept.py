@@ -36,6 +36,9 @@ class SweptLearner:
     def evaluate(self, params: Any, key: Array, episodes: Array, /, **setting: Array) -> Metrics:
         return self._learner(setting).evaluate(params, key, episodes)
 
+    def prepare_exact_scoring(self, params: Any, /, **setting: Array) -> Any:
+        return self._learner(setting).exact_scoring().prepare(params)
+
     def _learner(self, setting: dict[str, Array]) -> Any:
         return _unchecked(self._class, self._shared | setting).make_learner(self._split)
 

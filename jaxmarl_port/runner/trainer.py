@@ -13,6 +13,7 @@ from jaxmarl_port.runner.memory import require_memory_for
 from jaxmarl_port.runner.programs import DevicePrograms, SeedPrograms
 from jaxmarl_port.runner.states import RUN_SPECS, SeedRun
 from jaxmarl_port.runner.transfer import fetch, gather, place
+from jaxmarl_port.storage.checkpoint import failures_in
 from jaxmarl_port.storage.kept import PARAMS
 from jaxmarl_port.storage.trees import NamedArrays, from_named_arrays, name_leaves
 
@@ -45,8 +46,7 @@ class SeedStates:
     def failures(self) -> dict[int, int]:
         """The update at which each lost seed turned NaN, by the seed's index."""
         now = fetch({"failed": self._runs.failed, "update": self._runs.update}, self._layout)
-        lost = np.flatnonzero(now["failed"][: self._layout.n_seeds])
-        return {int(index): int(now["update"][index]) for index in lost}
+        return failures_in(self._unpadded(now))
 
     def mean_metrics(self) -> dict[str, np.ndarray]:
         """The learner's metrics since the last evaluation, each [slots]."""
@@ -56,14 +56,12 @@ class SeedStates:
 
     def snapshot(self) -> NamedArrays:
         """Each array is [seeds, ...], so that any layout can restore it. Process 0 gets them."""
-        arrays = gather(name_leaves(self._saved_part()), self._layout)
-        return {name: array[: self._layout.n_seeds] for name, array in arrays.items()}
+        return self._unpadded(gather(name_leaves(self._saved_part()), self._layout))
 
     def weights(self) -> NamedArrays:
         """The part of a snapshot that a policy needs. Every process gets it."""
         part = {PARAMS: self.params, "update": self._runs.update, "failed": self._runs.failed}
-        arrays = fetch(name_leaves(part), self._layout)
-        return {name: array[: self._layout.n_seeds] for name, array in arrays.items()}
+        return self._unpadded(fetch(name_leaves(part), self._layout))
 
     def params_from(self, weights: NamedArrays) -> Any:
         """As `params`, from what `weights` gave earlier."""
@@ -76,6 +74,10 @@ class SeedStates:
         runs = place(runs, self._layout, RUN_SPECS)
         self._runs = runs._replace(games=self._runs.games) if runs.games is None else runs
         self.update = update
+
+    def _unpadded(self, arrays: NamedArrays) -> NamedArrays:
+        """[slots, ...] to [seeds, ...]."""
+        return {name: array[: self._layout.n_seeds] for name, array in arrays.items()}
 
     def _template(self, tree: Any) -> Any:
         """Without the padding."""

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.config import Config, list_trials
+from jaxmarl_port.core.config import Config, count_trials, list_trials
 from jaxmarl_port.core.files import write_atomically
 from jaxmarl_port.core.sweep import Trial
 from jaxmarl_port.storage.folder import RunFolder
@@ -22,7 +22,7 @@ def require_wandb(config: Config) -> None:
     """Refuses what the client would only stumble on once the programs are compiled."""
     if importlib.util.find_spec("wandb") is None:
         raise InputError("--wandb needs the package wandb. Run: pip install wandb")
-    if (count := len(list_trials(config))) > MAX_RUNS:
+    if (count := count_trials(config)) > MAX_RUNS:
         raise InputError(
             f"--wandb logs at most {MAX_RUNS} seeds at once, and this run has {count}. "
             "Divide it, or use --tensorboard."

@@ -19,7 +19,7 @@ from jaxmarl_port.storage.trees import NamedArrays
 
 logger = logging.getLogger(__name__)
 
-_NAME = re.compile(r"update_[0-9]{10}\.safetensors")
+FILE_NAME = re.compile(r"update_([0-9]{10})\.safetensors")
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Checkpoints:
             names = os.listdir(self._folder)  # noqa: PTH208 - `glob` would hide an error
         except FileNotFoundError:
             return
-        for name in sorted(filter(_NAME.fullmatch, names), reverse=True):
+        for name in sorted(filter(FILE_NAME.fullmatch, names), reverse=True):
             path = self._folder / name
             try:
                 checkpoint = decode(path.read_bytes())
@@ -116,7 +116,11 @@ class Checkpoints:
                     yield checkpoint
 
     def _path_of(self, update: int) -> Path:
-        return self._folder / f"update_{update:010d}.safetensors"
+        return self._folder / file_name(update)
+
+
+def file_name(update: int) -> str:
+    return f"update_{update:010d}.safetensors"
 
 
 def encode(checkpoint: Checkpoint) -> bytes:

@@ -1,23 +1,23 @@
 """kept/: the weights that --keep asks for, as checkpoints without the rest of the state."""
 
-import re
 from pathlib import Path
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.files import write_atomically
 from jaxmarl_port.core.keep import Choice
 from jaxmarl_port.storage.checkpoint import (
+    FILE_NAME,
     Checkpoint,
     Checkpoints,
     DamagedCheckpointError,
     decode,
     encode,
+    file_name,
 )
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.trees import NamedArrays
 
 PARAMS = "state/params"  # how the names of a checkpoint's weights begin
-_NAME = re.compile(r"update_([0-9]{10})\.safetensors")
 _SHOWN = 8  # updates in a message
 
 
@@ -60,9 +60,9 @@ def load_chosen(folder: RunFolder, choice: Choice) -> Checkpoint:
 
 
 def _name_of(choice: Choice) -> str:
-    return "best.safetensors" if choice == "best" else f"update_{choice:010d}.safetensors"
+    return "best.safetensors" if choice == "best" else file_name(int(choice))
 
 
 def _updates_in(folder: Path) -> list[int]:
-    names = (_NAME.fullmatch(path.name) for path in folder.glob("update_*"))
+    names = (FILE_NAME.fullmatch(path.name) for path in folder.glob("update_*"))
     return sorted(int(found[1]) for found in names if found)

@@ -9,7 +9,7 @@ import jax
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core import methods
-from jaxmarl_port.core.config import Config, list_seeds, list_trials
+from jaxmarl_port.core.config import Config, count_trials, list_seeds, list_trials
 from jaxmarl_port.core.host import HostLearner
 from jaxmarl_port.core.keep import Choice
 from jaxmarl_port.core.learner import Learner
@@ -75,7 +75,7 @@ class StoredRun:
 
     def all_params(self, learner: Learner | HostLearner) -> Any:
         """Every trial's parameters, each leaf [trials, ...]."""
-        n_trials = len(list_trials(self.config))
+        n_trials = count_trials(self.config)
         template = jax.tree.map(
             lambda leaf: jax.ShapeDtypeStruct((n_trials, *leaf.shape), leaf.dtype),
             jax.eval_shape(lambda: learner.init(jax.random.key(0)).params),

@@ -12,9 +12,8 @@ from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.config_file import read_options
 from jaxmarl_port.core.files import safe_name
 from jaxmarl_port.core.keep import Keep
-from jaxmarl_port.core.methods import METHODS, config_class
+from jaxmarl_port.core.methods import METHODS, config_class, load_own_config
 from jaxmarl_port.core.options import describe, sharing_builds
-from jaxmarl_port.core.user_code import load_code
 from jaxmarl_port.runner.devices import MAX_CPU_DEVICES, find_devices
 from jaxmarl_port.runner.machine import count_cores
 from jaxmarl_port.storage.listing import Listed
@@ -88,10 +87,7 @@ def _config_class(name: str, trusted: Collection[str]) -> type[Config]:
             raise InputError(f'{error} A label of your own needs a line method = "NAME".') from None
         return config_class(name.lower())
     require_trust_in_file([name], trusted)
-    cls = load_code(name)
-    if not (isinstance(cls, type) and issubclass(cls, Config)):
-        raise InputError(f"{name} must be a subclass of jaxmarl_port.Config.")
-    return cls
+    return load_own_config(name)
 
 
 def _require_whole_grids(method: Entry, game: Entry | None) -> None:

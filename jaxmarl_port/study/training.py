@@ -3,7 +3,7 @@
 import errno
 import gc
 import traceback
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import jax
 
@@ -16,7 +16,7 @@ from jaxmarl_port.core.learner import Split
 from jaxmarl_port.report.finding import RunFinder
 from jaxmarl_port.report.results import read_finished
 from jaxmarl_port.runner.origin import origin_of
-from jaxmarl_port.runner.resume import reconcile
+from jaxmarl_port.runner.resume import reconcile, require_within_budget
 from jaxmarl_port.runner.signals import Interrupted
 from jaxmarl_port.runner.swept import require_one_program
 from jaxmarl_port.runner.tensorboard import require_tensorboard
@@ -36,10 +36,9 @@ def require_trainable(runs: Sequence[PlannedRun], metric: str) -> None:
             learner = config.make_learner(Split())
             require_one_program(learner, config)
             origin_of(config, learner)
-            game = getattr(config, "task", id(config))
-            if game not in tried:  # which starts a process for a host game
-                config.require_ready()
-                tried.add(game)
+            if (demands := _demands_of(config)) not in tried:
+                config.require_ready()  # which may play the game for seconds
+                tried.add(demands)
             if config.tensorboard:
                 require_tensorboard()
             if config.wandb:
@@ -84,8 +83,7 @@ def _train(config: Config, progress: StudyProgress) -> str | None:
     try:
         train_and_draw(config, progress)
     except Interrupted as stop:
-        message = "Stopped and saved. To go on, repeat the command."
-        raise Interrupted(stop.signal_number, message, stop.leaves_work_running) from None
+        raise stop.advising_to_repeat() from None
     except (InputError, EngineError) as error:
         return str(error).partition(" To go on")[0]
     except Exception as error:
@@ -95,6 +93,13 @@ def _train(config: Config, progress: StudyProgress) -> str | None:
             progress.warn("".join(traceback.format_exception(error)))
         return describe_failure(error)
     return None
+
+
+def _demands_of(config: Config) -> Hashable:
+    """What decides whether its game suits it. The points of a grid mostly agree in that."""
+    if not isinstance(config, ActingOptions):
+        return type(config), getattr(config, "task", id(config))
+    return type(config), config.task, config.team_reward, config.needs_team_reward, config.shaping
 
 
 def _require_metric(configs: Sequence[Config], metric: str) -> None:
@@ -122,11 +127,7 @@ def _require_same_run(config: Config) -> None:
         done = int(folder.read_summary()["updates"])
     except (InputError, LookupError, TypeError, ValueError):
         return
-    if done > config.total_updates:
-        raise InputError(
-            f"{folder.path} has done {done} updates, more than this budget's "
-            f"{config.total_updates}. Raise the budget, or choose another --out."
-        )
+    require_within_budget(config, folder, done)
 
 
 def _folder_of(config: Config) -> RunFolder:

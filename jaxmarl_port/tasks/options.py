@@ -21,14 +21,18 @@ def env_option(default: str, help: str | None = None) -> Any:
     return _option(default, help, spelling=canonical_name, names_code=True)
 
 
-@dataclass(frozen=True, kw_only=True)
-class TaskOptions(Config):
-    env: str = env_option("mpe/simple_spread")
-    env_options: str | None = _option(
+def env_options_option() -> Any:
+    return _option(
         None,
         "the game's own, such as n_agents=4,continuous_actions=true",
         spelling=lambda text: write_env_options(read_env_options(text)),
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskOptions(Config):
+    env: str = env_option("mpe/simple_spread")
+    env_options: str | None = env_options_option()
     engine: str | None = _option(
         None,
         "football: envpool wherever it can do what is asked, or gfootball; pong: host or device",

@@ -68,7 +68,9 @@ class Task:
         if self.render and self.spec.on_host:
             return self._make(render=True, **self._opponent)
         is_self_play = self.spec.takes_turns or (self.name == "pong" and not self.opponent)
-        return self._make() if is_self_play else self.eval_env
+        holds_data_out = not self.spec.on_host and hasattr(self._plain_env, "for_evaluation")
+        trains_apart = is_self_play or holds_data_out or self.family == "atari"
+        return self._make() if trains_apart else self.eval_env
 
     @cached_property
     def eval_env(self) -> Env | HostGame:
@@ -100,7 +102,8 @@ class Task:
             return env.for_evaluation()
         if not is_built_in(self.name):
             jaxmarl_envs.check_env(env)
-        return env
+        held_out = OptionalMembers.of(env).for_evaluation
+        return held_out() if held_out else env
 
     @cached_property
     def _opponent(self) -> dict[str, Any]:

@@ -55,6 +55,7 @@ def test_numbers_are_short():
     assert list(map(number, values)) == ["0.500", "7.00", "100", "2,429", "122k", "3.70M"]
 
 
+@pytest.mark.slow
 def test_a_game_gives_a_table_json_and_a_plot(tmp_path, capsys):
     assert main(["bench", "switch", "--quick", "--json", "--out", str(tmp_path)]) == 0
     results = json.loads(capsys.readouterr().out)

@@ -57,7 +57,7 @@ def refusal(tmp_path, monkeypatch, capsys):
         ("train dial --lr -1e-3", "--lr must be at least 0"),
         ("train dial --n-agents 1", "--n-agents must be at least 2"),
         ("train dial --env digits --n-agents 3", "digits has n_agents 2"),
-        ("train dial --env mpe/simple_spread", "DIAL needs a game with `hears`"),
+        ("train dial --env mpe/simple_spread --channel limited", "does not say who hears whom"),
         ("train dial --n-devices 257", "at most 256"),
         ("train dial --batch-size 1e9", "GB. Lower --batch-size"),
         ("train dial --width 1e6", "GB of memory"),

@@ -21,18 +21,23 @@ REPLAY |= {"target_every": 4, "epsilon_decay": 0.3, "gamma": 0.5}
 TINY = {
     "dial": {"batch_size": 8},
     "dmc": {"tables": 32, "rounds": 20, "lstm_width": 4, "lr": 1e-3, "final_episodes": 4},
-    # These games give the GRU enough sequences for the CPU's own kernel.
-    "mappo": ACTOR_CRITIC | {"gru_layers": 1, "popart": True, "n_envs": 96},
+    # A critic with memory sees that a long episode never terminates. Its value must not swamp all.
+    # So many games give the GRU enough sequences for the CPU's own kernel.
+    "mappo": ACTOR_CRITIC | {"gru_layers": 1, "popart": True, "n_envs": 96, "gamma": 0.5},
     "ippo": ACTOR_CRITIC | {"share_params": False, "agent_id": False, "critic_head": "q"},
     "hts": ACTOR_CRITIC | {"critic": "agent"},
-    # A critic with memory sees that a long episode never terminates. Its value must not swamp all.
     "happo": ACTING | {"epochs": 2, "minibatches": 2, "gru_layers": 1, "gamma": 0.5},
     "mat": ACTOR_CRITIC | {"heads": 2, "width": 16, "lr": 3e-3},
+    "commnet": ACTOR_CRITIC | {"rounds": 1},
+    "ic3net": ACTOR_CRITIC | {"rounds": 1, "gru_layers": 1, "gamma": 0.5},
+    "tarmac": ACTOR_CRITIC | {"rounds": 1, "key_width": 4, "message_width": 4},
     "iql": REPLAY | {"chunk": 1, "dueling": True},
     "vdn": REPLAY | {"chunk": 5, "optimizer": "radam"},
     "qmix": REPLAY | {"chunk": 5, "gru_layers": 1, "mixer_width": 4, "hypernet_width": 8},
     "pqn": ACTING | {"epochs": 2, "minibatches": 2, "epsilon_decay": 0.3, "gamma": 0.5},
 }
+# These three are MAPPO but for the actor, which CI tests in actor_critic/test_channels.py.
+MARKS = {"vdn": ()} | dict.fromkeys(("commnet", "ic3net", "tarmac"), pytest.mark.learning)
 BUDGETS = {"dial": "updates", "dmc": "frames"}
 # The options that learn, the score, and a mark that neither random play nor silence reaches.
 LEARNING = {
@@ -60,9 +65,7 @@ def assert_close(trained, plain, rows=slice(None), plain_rows=slice(None)):
 
 @pytest.fixture(
     scope="module",
-    params=[
-        pytest.param(name, marks=() if name == "vdn" else pytest.mark.slow) for name in METHODS
-    ],
+    params=[pytest.param(name, marks=MARKS.get(name, pytest.mark.slow)) for name in METHODS],
 )
 def method(request):
     return request.param

@@ -94,6 +94,12 @@ def test_wins_are_over_both_seats(run, named, capsys, tmp_path):
     assert f" {max(table['ratings']):.0f} " in first_row
 
 
+@pytest.mark.parametrize("in_training", [{"team_reward": True}, {"shaping": 0.1}])
+def test_runs_that_were_paid_otherwise_in_training_can_meet(in_training):
+    plain, other = (MappoConfig(env="matrix/climbing", **own) for own in ({}, in_training))
+    assert plain.make_pairing(other, None).seats == 1
+
+
 def test_checkpoints_are_players(run, capsys):
     table = match(capsys, run.folder, "--episodes", 2, "--seed", 2, "--checkpoint", "all")
     assert [player["name"] for player in table["players"]] == ["update 0", "update 1"]
@@ -123,8 +129,10 @@ def test_the_shipped_policy_beats_an_untrained_one_in_both_roles(capsys):
 
 
 @pytest.mark.learning
-def test_prisoners_of_different_seeds_do_not_share_a_protocol(tmp_path, capsys):
-    run = train(DialConfig(preset="fast", seeds=4, n_devices=1, out=tmp_path), quiet=True)
+def test_prisoners_of_different_seeds_do_not_all_share_a_protocol(tmp_path, capsys):
+    # Either bit can stand for either meaning, so a few seeds may well agree by chance.
+    run = train(DialConfig(preset="fast", seeds=12, n_devices=1, out=tmp_path), quiet=True)
     table = match(capsys, tmp_path, "--episodes", 4000)
     assert np.diag(table["returns"]) == pytest.approx(run.summary["final"]["eval_return"], abs=0.04)
     assert table["self_play"] > 0.7 > 0.6 > table["cross_play"]
+    assert np.min(table["returns"]) < 0.1

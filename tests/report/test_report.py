@@ -75,6 +75,12 @@ def test_only_a_rates_interval_stays_within_0_and_1():
     assert bootstrap_interval(np.ones(7), mean).tolist() == [1, 1]
 
 
+@pytest.mark.parametrize("wins", [0, 10])
+def test_winning_every_episode_or_none_leaves_the_doubt_that_scipy_does(wins):
+    low, high = scipy.stats.binomtest(wins, 10).proportion_ci(method="exact")
+    assert interval_of("win_rate", [wins / 10]) == f"{low:.3f} to {high:.3f}"
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("others", ["", "1,1,10,3\n1,2,20,-3e38\n"])
 def test_a_seed_that_overflowed_gets_a_plain_line_and_no_warning(tmp_path, caplog, others):

@@ -37,6 +37,7 @@ OTHERS = [
     "dial --precision bf16 --n-devices 2 "
     + sweep("final_lr sigma final_noise epsilon epsilon_decay gamma target_every"),
     "dial --algo rial --no-share-params --env digits --width 16 --seeds 1 --n-devices 4",
+    "dial --preset fast --population 2 --seeds 1 --n-devices 4",
     "dmc --seeds 1 --n-devices 4 --precision bf16 " + sweep("final_lr epsilon max_grad_norm"),
     "dmc --preset strong --bidding mixed --seeds 1",
     "mappo --env pong --engine device --opponent STRONG --seeds 2 --n-devices 2 "
@@ -45,11 +46,20 @@ OTHERS = [
     "ippo --env matrix/swap --seeds 2",
     "happo --seeds 2 --gru-layers 1",
     "mat --seeds 1 --n-devices 4 --precision bf16",
+    "ic3net --seeds 1 --rounds 1 --rollout 2 --epochs 1 --minibatches 1",
     "iql --seeds 1 --n-devices 4 --chunk 1",
     "vdn --seeds 2 " + sweep("epsilon final_epsilon epsilon_decay td_lambda reward_scale"),
     "qmix --preset paper --seeds 16",
     "pqn --preset paper --seeds 16",
 ]
+# These share most of their program with IC3Net's above, and take minutes.
+OUTSIDE_CI = [
+    "commnet --env levers --seeds 2 --rounds 1",
+    "ic3net --seeds 1 --n-devices 4 --gru-layers 1 --rounds 0",
+    "tarmac --env levers --seeds 1 --rounds 1 --precision bf16",
+]
+COMMANDS = dict.fromkeys([*PAPERS, *OTHERS], pytest.mark.slow)
+COMMANDS |= dict.fromkeys(OUTSIDE_CI, pytest.mark.learning)
 
 
 def compiled(command, out, **options):
@@ -61,18 +71,19 @@ def compiled(command, out, **options):
 
 
 def test_every_method_is_compiled():
-    assert {command.split()[0] for command in [*PAPERS, *OTHERS]} == set(METHODS)
+    assert {command.split()[0] for command in COMMANDS} == set(METHODS)
 
 
-@pytest.mark.slow
 @needs_plugin
-@pytest.mark.parametrize("command", [*PAPERS, *OTHERS], ids=lambda command: command[:32])
+@pytest.mark.parametrize(
+    "command", [pytest.param(text, marks=mark, id=text[:32]) for text, mark in COMMANDS.items()]
+)
 def test_an_update_compiles_and_never_leaves_the_device(command, tmp_path):
     said, program = compiled([*TRAIN, *command.split()], tmp_path)
     assert float(re.findall(r"Memory: ([\d,.]+) MiB", said)[0].replace(",", "")) > 0
     assert TO_THE_HOST.findall(program) == []
     assert ("cudnn$conv" in program) == ("grey" in command)
-    assert (" all-reduce" in program) == ("--n-devices 4" in command)
+    assert (" all-reduce" in program) == ("--seeds 1 --n-devices 4" in command)  # a split seed
     if command in PAPERS and jax.__version__ == "0.11.2":
         assert 300 < count_launches(tmp_path, unknown_trips=1.3) <= PAPERS[command]
 

@@ -14,7 +14,13 @@ from tests.processes import TOY, checkpoints, contents, run, running
 from tests.toy import ToyConfig
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize(
+    "number",
+    [
+        signal.SIGINT,
+        *(pytest.param(n, marks=pytest.mark.slow) for n in (signal.SIGTERM, signal.SIGHUP)),
+    ],
+)
 def test_a_live_run_keeps_others_out_and_saves_on_a_signal(tmp_path, number):
     tmp_path /= "my run"
     command = [*TOY, "--updates", "1e9", "--checkpoint-seconds", "1e6", "--out", tmp_path]
@@ -57,7 +63,7 @@ def test_a_nan_seed_makes_the_exit_status_1(tmp_path):
 
 def test_a_closed_pipe_stops_the_run_saved(tmp_path):
     command = [*TOY, "--updates", "1e9", "--checkpoint-seconds", "1e6", "--out", tmp_path]
-    script = f"{shlex.join(map(str, command))} 2>&1 | head -2; exit ${{PIPESTATUS[0]}}"
+    script = f"{shlex.join(map(str, command))} 2>&1 | sed '/^update/q'; exit ${{PIPESTATUS[0]}}"
     assert run("bash", "-c", script).returncode == 128 + signal.SIGPIPE
     saved = Checkpoints(tmp_path / "checkpoints").load_latest()
     assert saved.metrics_csv == (tmp_path / "metrics.csv").read_text()

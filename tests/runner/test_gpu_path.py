@@ -27,6 +27,7 @@ def _seeds_under_vmap(monkeypatch):
     monkeypatch.setenv(VMAP_SWITCH, "1")
 
 
+@pytest.mark.slow
 def test_eight_devices_asked_for_give_the_same_seeds_on_fewer(tmp_path, monkeypatch, capsys):
     choose, runs = devices.choose_devices, {}
     for count in (8, 1, 2, 3):

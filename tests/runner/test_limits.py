@@ -59,6 +59,7 @@ def test_a_nested_control_groups_limits_count(groups, files, tmp_path, monkeypat
     assert (machine.host_memory(), machine.count_cores()) == (2 * 10**9, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [
@@ -85,6 +86,7 @@ def test_an_evaluations_memory_does_not_grow_with_its_episodes():
     assert DialConfig(eval_episodes=1e9).footprint() == DialConfig(eval_episodes=1e4).footprint()
 
 
+@pytest.mark.slow
 def test_a_host_game_scores_the_same_in_pieces(monkeypatch):
     stored = StoredRun.open(HOST_RUN, config_class)
     whole = run_evaluation(stored, 7, None, None)

@@ -6,15 +6,17 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import jax
 import numpy as np
+import psutil
 import pytest
 
-from jaxmarl_port import InputError, load_policy, train
+from jaxmarl_port import HtsConfig, InputError, load_policy, train
 from jaxmarl_port.runner.cluster.processes import SILENCE_SECONDS, ProcessGroup
 from jaxmarl_port.runner.cluster.whereabouts import Whereabouts, own_gpus
 from jaxmarl_port.runner.devices import Layout
@@ -37,7 +39,7 @@ def free_address():
 
 
 @contextmanager
-def machines(out, n_devices, address=None, enter=lambda index: [], **options):
+def machines(out, n_devices, address=None, enter=lambda index: [], program=TOY, **options):
     """A process for each count of `n_devices`. Only the first is told the real folder."""
     address, processes = address or free_address(), []
     with ExitStack() as stack:
@@ -54,7 +56,7 @@ def machines(out, n_devices, address=None, enter=lambda index: [], **options):
             }
             processes.append(
                 stack.enter_context(
-                    subprocess.Popen([*enter(index), *TOY, "--resume", *flags], **pipes)
+                    subprocess.Popen([*enter(index), *program, "--resume", *flags], **pipes)
                 )
             )
             stack.callback(processes[-1].kill)
@@ -85,6 +87,7 @@ def assert_same_metrics(folder, expected_folder):
         np.testing.assert_allclose(found[name], expected, atol=1e-5, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_split_batch_survives_a_kill_and_resumes_to_the_single_process_result(tmp_path):
     out = tmp_path / "run"
     with machines(out, [1, 1], updates=10**9, checkpoint_seconds=0, **SPLIT) as (first, second):
@@ -125,6 +128,50 @@ def test_a_signal_to_one_saves_all_seeds_and_one_process_goes_on_exactly(tmp_pat
     )
     assert (out / "metrics.csv").read_text() == (alone.folder / "metrics.csv").read_text()
     assert resumed.summary["final"] == alone.summary["final"]
+
+
+HTS = [sys.executable, ROOT / "experiments" / "hts.py"]
+HOST = {"env": "gymnasium/CartPole-v1", "n_envs": 4, "rollout": 16, "minibatches": 1, "epochs": 1}
+HOST |= {"width": 8, "workers": 1, "eval_every": 5, "eval_episodes": 4, "final_episodes": 4}
+
+
+@pytest.mark.slow
+def test_processes_with_seeds_of_their_own_play_a_host_game_as_one_does(tmp_path):
+    out, options = tmp_path / "run", HOST | {"seeds": 3, "steps": 640}
+    with machines(out, [1, 1], program=HTS, **options) as processes:
+        statuses, said = outcomes(processes)
+    assert statuses == [0, 0], said
+    alone = train(HtsConfig(n_devices=1, out=tmp_path / "one", **options), quiet=True)
+    assert (out / "metrics.csv").read_text() == (alone.folder / "metrics.csv").read_text()
+
+
+@pytest.mark.slow
+def test_a_shared_host_game_outlives_no_process_and_goes_on(tmp_path):
+    out = tmp_path / "run"
+    options = HOST | {"seeds": 1, "schedule": "sync", "schedule_updates": 10}
+    endless = options | {"steps": 10**9, "checkpoint_seconds": 0}
+    with machines(out, [1, 1], program=HTS, **endless) as (first, second):
+        wait_for_a_checkpoint(out, [first, second], after=10)
+        workers = [psutil.Process(each.pid).children(recursive=True) for each in (first, second)]
+        second.kill()
+        (status,), (said,) = outcomes([first])
+    assert (status, "Process 1 has died" in said) == (1, True), said
+    assert all(workers)
+    _, alive = psutil.wait_procs(workers[0] + workers[1], timeout=10)
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
+
+    alone = train(HtsConfig(steps=640, n_devices=1, out=tmp_path / "one", **options), quiet=True)
+    shared = read_metrics(out / "metrics.csv")
+    for name, expected in read_metrics(alone.folder / "metrics.csv").items():
+        np.testing.assert_allclose(shared[name][:2], expected, atol=1e-4, rtol=1e-4)
+
+    killed_at = saved_update(out)
+    with machines(out, [1, 1], program=HTS, **endless) as processes:
+        wait_for_a_checkpoint(out, processes, after=killed_at + 2)
+        processes[1].send_signal(signal.SIGTERM)
+        statuses, said = outcomes(processes)
+    assert statuses == [128 + signal.SIGTERM] * 2, said
+    assert f"from update {killed_at}" in said[0]
 
 
 def refusals(*differences, **common):

@@ -218,9 +218,8 @@ class Ordeal:
         return False
 
 
-@pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, N_SEQUENCES))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(N_SEQUENCES))
 def test_a_run_ends_as_an_unbroken_one_or_is_refused_unchanged(seed, unbroken, tmp_path):
     chance = random.Random(seed)
     ordeal = Ordeal(tmp_path, chance, unbroken)

@@ -6,6 +6,8 @@ from jaxmarl_port import DialConfig, InputError, MappoConfig, load_policy, train
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.trust import remember_trust, require_trust
 
+OWN_GAME = "jaxmarl_envs.switch.game:SwitchRiddle"
+
 
 @pytest.mark.parametrize("sweep", [None, [{"lr": 0.1}, {"lr": 0.2}]])
 @pytest.mark.parametrize(
@@ -30,13 +32,15 @@ def test_a_stored_run_cannot_make_us_import_a_module(config, env, sweep, tmp_pat
 
 
 def test_typing_the_games_name_trusts_it(tmp_path):
-    RunFolder(tmp_path).write_config(DialConfig(env="strangers_game:make"))
+    RunFolder(tmp_path).write_config(DialConfig(env=OWN_GAME))
+    with pytest.raises(InputError, match="If you trust it"):
+        load_policy(tmp_path)
     with pytest.raises(InputError, match="has no checkpoint"):
-        load_policy(tmp_path, env="strangers_game:make")
+        load_policy(tmp_path, env=OWN_GAME)
 
 
 def test_training_on_a_game_trusts_it_in_that_folder_only(tmp_path, monkeypatch):
-    config = DialConfig(env="my_game:make")
+    config = DialConfig(env=OWN_GAME)
     monkeypatch.chdir(tmp_path)
     remember_trust(config)
     require_trust({"env": config.env}, typed={})

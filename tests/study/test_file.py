@@ -91,6 +91,7 @@ def test_a_label_names_one_folder_within_the_study(tmp_path):
         (STUDY + 'out = "elsewhere"', "The study itself sets out"),
         (STUDY + GAMES, "goes above the first table"),
         (STUDY + '[methods.mappo.games."matrix/swap"]', "not in games"),
+        (STUDY + "[methods.ippo]\nshaping = 0.3", "has no shaped reward"),
         (STUDY + "[methods.dmc]", "dmc plays only doudizhu"),
         (STUDY + '[methods.report]\nmethod = "ippo"', "needs the name report"),
         (STUDY + "[report]\ntitel = 'x'", "Did you mean title"),

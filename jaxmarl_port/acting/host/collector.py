@@ -18,8 +18,11 @@ from jaxmarl_port.core.learner import episode_keys
 class PoolCollector(ABC):
     """Subclasses compile on construction, so that it is not counted as training."""
 
-    def __init__(self, learner: AlgorithmLearner, pool: Pool, key: Array, device: Any) -> None:
+    def __init__(
+        self, learner: AlgorithmLearner, pool: Pool, key: Array, device: Any, games: range
+    ) -> None:
         self._rollouts, self._pool, self._device = learner.rollouts, pool, device
+        self.games = games
         self._keys = jax.device_put(SeedKeys.of(key), device)
         self._carry: RolloutCarry | None = None
 
@@ -42,18 +45,20 @@ class PoolCollector(ABC):
     def _starting_keys(self, keys: SeedKeys, update: Array) -> Array:
         """[B]. A resume must not play the run's first episodes again."""
         key = jnp.where(update == 0, keys.games, jax.random.fold_in(keys.games, ~update))
-        return episode_keys(key, jnp.arange(self._pool.n_games))
+        return episode_keys(key, jnp.asarray(self.games))
 
     def _rollout_keys(self, keys: SeedKeys, update: Array) -> Array:
         """[B]"""
-        return episode_keys(playing_key(keys.updates, update), jnp.arange(self._pool.n_games))
+        return episode_keys(playing_key(keys.updates, update), jnp.asarray(self.games))
 
 
 class SyncCollector(PoolCollector):
     """A rollout is one compiled scan, which calls the pool at each step."""
 
-    def __init__(self, learner: AlgorithmLearner, pool: Pool, key: Array, device: Any) -> None:
-        super().__init__(learner, pool, key, device)
+    def __init__(
+        self, learner: AlgorithmLearner, pool: Pool, key: Array, device: Any, games: range
+    ) -> None:
+        super().__init__(learner, pool, key, device, games)
         self._batch = batch = HostBatch(pool)
 
         def start(keys: SeedKeys, update: Array) -> RolloutCarry:

@@ -23,9 +23,10 @@ from jaxmarl_port.core.host import SeedPlacement
 
 class PoolLearner(AlgorithmLearner):
     def open_collector(self, key: Array, placement: SeedPlacement) -> PoolCollector:
-        pool = self._open_pool(self.task.env, self.config.n_envs, placement, self.overlaps)
+        games = placement.games(self.config.n_envs)
+        pool = self._open_pool(self.task.env, len(games), placement, self.overlaps)
         collector = OverlapCollector if self.overlaps else SyncCollector
-        return collector(self, pool, key, placement.device)
+        return collector(self, pool, key, placement.device, games)
 
     def open_evaluator(self, placement: SeedPlacement) -> PoolEvaluator:
         config = self.config

@@ -30,14 +30,16 @@ _TILES_ON_A_CPU = 4
 
 
 class OverlapCollector(PoolCollector):
-    def __init__(self, learner: AlgorithmLearner, pool: Pool, key: Array, device: Any) -> None:
-        super().__init__(learner, pool, key, device)
+    def __init__(
+        self, learner: AlgorithmLearner, pool: Pool, key: Array, device: Any, games: range
+    ) -> None:
+        super().__init__(learner, pool, key, device, games)
         n_games, length = pool.n_games, self._rollouts.length
         self._n_threads = learner.config.actors or 1
         self._tile = n_games // math.gcd(
             n_games, _TILES_ON_A_CPU if device.platform == "cpu" else 1
         )
-        shapes = learner.rollout_shapes()
+        shapes = learner.rollout_shapes(n_games)
         # One fills while the learner reads the other.
         self._buffers = itertools.cycle([jax.tree.map(_aligned_zeros, shapes) for _ in range(2)])
 

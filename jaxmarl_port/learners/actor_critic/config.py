@@ -1,24 +1,33 @@
 """The actor-critic's methods."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from jaxmarl_envs import InputError
 from jaxmarl_port.acting.actor import Algorithm
 from jaxmarl_port.core.learner import Split
-from jaxmarl_port.core.options import describe, fixed
-from jaxmarl_port.learners.actor_critic import presets
+from jaxmarl_port.core.options import changed, describe, fixed, flag
+from jaxmarl_port.learners.actor_critic import papers, presets
 from jaxmarl_port.learners.actor_critic.happo import HAPPO
 from jaxmarl_port.learners.actor_critic.mat import MAT
-from jaxmarl_port.learners.actor_critic.options import ActorCriticOptions, MatOptions
+from jaxmarl_port.learners.actor_critic.options import (
+    ActorCriticOptions,
+    ChannelOptions,
+    MatOptions,
+    channel_option,
+)
 from jaxmarl_port.learners.actor_critic.ppo import PPO
+from jaxmarl_port.learners.actor_critic.talking import GatedPPO, TalkingPPO
+from jaxmarl_port.networks.channels import Talk
+from jaxmarl_port.tasks.env_options import read_env_options, write_env_options
 from jaxmarl_port.tasks.task import EnvSpec
 
 
 @dataclass(frozen=True, kw_only=True)
 class ActorCriticConfig(ActorCriticOptions):
     algorithm: ClassVar[type[PPO]] = PPO
-    paper: ClassVar[presets.Paper]  # whose settings --preset paper has
+    paper: ClassVar[papers.Paper]  # whose settings --preset paper has
     tuned: ClassVar[dict[str, Any]] = {}  # where its --preset fast differs from MAPPO's
 
     def make_algorithm(self, spec: EnvSpec, split: Split) -> Algorithm:
@@ -26,13 +35,22 @@ class ActorCriticConfig(ActorCriticOptions):
 
     def preset_values(self) -> dict[str, Any]:
         preset = self.preset or "fast"
-        wanted = (
-            presets.fast(self) | self.tuned if preset == "fast" else self.paper.values(self.env)
-        )
+        wanted = presets.fast(self) | self.tuned if preset == "fast" else self.paper.values(self)
         return super().preset_values() | self.applicable(wanted) | {"preset": preset}
 
     def preset_env_options(self) -> dict[str, Any]:
-        return self.paper.env_options(self.env, self.engine) if self.preset == "paper" else {}
+        return self.paper.env_options(self) if self.preset == "paper" else {}
+
+    def readings(self, stored: Mapping[str, Any]) -> Iterator[Self]:
+        """Earlier releases' `paper` added fewer of the game's options."""
+        given = read_env_options(vars(self)["as_given"].get("env_options"))
+        later = papers.LATER_ENV_OPTIONS - given.keys()
+        for reading in super().readings(stored):
+            yield reading
+            options = read_env_options(reading.env_options)
+            if later & options.keys():
+                former = {name: value for name, value in options.items() if name not in later}
+                yield changed(reading, env_options=write_env_options(former))
 
     @classmethod
     def defaults_by_game(cls) -> set[str]:
@@ -44,7 +62,7 @@ class MappoConfig(ActorCriticConfig):
     """Agents learn by PPO or A2C, with a critic that reads the global state."""
 
     method: ClassVar[str] = "mappo"
-    paper: ClassVar[presets.Paper] = presets.MAPPO
+    paper: ClassVar[papers.Paper] = papers.MAPPO
 
     former_array_names: ClassVar[dict[str, str]] = {
         "state/optimizer": "state/algorithm/optimizer",
@@ -56,10 +74,12 @@ class MappoConfig(ActorCriticConfig):
     }
 
     def former_preset_values(self) -> list[dict[str, Any]]:
-        if self.preset != "fast" or (former := presets.former_fast(self)) is None:
+        defaults = {name: spec.default for name, spec in describe(type(self)).items()}
+        if self.preset == "paper":
+            return [self.paper.former_values(self, defaults)]
+        if (former := presets.former_fast(self)) is None:
             return []
-        values = {name: spec.default for name, spec in describe(type(self)).items()}
-        return [{name: (values | former)[name] for name in self.defaults_by_game()}]
+        return [{name: (defaults | former)[name] for name in self.defaults_by_game()}]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +87,7 @@ class IppoConfig(MappoConfig):
     """Agents learn by PPO or A2C, with a critic that reads only the agent's own observation."""
 
     method: ClassVar[str] = "ippo"
-    paper: ClassVar[presets.Paper] = presets.IPPO
+    paper: ClassVar[papers.Paper] = papers.IPPO
 
     critic: str = "local"
 
@@ -77,7 +97,7 @@ class HtsConfig(MappoConfig):
     """PPO or A2C on HTS-RL's schedule, which plays one rollout while it learns from the last."""
 
     method: ClassVar[str] = "hts"
-    paper: ClassVar[presets.Paper] = presets.HTS
+    paper: ClassVar[papers.Paper] = papers.HTS
 
     env: str = "football/academy_empty_goal_close"
     schedule: str = "overlap"
@@ -89,6 +109,7 @@ class _InTurn(ActorCriticConfig):
 
     algo: str = fixed("ppo")
     delayed_gradient: bool | None = fixed(None)
+    component_ratios: bool = fixed(False)
     critic_head: str = fixed("value")
     actor_value_weight: float = fixed(0.0)
 
@@ -103,7 +124,7 @@ class HappoConfig(_InTurn):
 
     method: ClassVar[str] = "happo"
     algorithm: ClassVar[type[PPO]] = HAPPO
-    paper: ClassVar[presets.Paper] = presets.HAPPO
+    paper: ClassVar[papers.Paper] = papers.HAPPO
 
     share_params: bool = fixed(False)
     agent_id: bool = fixed(False)
@@ -124,7 +145,7 @@ class MatConfig(_InTurn, MatOptions):
 
     method: ClassVar[str] = "mat"
     algorithm: ClassVar[type[PPO]] = MAT
-    paper: ClassVar[presets.Paper] = presets.MAT
+    paper: ClassVar[papers.Paper] = papers.MAT
     tuned: ClassVar[dict[str, Any]] = presets.FAST_MAT
 
     share_params: bool = fixed(True)
@@ -148,3 +169,79 @@ class MatConfig(_InTurn, MatOptions):
             raise InputError(
                 f"--heads {self.heads} does not divide --width {self.width}. Change one of them."
             )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Talking(ActorCriticConfig, ChannelOptions):
+    """Agents that share one actor, which holds their channel."""
+
+    env: str = "traffic_junction/easy"
+    component_ratios: bool = fixed(False)
+    share_params: bool = fixed(True)
+    shared_trunk: bool = fixed(False)
+
+    def make_algorithm(self, spec: EnvSpec, split: Split) -> Algorithm:
+        return (GatedPPO if self.talk.form == "gate" else TalkingPPO)(self, spec, split)
+
+    def preset_values(self) -> dict[str, Any]:
+        if self.preset == "paper":
+            raise InputError(
+                f"{self.method} has no --preset paper, as it learns by PPO and its authors' "
+                "agents did not. Leave it out."
+            )
+        return super().preset_values()
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommNetConfig(_Talking):
+    """Each agent hears the mean of the others' states. All learn by PPO from the team's reward."""
+
+    method: ClassVar[str] = "commnet"
+
+    @property
+    def needs_team_reward(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ic3NetConfig(_Talking):
+    """As CommNet, but each agent chooses when to send, and learns by PPO from its own reward."""
+
+    method: ClassVar[str] = "ic3net"
+    tuned: ClassVar[dict[str, Any]] = {"critic": "agent"}
+
+    gate: bool = channel_option(True, "learn when to send, or hold every gate open")
+
+    @property
+    def talk(self) -> Talk:
+        return Talk("gate", self.rounds) if self.gate and not self.silent else super().talk
+
+    def check(self) -> None:
+        super().check()
+        if self.silent and not self.gate:
+            raise InputError("--no-gate has no use with --silent. Leave it out.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TarMacConfig(_Talking):
+    """Each agent weighs the messages by attention. All learn by PPO from the team's reward."""
+
+    method: ClassVar[str] = "tarmac"
+
+    key_width: int = channel_option(Talk.key_width, "numbers in a key, and in a query", minimum=1)
+    message_width: int = channel_option(Talk.message_width, "numbers in a message", minimum=1)
+
+    @property
+    def needs_team_reward(self) -> bool:
+        return True
+
+    @property
+    def talk(self) -> Talk:
+        attention = Talk("attention", self.rounds, self.key_width, self.message_width)
+        return super().talk if self.silent else attention
+
+    def check(self) -> None:
+        super().check()
+        for name in ("key_width", "message_width"):
+            if self.silent and getattr(self, name) != getattr(Talk, name):
+                raise InputError(f"{flag(name)} has no use with --silent. Leave it out.")

@@ -10,6 +10,7 @@ from jaxmarl_port.core.learner import Metrics
 from jaxmarl_port.core.trees import add_axis
 from jaxmarl_port.learners.actor_critic.ppo import PPO, Minibatch, PPOState, make_adams
 from jaxmarl_port.learners.actor_critic.team import Params
+from jaxmarl_port.networks.actor_critic import is_of_critic
 
 _OF_THE_CRITIC = "critic_value_loss"
 _ORDER = 2**31  # a stream beyond those of the minibatches, which the environments number
@@ -77,5 +78,5 @@ class HAPPO(PPO):
 
 
 def _apart(params: Params) -> tuple[Params, Params]:
-    critic = {name: weights for name, weights in params.items() if name.startswith("critic")}
+    critic = {name: weights for name, weights in params.items() if is_of_critic(name)}
     return {name: weights for name, weights in params.items() if name not in critic}, critic

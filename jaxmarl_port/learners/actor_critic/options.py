@@ -4,15 +4,17 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from jaxmarl_envs import InputError
 from jaxmarl_port.core.options import option
 from jaxmarl_port.learners.network_options import NetworkOptions, network_option, optimizer_option
+from jaxmarl_port.networks.channels import Talk
 from jaxmarl_port.rl.minibatches import envs_per_group
 
 _loss = partial(option, group="Loss")
 _returns = partial(option, group="Returns")
+channel_option = partial(option, group="Channel")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +28,9 @@ class ActorCriticOptions(NetworkOptions):
     epochs: int = _loss(None, "passes over each rollout", minimum=1, maximum=1024)
     minibatches: int = _loss(None, "steps of the optimiser in each pass", minimum=1)
     clip: float | None = _loss(None, "PPO: how far from 1 a ratio still pays", above=0)
+    component_ratios: bool = _loss(
+        False, "MultiDiscrete: a ratio for each component of an action, and their mean entropy"
+    )
     value_clip: float | None = _loss(
         None, "PPO: how far a value may move, in normalised units", above=0
     )
@@ -41,6 +46,9 @@ class ActorCriticOptions(NetworkOptions):
         None,
         "overlap: work out each step at the weights that played, and add it to the current ones; "
         "by default for A2C, as PPO's ratios allow for the lag",
+    )
+    lagged_values: bool = _loss(
+        False, "overlap: take advantages from the lagged critic, as a delayed gradient always does"
     )
 
     gamma: float = _returns(0.99, "the discount", minimum=0, maximum=1)
@@ -92,6 +100,10 @@ class ActorCriticOptions(NetworkOptions):
             values |= {"epochs": 1, "minibatches": 1, "clip": None, "value_clip": None}
         if not self.share_params:
             values["agent_id"] = False
+        if self.schedule == "sync" or self.popart:
+            values.pop("lagged_values", None)
+        if self.is_given("agent_id") and self.agent_id:
+            values.pop("share_params", None)
         if not self.gae:
             values["gae_lambda"] = None
         given = ("n_envs", "rollout", "gru_layers", "chunk")
@@ -127,23 +139,17 @@ class ActorCriticOptions(NetworkOptions):
                 "--popart rescales weights, which a delayed gradient cannot follow. "
                 "Add --no-delayed-gradient, or leave it out."
             )
+        if self.lagged_values and (self.schedule == "sync" or self.popart):
+            raise InputError(
+                "--lagged-values needs --schedule overlap, and no --popart. Leave it out."
+            )
         if self.algo == "a2c" and (self.epochs, self.minibatches) != (1, 1):
             raise InputError(
                 "--algo a2c takes one step on each rollout, so --epochs and --minibatches must "
                 "be 1. Leave them out, or use --algo ppo."
             )
-        if self.rollout % self.sequence_length:
-            raise InputError(
-                f"--chunk {self.chunk} does not divide --rollout {self.rollout}. "
-                "Choose a --chunk that does."
-            )
-        if not self.can_split(1):
-            raise InputError(
-                f"--minibatches {self.minibatches} does not divide the "
-                f"{self.n_envs * self.sequences_per_env} "
-                f"{'sequences' if self.gru_layers else 'steps'} of a rollout. "
-                "Change it or --n-envs."
-            )
+        self.require_whole_chunks(self.sequence_length)
+        self.require_even_minibatches(self.minibatches, self.sequence_length)
 
     @property
     def reads_global_state(self) -> bool:
@@ -175,3 +181,24 @@ class ActorCriticOptions(NetworkOptions):
 class MatOptions(ActorCriticOptions):
     blocks: int = network_option(1, "of the encoder, and of the decoder", minimum=1, maximum=32)
     heads: int = network_option(1, "of each attention among the agents", minimum=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChannelOptions(ActorCriticOptions):
+    learns_turns: ClassVar[bool] = False  # only the mover is alive, so nobody would hear it
+
+    rounds: int = channel_option(
+        2, "of talk within a step; a GRU also hears the last step's states", minimum=0, maximum=16
+    )
+    silent: bool = channel_option(False, "the same learner, but nobody hears anything")
+
+    @property
+    def talk(self) -> Talk:
+        return Talk("silence" if self.silent else "mean", self.rounds)
+
+    def check(self) -> None:
+        super().check()
+        if not (self.rounds or self.gru_layers):
+            raise InputError(
+                "--rounds 0 leaves no channel without a GRU. Give 1 or more, or add --gru-layers 1."
+            )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -19,8 +19,9 @@ from jaxmarl_port.learners.actor_critic.extra_loss import ExtraLoss
 from jaxmarl_port.learners.actor_critic.options import ActorCriticOptions
 from jaxmarl_port.learners.actor_critic.standardization import MOMENTS, observe_inputs
 from jaxmarl_port.learners.actor_critic.team import Params, Team, as_inputs
-from jaxmarl_port.networks.actor_critic import Inputs, Memory
+from jaxmarl_port.networks.actor_critic import Inputs, Memory, is_of_critic
 from jaxmarl_port.networks.critics import rescale_outputs
+from jaxmarl_port.networks.distributions import Choices, pick
 from jaxmarl_port.networks.recurrence import Hidden
 from jaxmarl_port.rl.averages import masked_count
 from jaxmarl_port.rl.returns import values_while_waiting
@@ -51,6 +52,7 @@ class Minibatch(NamedTuple):
     old_values: ByHead  # [T, B, A, components] before this update
     reward: Array  # [T, B, A]
     next_obs: Any  # [T, B, A, ...] before any reset
+    component_log_probs: Array | None = None  # [T, B, A, C] `log_prob`'s terms, if they are needed
 
     @classmethod
     def example(cls, team: Team, heads: Iterable[str]) -> "Minibatch":
@@ -109,9 +111,9 @@ class PPO(Algorithm):
         config, alive = self.config, batch.observation.alive
         policy_mask = jnp.ones_like(alive) if config.mask_dead == "none" else alive
         value_mask = alive if config.mask_dead == "all" else jnp.ones_like(alive)
-        terminal = batch.terminated if config.proper_time_limits else batch.done
+        terminal, sample = self.terminal(batch), batch.extras
 
-        values = self.values(state, batch, terminal)
+        values = sample.values or self.values(state, batch, terminal)
         denormalize = state.normalizers["critic_value"].denormalize
         lambda_ = 1.0 if config.gae_lambda is None else config.gae_lambda
         next_value = denormalize(values.next)
@@ -133,13 +135,18 @@ class PPO(Algorithm):
 
         length = config.sequence_length
         memory = Memory(batch.carry, tuple(hidden[:-1] for hidden in values.memory))
-        played = as_inputs(batch.observation), batch.done, *batch.extras
+        played = as_inputs(batch.observation), batch.done, sample.action, sample.log_prob
         judged = advantage, policy_mask, value_mask, targets, old_values
+        others = batch.reward, batch.next_observation.obs, sample.component_log_probs
         sequences = Minibatch(
             rl.chunk(jax.tree.map(lambda hidden: hidden[::length], memory), 1),
-            *rl.chunk((*played, *judged, batch.reward, batch.next_observation.obs), length),
+            *rl.chunk((*played, *judged, *others), length),
         )
         return state._replace(games=tuple(hidden[-1] for hidden in values.memory)), sequences
+
+    def terminal(self, batch: Transition) -> Array:
+        """[T, B] bool: nothing is earned after this step."""
+        return batch.terminated if self.config.proper_time_limits else batch.done
 
     def values(self, state: PPOState, batch: Transition, terminal: Array) -> Values:
         unroll, action = partial(self.team.unroll, state.params), batch.extras.action
@@ -213,6 +220,12 @@ class PPO(Algorithm):
             "approx_kl": jnp.expm1(log_ratio) - log_ratio,
             "policy_loss": self.policy_loss(log_prob, log_ratio, batch.advantage),
         }
+        if batch.component_log_probs is not None:
+            own = pick(cast(Choices, outputs.policy).log_probs, batch.action)
+            own_ratios = jnp.where(batch.policy_mask[..., None], own - batch.component_log_probs, 0)
+            by_component = jax.vmap(self.policy_loss, (-1, -1, None))
+            terms["policy_loss"] = by_component(own, own_ratios, batch.advantage).sum(axis=0)
+            terms["entropy"] /= own.shape[-1]
         if config.clip is not None:
             terms["clip_fraction"] = jnp.float32(jnp.abs(jnp.expm1(log_ratio)) > config.clip)
         if self.extra_loss:
@@ -250,9 +263,12 @@ class PPO(Algorithm):
         self, state: PPOState, behaviour_params: Params, batch: Transition, key: Array
     ) -> tuple[PPOState, Metrics]:
         """HTS-RL's delayed gradient: the step of the weights that played moves the current ones."""
-        if not self.config.delays_gradient:
-            return self.learn(state, batch, key)
         lagged = state._replace(params=behaviour_params)
+        if not self.config.delays_gradient:
+            if self.config.lagged_values:
+                values = self.values(lagged, batch, self.terminal(batch))
+                batch = batch._replace(extras=batch.extras._replace(values=values))
+            return self.learn(state, batch, key)
         stepped, metrics = self.update_epochs(*self.prepare(lagged, batch), key)
         params = jax.tree.map(
             lambda now, old, new: now + (new - old), state.params, lagged.params, stepped.params
@@ -264,7 +280,7 @@ def make_optimizer(config: ActorCriticOptions) -> optax.GradientTransformation:
     """For one set of weights: Adam for the actor and for the critic, or one for a shared trunk."""
 
     def owners(params: Params) -> dict[str, str]:
-        return {name: "critic" if name.startswith("critic") else "actor" for name in params}
+        return {name: "critic" if is_of_critic(name) else "actor" for name in params}
 
     adams = make_adams(config)
     return adams["actor"] if config.shared_trunk else optax.partition(adams, owners)

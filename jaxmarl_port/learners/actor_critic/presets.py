@@ -1,96 +1,9 @@
-"""Values for the options that a run leaves out, by preset and game."""
+"""`--preset fast`: tuned values for the options that a run leaves out, by game."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
+from jaxmarl_port.learners.actor_critic.papers import PARTICLE_GAMES
 from jaxmarl_port.tasks.options import TaskOptions
-
-# From the training scripts of Yu et al. 2022.
-_PAPER: dict[str, Any] = {"gru_layers": 1, "value_clip": 0.2, "epochs": 15}
-_PAPER_PARTICLES = {"n_envs": 128, "rollout": 25, "minibatches": 1, "proper_time_limits": False}
-_PAPER_BY_GAME: dict[str, dict[str, Any]] = {
-    "mpe/simple_spread": {"steps": 20e6, "epochs": 10, "activation": "tanh"},
-    "mpe/simple_reference": {"steps": 3e6},
-    "mpe/simple_speaker_listener": {"steps": 2e6, "share_params": False},
-}
-_PAPER_FOOTBALL = {
-    "steps": 25e6,
-    "n_envs": 50,
-    "rollout": 200,
-    "chunk": 10,
-    "minibatches": 2,
-    "lr": 5e-4,
-}
-
-# From the training scripts of Liu et al. 2020. The trunk is the Nature CNN.
-_PAPER_HTS = {
-    "steps": 5e6,
-    "n_envs": 16,
-    "rollout": 128,
-    "epochs": 2,
-    "minibatches": 8,
-    "lr": 3.43e-4,
-    "anneal_to": 0.0,
-    "max_grad_norm": 0.64,
-    "gamma": 0.993,
-    "clip": 0.08,
-    "value_clip": 0.08,
-    "entropy": 0.003,
-    "value_weight": 0.5,
-    "value_norm": False,
-    "proper_time_limits": False,
-    "critic": "local",
-    "shared_trunk": True,
-    "layers": 0,
-    "width": 512,
-    "gru_layers": 0,
-    "layer_norm": False,
-    "input_norm": False,
-    "greedy": False,
-    "eval_every": 50,
-}
-
-# From the settings files of JaxMARL 0.2.0.
-_JAXMARL = {
-    "epochs": 4,
-    "minibatches": 4,
-    "anneal_to": 0.0,
-    "value_weight": 0.5,
-    "value_norm": False,
-}
-_JAXMARL |= {"layer_norm": False, "input_norm": False, "proper_time_limits": False, "huber": 1e9}
-_JAXMARL_SMAX: dict[str, Any] = _JAXMARL | {
-    "steps": 1e7,
-    "n_envs": 128,
-    "rollout": 128,
-    "max_grad_norm": 0.25,
-    "width": 128,
-    "layers": 1,
-    "gru_layers": 1,
-    "head_layers": 1,
-    "mask_dead": "none",
-    "eval_every": 30,
-}
-_JAXMARL_OVERCOOKED: dict[str, Any] = _JAXMARL | {
-    "steps": 5e6,
-    "n_envs": 16,
-    "rollout": 128,
-    "lr": 2.5e-4,
-    "max_grad_norm": 0.5,
-    "value_clip": 0.2,
-    "encoder": "mlp",
-    "activation": "tanh",
-    "gru_layers": 0,
-    "greedy": False,
-    "eval_every": 120,
-}
-
-# HARL's defaults, and the settings of Wen et al. 2022 for SMAC's 6h_vs_8z and for football.
-_PAPER_HAPPO = {"steps": 1e7, "n_envs": 20, "rollout": 200, "epochs": 5, "minibatches": 1}
-_PAPER_HAPPO |= {"width": 128, "gru_layers": 0, "lr": 5e-4, "value_clip": 0.2, "eval_every": 25}
-_PAPER_MAT: dict[str, Any] = {"steps": 1e7, "n_envs": 32, "rollout": 100, "epochs": 15}
-_PAPER_MAT |= {"minibatches": 1, "lr": 5e-4, "clip": 0.05, "value_clip": 0.05}
-_PAPER_MAT |= {"activation": "gelu", "eval_every": 25}
-_PAPER_MAT_FOOTBALL = {"n_envs": 20, "rollout": 200, "epochs": 10, "max_grad_norm": 0.5}
 
 _FAST = {
     "n_envs": 64,
@@ -134,6 +47,17 @@ _FAST_PONG: dict[str, Any] = {
     "entropy": 0.03,  # with less, even sampled rallies grow long
     "eval_every": 50,
 }
+# The ball is two pixels wide, so inputs are standardised. Patches that do not overlap are cheap.
+_FAST_PONG_FRAMES = {"standardize_inputs": True, "cnn_layers": "16x4x4,16x3x2", "width": 64}
+_FAST_PONG_FRAMES |= {"n_envs": 32, "epochs": 2, "lr": 1e-3, "gae_lambda": 0.9, "eval_every": 100}
+# Agents that knew their position in the team could share out the levers without a word.
+_FAST_TALK = {"agent_id": False, "width": 32, "layers": 1, "steps": 2e6}
+# Near a uniform policy the levers give no gradient, so it starts far off and is not drawn back.
+_FAST_LEVERS = {"n_envs": 2048, "rollout": 1, "epochs": 1, "minibatches": 2, "lr": 1e-2}
+_FAST_LEVERS |= {"gain": 1.0, "entropy": 0.0}
+_FAST_LEVERS |= {"greedy": False}  # a silent team's best policy is random
+# With little entropy, cars learn never to brake before they have anything to hear.
+_FAST_JUNCTION = {"n_envs": 128, "rollout": 20, "gamma": 0.8, "gae_lambda": 0.7, "entropy": 0.05}
 _FAST_BY_FAMILY: dict[str, dict[str, Any]] = {
     "football": _FAST_HOST | {"epochs": 3, "minibatches": 8, "lr": 2e-3, "entropy": 0.003},
     "pong": _FAST_PONG,
@@ -141,67 +65,35 @@ _FAST_BY_FAMILY: dict[str, dict[str, Any]] = {
     "smax": {"rollout": 64, "standardize_inputs": True, "entropy": 0.003, "eval_every": 10},
     "overcooked": {"encoder": "mlp", "n_envs": 32, "rollout": 128, "epochs": 4, "lr": 1e-3}
     | {"greedy": False, "eval_every": 10},
+    "levers": _FAST_TALK | _FAST_LEVERS,
+    "traffic_junction": _FAST_TALK | _FAST_JUNCTION,
 }
 FAST_MAT = {"activation": "gelu", "lr": 1e-3}
 
 _PIXEL_FAMILIES = ("football", "atari", "pong")
 BY_GAME = {*_FAST_PARTICLES, *_FAST_OTHERS, *_FAST_HOST, *_FAST_PIXELS, *_FAST_PONG, "minibatches"}
 BY_GAME |= {name for row in _FAST_BY_FAMILY.values() for name in row}
-BY_GAME |= {*_FAST_TURNS}
+BY_GAME |= {*_FAST_TURNS, *_FAST_PONG_FRAMES}
 
 
 def fast(config: TaskOptions) -> dict[str, Any]:
-    if config.env in _PAPER_BY_GAME:
+    if config.env in PARTICLE_GAMES:
         return _FAST | _FAST_PARTICLES
     task = config.task
     place = _FAST_BY_FAMILY.get(task.family, _FAST_HOST if task.spec.on_host else {})
     place = place | (_FAST_TURNS if task.spec.takes_turns else {})
-    return _FAST | _FAST_OTHERS | place | (_FAST_PIXELS if task.spec.has_pixels else {})
+    if task.spec.has_pixels:
+        place = place | _FAST_PIXELS | (_FAST_PONG_FRAMES if task.family == "pong" else {})
+    return _FAST | _FAST_OTHERS | place
 
 
 def former_fast(config: TaskOptions) -> dict[str, Any] | None:
-    """Earlier releases knew host games and screens by their names alone."""
-    if config.env in _PAPER_BY_GAME or config.task.family in _PIXEL_FAMILIES:
+    """Earlier releases knew host games and screens by name, and had one row for all of Pong."""
+    common = _FAST | _FAST_OTHERS | {"gae_lambda": 0.95}
+    if config.task.family == "pong" and config.task.spec.has_pixels:
+        return common | _FAST_PONG | _FAST_PIXELS | {"eval_episodes": 50, "final_episodes": 100}
+    if config.env in PARTICLE_GAMES or config.task.family in _PIXEL_FAMILIES:
         return None
     is_host = config.task.family in ("gymnasium", "pettingzoo")
     of_host = _FAST_HOST | {"eval_episodes": 16, "final_episodes": 100}
-    return _FAST | _FAST_OTHERS | {"gae_lambda": 0.95} | (of_host if is_host else {})
-
-
-class Paper(NamedTuple):
-    default: dict[str, Any]  # for any game that its authors did not play
-    by_game: dict[str, dict[str, Any]]  # or by family
-    football_options: dict[str, dict[str, Any]]  # its --env-options, by engine
-
-    def values(self, env: str) -> dict[str, Any]:
-        return self.by_game.get(env) or self.by_game.get(env.partition("/")[0], self.default)
-
-    def env_options(self, env: str, engine: str | None) -> dict[str, Any]:
-        return (
-            self.football_options.get(engine or "gfootball", {})
-            if env.startswith("football/")
-            else {}
-        )
-
-
-MAPPO = Paper(
-    _PAPER | _PAPER_FOOTBALL,
-    {game: _PAPER | _PAPER_PARTICLES | own for game, own in _PAPER_BY_GAME.items()}
-    | {"smax": _JAXMARL_SMAX | {"lr": 2e-3, "value_clip": 0.2, "entropy": 0.0}}
-    | {"overcooked": _JAXMARL_OVERCOOKED},
-    {"gfootball": {"observation": "simple115v2", "rewards": "checkpoints"}, "envpool": {}},
-)
-IPPO = MAPPO._replace(
-    by_game=MAPPO.by_game
-    | {
-        "smax": _JAXMARL_SMAX
-        | {"lr": 4e-3, "clip": 0.05, "value_clip": 0.05, "shared_trunk": True, "layers": 0}
-    }
-)
-HAPPO = Paper(_PAPER_HAPPO, {}, MAPPO.football_options)
-MAT = Paper(_PAPER_MAT, {"football": _PAPER_MAT | _PAPER_MAT_FOOTBALL}, MAPPO.football_options)
-HTS = Paper(
-    _PAPER_HTS,
-    {},
-    {"gfootball": {"stacked": True, "rewards": "checkpoints"}, "envpool": {"stacked": True}},
-)
+    return common | (of_host if is_host else {})

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from gymnasium.spaces import MultiDiscrete
 from jax import Array
 
 from jaxmarl_envs import InputError
@@ -26,8 +27,9 @@ from jaxmarl_port.networks.actor_critic import (
     Memory,
     Outputs,
     critic_space,
+    is_of_critic,
 )
-from jaxmarl_port.networks.distributions import sample_each, to_game
+from jaxmarl_port.networks.distributions import pick, sample_each, to_game
 from jaxmarl_port.networks.recurrence import Hidden
 from jaxmarl_port.tasks.task import EnvSpec
 
@@ -39,6 +41,8 @@ class Sample(NamedTuple):
 
     action: Array  # [B, A, C] in the distribution's form
     log_prob: Array  # [B, A]
+    component_log_probs: Array | None = None  # [B, A, C], with --component-ratios
+    values: Any = None  # of a whole rollout, if the weights that played have judged it
 
 
 class Team:
@@ -65,6 +69,8 @@ class Team:
             gain=config.gain,
         )
         self.network: Any = ActorCritic(self.architecture)
+        if config.component_ratios and not isinstance(spec.action_space, MultiDiscrete):
+            raise InputError("--component-ratios needs MultiDiscrete actions. Leave it out.")
         if config.standardize_inputs and not can_standardize(self.architecture):
             raise InputError(
                 "--standardize-inputs needs a vector or an image, and the networks read neither. "
@@ -95,7 +101,8 @@ class Team:
         policy, carry = drop_axis(self.apply("act", params, *arguments))
         action = policy.mode() if greedy else sample_each(policy, keys)
         played = to_game(self.spec.action_space, action)
-        return carry, played, Sample(action, policy.log_prob(action))
+        by_component = pick(policy.log_probs, action) if self.config.component_ratios else None
+        return carry, played, Sample(action, policy.log_prob(action), by_component)
 
     def unroll(
         self, params: Params, inputs: Inputs, memory: Memory, done: Array, action: Array
@@ -128,7 +135,7 @@ class Team:
 
     def is_everyones(self, name: str) -> bool:
         """Among sets of weights: whether those of this name have no leading axis."""
-        return self.config.has_one_critic and name.startswith("critic")
+        return self.config.has_one_critic and is_of_critic(name)
 
     def set_axes(self, params: Params) -> dict[str, int | None]:
         return {name: None if self.is_everyones(name) else 0 for name in params}
@@ -165,4 +172,5 @@ class Team:
 
 def as_inputs(observation: Observation) -> Inputs:
     """[T, B, ...]"""
-    return Inputs(observation.obs, add_axis(observation.global_state, 2), observation.action_mask)
+    state = add_axis(observation.global_state, 2)
+    return Inputs(observation.obs, state, observation.action_mask, observation.alive)

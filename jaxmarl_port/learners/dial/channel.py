@@ -16,6 +16,25 @@ def discretise(logit: Array) -> Array:
     return (logit > 0).astype(jnp.float32)
 
 
+def to_number(message: Array, algo: str) -> Array:
+    """A test's messages, [..., M], as whole numbers, [...]: DIAL's bits, or RIAL's choice."""
+    if algo == "rial":
+        return message.argmax(axis=-1).astype(jnp.int32)
+    places = 2 ** np.arange(message.shape[-1], dtype=np.int32)[::-1]
+    return (message.astype(jnp.int32) * places).sum(axis=-1, dtype=jnp.int32)
+
+
+def from_number(number: Array, algo: str, size: int) -> Array:
+    """The reverse. A negative number gives silence."""
+    if algo == "rial":
+        return jax.nn.one_hot(number, size)
+    return (jnp.maximum(number, 0)[..., None] >> np.arange(size)[::-1] & 1).astype(jnp.float32)
+
+
+def as_bits(number: int, n_bits: int) -> str:
+    return f"{number:0{n_bits}b}"
+
+
 def deliver_limited(sent: Array, hears: Array) -> Array:
     """What each agent receives, [B, A, M], of `sent`, [B, A, M], by `hears`, [B, A, A].
 

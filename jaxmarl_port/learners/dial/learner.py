@@ -1,5 +1,6 @@
 """An update of DIAL or RIAL: play a fresh batch, then take one step down its loss."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -7,18 +8,19 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxmarl_port.core.learner import Metrics, Split, episode_keys
+from jaxmarl_port.core.learner import ExactScoring, Metrics, Split, episode_keys
+from jaxmarl_port.learners.dial.exact import can_play_every_schedule, score_every_schedule
 from jaxmarl_port.learners.dial.loss import episode_loss
 from jaxmarl_port.learners.dial.policy import DialPolicy
 from jaxmarl_port.learners.dial.rollout import (
-    Episodes,
     calibrate,
     draw_exploration,
+    episode_return,
     epsilon_at,
-    play,
 )
+from jaxmarl_port.learners.dial.scores import score_episodes
 from jaxmarl_port.learners.dial.settings import DialSettings
-from jaxmarl_port.learners.dial.team import Team, Weights
+from jaxmarl_port.learners.dial.team import Statistics, Team, Weights
 from jaxmarl_port.learners.schedules import ramp
 
 
@@ -43,12 +45,8 @@ def make_optimizer(config: DialSettings) -> optax.GradientTransformation:
         step = optax.rmsprop(lr, decay, eps=0.01, centered=True, momentum=momentum)
     else:
         step = optax.rmsprop(lr, decay, eps=1e-8, eps_in_sqrt=False, momentum=momentum)
-    return optax.chain(optax.clip_by_global_norm(config.max_grad_norm), step)
-
-
-def episode_return(episodes: Episodes) -> Array:
-    """The mean over agents, [B]."""
-    return episodes.reward.sum(axis=0).mean(axis=-1)
+    clips = [] if config.max_grad_value is None else [optax.clip(config.max_grad_value)]
+    return optax.chain(*clips, optax.clip_by_global_norm(config.max_grad_norm), step)
 
 
 class DialLearner:
@@ -76,7 +74,7 @@ class DialLearner:
         )
         exploration = draw_exploration(self.team, exploration_keys, update)
         (loss, episodes), gradient = jax.value_and_grad(episode_loss, has_aux=True)(
-            weights, state.target_weights, self.team, game_keys, exploration
+            weights, state.target_weights, self.team, game_keys, exploration, update
         )
         metrics = {"loss": loss, "train_return": episode_return(episodes).mean()}
         gradient, metrics = self.split.mean((gradient, metrics))
@@ -96,15 +94,17 @@ class DialLearner:
         return DialState(Params(weights, update), target, optimizer, state.key), metrics
 
     def evaluate(self, params: Params, key: Array, episodes: Array) -> Metrics:
-        statistics = calibrate(self.test_team, *params)
-        keys = episode_keys(key, episodes)
-        played, _ = play(self.test_team, params.weights, keys, statistics=statistics)
-        returns, oracle = episode_return(played), self.game.oracle_return
-        # A share of a return that is not positive would be infinite, or rank teams backwards.
-        return {"eval_return": returns} | (
-            {"normalized_return": returns / oracle} if oracle > 0 else {}
+        return score_episodes(
+            self.test_team, *self._calibrated(params), episode_keys(key, episodes)
         )
 
+    def exact_scoring(self) -> ExactScoring | None:
+        if not can_play_every_schedule(self.game):
+            return None
+        return ExactScoring(self._calibrated, partial(score_every_schedule, self.test_team))
+
     def policy(self, params: Params) -> DialPolicy:
-        statistics = jax.jit(calibrate, static_argnums=0)(self.test_team, *params)
-        return DialPolicy(self.test_team, params.weights, statistics)
+        return DialPolicy(self.test_team, *jax.jit(self._calibrated)(params))
+
+    def _calibrated(self, params: Params) -> tuple[Weights, Statistics]:
+        return params.weights, calibrate(self.test_team, *params)

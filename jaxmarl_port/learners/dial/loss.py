@@ -1,4 +1,4 @@
-"""The squared temporal-difference error of DIAL and RIAL."""
+"""The squared temporal-difference error of DIAL and RIAL, and two penalties on DIAL's messages."""
 
 import jax
 import jax.numpy as jnp
@@ -34,8 +34,30 @@ def td_loss(config: DialSettings, episodes: Episodes, target: CNetOutput) -> Arr
     return jnp.where(episodes.live, squared_error, 0.0).sum(axis=0).mean()
 
 
+def message_loss(config: DialSettings, episodes: Episodes, update: Array) -> Array:
+    """Summed over the messages that are sent, and averaged over games."""
+    logit, is_sent = episodes.output.message, episodes.speaks & episodes.live
+    loss = jnp.zeros_like(logit)
+    if config.logit_penalty is not None:
+        # A saturated sigmoid passes no gradient, which freezes the first protocol to be found.
+        loss += config.logit_penalty * logit**2
+    if config.listening_loss is not None and episodes.contrary is not None:
+        # Zero if the opposite message would have been answered with the opposite message.
+        has_heard = episodes.hears.any(axis=-1).at[0].set(False)
+        loss += config.listening_loss * has_heard[..., None] * (logit + episodes.contrary) ** 2
+    if (start := config.penalties_from) is not None:
+        # At full weight, they would silence a team that has nothing to say yet.
+        loss *= jnp.clip((update / config.horizon - start) / (1 - start), 0.0, 1.0)
+    return jnp.where(is_sent[..., None], loss, 0.0).sum(axis=(0, 2, 3)).mean()
+
+
 def episode_loss(
-    weights: Weights, target_weights: Weights, team: Team, keys: Array, exploration: Exploration
+    weights: Weights,
+    target_weights: Weights,
+    team: Team,
+    keys: Array,
+    exploration: Exploration,
+    update: Array,
 ) -> tuple[Array, Episodes]:
     """Plays the games of `keys`, [B], and returns their loss."""
     episodes, _ = play(team, weights, keys, exploration)
@@ -43,4 +65,5 @@ def episode_loss(
     target = played.output
     if team.config.target_network:
         target = unroll_target(team, target_weights, played, exploration.message)
-    return td_loss(team.config, episodes, target), episodes
+    loss = td_loss(team.config, episodes, target) + message_loss(team.config, episodes, update)
+    return loss, episodes

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmarl_envs.core import OptionalMembers
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.agent_returns import by_agent
 from jaxmarl_port.core.config import Config
@@ -39,12 +40,13 @@ def pair_teams(first: DialSettings, second: Config, seats: int | None) -> Pairin
 def _play(policies: list[DialPolicy], seats: int, key: Array) -> Array:
     """Each agent's return in one episode, [A]."""
     game = policies[0].env
+    hears = OptionalMembers.of(game).hears
     keys = jax.random.split(key, game.max_steps + 1)
 
     def one_step(carry: Any, key: Array) -> tuple[Any, Array]:
         state, step, memories = carry
         (ours, our_action), (theirs, their_action) = (
-            policy.act(memory, step, game.hears(state))
+            policy.act(memory, step, hears and hears(state))
             for policy, memory in zip(policies, memories, strict=True)
         )
         sent = jnp.concatenate([ours.message[:seats], theirs.message[seats:]])[None]

@@ -8,15 +8,18 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl_envs import CommunicationEnv, TimeStep
+from jaxmarl_envs import Env, InputError, TimeStep
+from jaxmarl_port.learners.dial.protocol import Protocol, read_protocol
 from jaxmarl_port.learners.dial.replay import draw_episode
-from jaxmarl_port.learners.dial.rollout import decide, play
+from jaxmarl_port.learners.dial.rollout import decide, play_tests
 from jaxmarl_port.learners.dial.team import Memory, Statistics, Team, Weights
 
 
 class TeamMemory(NamedTuple):
     time: Array  # []
     agents: Memory  # of one game
+    q_values: Array  # [A, actions] on the last step
+    logits: Array  # [A, M] of the last messages; in RIAL their Q-values
 
     @property
     def message(self) -> Array:
@@ -33,27 +36,38 @@ class DialPolicy:
     _statistics: Statistics
 
     @property
-    def env(self) -> CommunicationEnv:
-        """The game that it was trained on."""
-        return self._team.config.game
+    def env(self) -> Env:
+        """The game that it is tested on."""
+        return self._team.config.test_game
 
     def start(self) -> TeamMemory:
         """The memory before an episode's first step."""
-        return TeamMemory(jnp.int32(0), self._team.blank_memory(1))
+        agents = self._team.blank_memory(1)
+        q_values = jnp.zeros((self.env.n_agents, self._team.n_actions))
+        return TeamMemory(jnp.int32(0), agents, q_values, logits=agents.message[0])
 
-    def act(self, memory: TeamMemory, step: TimeStep, hears: Array) -> tuple[TeamMemory, Array]:
-        """The next memory and the actions, [A]. `hears` is `env.hears(state)`."""
+    def act(
+        self, memory: TeamMemory, step: TimeStep, hears: Array | None = None
+    ) -> tuple[TeamMemory, Array]:
+        """The next memory and the actions, [A]. `hears` is `env.hears(state)`, if there is one."""
+        if hears is None and self._team.config.channel == "limited":
+            raise InputError("This game says who hears whom. Also give env.hears(state).")
+        hears = ~jnp.eye(self.env.n_agents, dtype=bool) if hears is None else hears
+        step = jax.tree.map(lambda x: jnp.asarray(x)[None], step)
         statistics = jax.tree.map(lambda x: x[memory.time], self._statistics)
         hidden, output, _ = self._team.forward(
-            self._weights, statistics, memory.agents, step.obs[None], hears[None]
+            self._weights, statistics, memory.agents, step.obs, hears[None]
         )
-        action, message = decide(self._team, output, step.action_mask[None], exploration=None)
-        return TeamMemory(memory.time + 1, Memory(hidden, action, message)), action[0]
+        action, message = decide(self._team, output, step, exploration=None)
+        agents = Memory(hidden, action, message)
+        return TeamMemory(memory.time + 1, agents, output.q[0], output.message[0]), action[0]
+
+    def protocol(self, n_episodes: int, agent: int) -> Protocol:
+        """What `jaxmarl-port protocol` shows. `agent` counts from 1."""
+        return read_protocol(self._team, self._weights, self._statistics, n_episodes, agent)
 
     def replay(self, key: Array, path: Path) -> None:
         """Draws one episode, step by step, as a PNG, SVG or PDF."""
-        episodes, _ = jax.jit(play, static_argnums=0)(
-            self._team, self._weights, key[None], statistics=self._statistics
-        )
-        episode = jax.tree.map(lambda x: x[:, 0], jax.device_get(episodes))
+        episodes = play_tests(self._team, self._weights, self._statistics, key[None])
+        episode = jax.tree.map(lambda x: x[:, 0], jax.device_get(episodes._replace(state=None)))
         draw_episode(self._team.config, episode, Path(path))

@@ -1,11 +1,13 @@
 """Whole episodes, played so that gradients can flow back through the messages."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmarl_envs.core import Observation, TimeStep
 from jaxmarl_port.learners.dial.channel import discretise, regularise
 from jaxmarl_port.learners.dial.settings import DialSettings
 from jaxmarl_port.learners.dial.team import Memory, Statistics, Team, Weights
@@ -18,12 +20,15 @@ _CALIBRATION_EPISODES = 64
 class Exploration(NamedTuple):
     """The agents' randomness in training. An action's scores are zero unless it explores."""
 
-    action: Array  # [T, B, A, actions]
-    message: Array  # [T, B, A, M] DIAL's noise, or RIAL's scores
+    action: Array | None  # [T, B, A, actions]
+    message: Array | None  # [T, B, A, M] DIAL's noise, or RIAL's scores
+
+
+GREEDY = Exploration(None, None)  # decides as in a test, but in the training game
 
 
 class Episodes(NamedTuple):
-    obs: Array  # [T, B, A, ...]
+    obs: Observation  # [T, B, A, ...]
     action_mask: Array  # [T, B, A, actions]
     hears: Array  # [T, B, A, A] by listener, then speaker
     output: CNetOutput  # [T, B, A, ...]
@@ -32,6 +37,17 @@ class Episodes(NamedTuple):
     speaks: Array  # [T, B, A] bool: the message reaches someone
     reward: Array  # [T, B, A]
     live: Array  # [T, B, A] bool: the episode has not ended, and the agent is in it
+    alive: Array | None = None  # [T, B, A] bool: the same, but still true after the end
+    running: Array | None = None  # [T, B] bool: the episode has not ended
+    state: Any = None  # [T, B, ...] the game's
+    next_state: Any = None  # [T, B, ...]
+    # [T, B, A or 1, M] in training: the logits, had every message of the step before been inverted
+    contrary: Array | None = None
+
+
+def episode_return(episodes: Episodes) -> Array:
+    """The mean over agents, [B]."""
+    return episodes.reward.sum(axis=0).mean(axis=-1)
 
 
 def epsilon_at(config: DialSettings, update: Array) -> Array:
@@ -72,19 +88,20 @@ def choose(q: Array, legal: Array | bool, random_scores: Array | None) -> Array:
     return jnp.where(legal, q, -jnp.inf).argmax(axis=-1).astype(jnp.int32)
 
 
+def speak(team: Team, logits: Array, draws: Array | None) -> Array:
+    """Messages from the network's outputs, both [..., M]. Without `draws` it is a test."""
+    if team.config.algo == "rial":
+        return jax.nn.one_hot(choose(logits, True, draws), team.config.message_size)
+    return discretise(logits) if draws is None else regularise(logits, draws)
+
+
 def decide(
-    team: Team, output: CNetOutput, action_mask: Array, exploration: Exploration | None
+    team: Team, output: CNetOutput, seen: TimeStep, exploration: Exploration | None
 ) -> tuple[Array, Array]:
     """One step's actions, [B, A], and messages, [B, A, M]. Without `exploration` it is a test."""
     action_scores, message_draws = exploration or (None, None)
-    if team.config.algo == "rial":
-        choice = choose(output.message, True, message_draws)
-        message = jax.nn.one_hot(choice, team.config.message_size)
-    elif message_draws is None:
-        message = discretise(output.message)
-    else:
-        message = regularise(output.message, message_draws)
-    return choose(output.q, action_mask, action_scores), message
+    message = speak(team, output.message, message_draws)
+    return choose(output.q, seen.action_mask, action_scores), _if_present(seen.alive, message)
 
 
 def play(
@@ -93,18 +110,31 @@ def play(
     keys: Array,
     exploration: Exploration | None = None,
     statistics: Statistics = None,
+    muted: bool = False,
 ) -> tuple[Episodes, Statistics]:
-    """An episode for each of `keys`, [B]. Training gives `exploration`; a test, `statistics`."""
-    game = team.config.game
-    keys = jax.vmap(lambda key: jax.random.split(key, game.max_steps + 1), out_axes=1)(keys)
+    """An episode for each of `keys`, [B]. Training gives `exploration`; a test, `statistics`.
+
+    If the channel is `muted`, every message is zero.
+    """
+    config = team.config
+    game = config.game if exploration else config.test_game
+    keys = split_by_step(keys, game.max_steps)
+    state, seen = jax.vmap(game.reset)(keys[0])
+    sight = team.look_once(weights, _at_the_start(statistics), seen.obs)
 
     def one_step(carry: Any, inputs: Any) -> tuple[Any, tuple[Episodes, Statistics]]:
         state, seen, memory = carry
         step_keys, draws, given, is_first = inputs
-        hears = jax.vmap(game.hears)(state)
-        hidden, output, used = team.forward(weights, given, memory, seen.obs, hears, is_first)
-        action, message = decide(team, output, seen.action_mask, draws)
-        state, outcome = jax.vmap(game.step)(state, action, step_keys)
+        hears = jax.vmap(team.hears)(state)
+        hidden, output, used = team.forward(
+            weights, given, memory, seen.obs, hears, is_first, sight
+        )
+        action, message = decide(team, output, seen, draws)
+        message = jnp.zeros_like(message) if muted else message
+        contrary = None
+        if draws and config.listening_loss is not None:
+            contrary = team.contrary_logits(weights, used, memory, seen.obs, hears, sight)
+        next_state, outcome = jax.vmap(game.step)(state, action, step_keys)
         record = Episodes(
             obs=seen.obs,
             action_mask=seen.action_mask,
@@ -112,30 +142,47 @@ def play(
             output=output,
             action=action,
             message=message,
-            speaks=team.speakers(jax.vmap(game.hears)(state)),
+            speaks=team.speakers(jax.vmap(team.hears)(next_state)),
             reward=outcome.reward,
             live=seen.alive & ~seen.done[:, None],
+            alive=seen.alive,
+            running=~seen.done,
+            state=state,
+            next_state=next_state,
+            contrary=contrary,
         )
-        return (state, outcome, Memory(hidden, action, message)), (record, used)
+        return (next_state, outcome, Memory(hidden, action, message)), (record, used)
 
-    start = (*jax.vmap(game.reset)(keys[0]), team.blank_memory(keys.shape[1]))
+    start = state, seen, team.blank_memory(keys.shape[1])
     steps = keys[1:], exploration, statistics, _is_first(team)
     return jax.lax.scan(one_step, start, steps)[1]
 
 
-def unroll_target(team: Team, weights: Weights, episodes: Episodes, noise: Array) -> CNetOutput:
+@partial(jax.jit, static_argnames=("team", "muted"))
+def play_tests(
+    team: Team, weights: Weights, statistics: Statistics, keys: Array, muted: bool = False
+) -> Episodes:
+    return play(team, weights, keys, statistics=statistics, muted=muted)[0]
+
+
+def unroll_target(
+    team: Team, weights: Weights, episodes: Episodes, noise: Array | None
+) -> CNetOutput:
     """The target network's outputs, [T, B, A, ...], along episodes that were played already.
 
     In DIAL it passes its own messages, with the same `noise`, [T, B, A, M]. In RIAL messages are
     actions, and so part of the history.
     """
+    sight = team.look_once(weights, None, _at_the_start(episodes.obs))
 
     def one_step(memory: Memory, inputs: Any) -> tuple[Memory, CNetOutput]:
         played, step_noise, is_first = inputs
-        hidden, output, _ = team.forward(weights, None, memory, played.obs, played.hears, is_first)
+        hidden, output, _ = team.forward(
+            weights, None, memory, played.obs, played.hears, is_first, sight
+        )
         is_rial = team.config.algo == "rial"
         message = played.message if is_rial else regularise(output.message, step_noise)
-        return Memory(hidden, played.action, message), output
+        return Memory(hidden, played.action, _if_present(played.alive, message)), output
 
     start = team.blank_memory(episodes.action.shape[1])
     return jax.lax.scan(one_step, start, (episodes, noise, _is_first(team)))[1]
@@ -152,6 +199,20 @@ def calibrate(team: Team, weights: Weights, update: Array) -> Statistics:
     n_games = max(team.config.batch_size, _CALIBRATION_EPISODES)
     keys = jax.random.split(jax.random.key(0), (2, n_games))
     return play(team, weights, keys[0], draw_exploration(team, keys[1], update))[1]
+
+
+def split_by_step(keys: Array, n_steps: int) -> Array:
+    """[1 + T, B] for the reset and each step, from the episodes' `keys`, [B]."""
+    return jax.vmap(lambda key: jax.random.split(key, n_steps + 1), out_axes=1)(keys)
+
+
+def _if_present(is_present: Array, message: Array) -> Array:
+    """An absent agent sends nothing."""
+    return jnp.where(is_present[..., None], message, 0.0)
+
+
+def _at_the_start(by_step: Any) -> Any:
+    return jax.tree.map(lambda x: x[0], by_step)
 
 
 def _is_first(team: Team) -> Array:

@@ -1,22 +1,26 @@
 """All the agents' networks, stepped together."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
-from gymnasium.spaces import Discrete, flatdim
+from gymnasium.spaces import Box, Discrete
 from jax import Array
 
-from jaxmarl_envs.core import OptionalMembers
+from jaxmarl_envs.core import Observation, OptionalMembers
 from jaxmarl_port.core.learner import Split
+from jaxmarl_port.core.trees import add_axis, drop_axis, join_leading_axes
 from jaxmarl_port.learners.dial.channel import deliver_broadcast, deliver_limited
 from jaxmarl_port.learners.dial.settings import DialSettings
-from jaxmarl_port.networks.cnet import CNet, CNetInput, CNetOutput
+from jaxmarl_port.networks.cnet import CNet, CNetInput, CNetOutput, ImageEncoder
+from jaxmarl_port.networks.encoders import as_floats, flatten
 
 Weights = Any  # each leaf has a leading axis A unless the agents share them
 Statistics = Any  # batch normalisation's means and variances, each [T, A, 1, features]
+Sight = tuple[Array | None, Statistics]  # encoded images, [A, B, width], and the statistics used
 
 
 class Memory(NamedTuple):
@@ -48,15 +52,27 @@ class Team:
             batch_norm=config.batch_norm,
             gru_init=config.gru_init,
             batch_axis=self.split.axis,
+            output_norm=config.output_norm,
         )
+
+    @cached_property
+    def image_encoder(self) -> ImageEncoder:
+        config, convolves = self.config, self.config.encoder == "cnn"
+        sizes = config.width, convolves, config.batch_norm, config.batch_size
+        return ImageEncoder(*sizes, self.split.axis)
 
     def init(self, key: Array) -> Weights:
         game, memory = self.config.game, self.blank_memory(1)
-        obs = jnp.zeros((1, game.n_agents, flatdim(game.observation_space)))
+        shapes = self.config.task.spec.step.obs
+        obs = jax.tree.map(lambda x: jnp.zeros((1, *x.shape), x.dtype), shapes)
         inputs = self._inputs(memory, obs, jnp.zeros((1, game.n_agents, game.n_agents), bool))
 
         def init_network(key: Array) -> Weights:
-            return self.network.init(key, memory.hidden, inputs)["params"]
+            weights = self.network.init(key, memory.hidden, inputs)["params"]
+            if self.config.encoder == "linear":
+                return weights
+            of_images = self.image_encoder.init(jax.random.fold_in(key, 1), self._pixels(obs))
+            return weights | {"images": of_images["params"]}
 
         if self.config.share_params:
             return init_network(key)
@@ -70,6 +86,12 @@ class Team:
             message=jnp.zeros((*agents, config.message_size)),
         )
 
+    def hears(self, state: Any) -> Array:
+        """[A, A] by listener, then speaker: as the game says, or else everyone hears the others."""
+        game = self.config.game
+        hears = OptionalMembers.of(game).hears
+        return hears(state) if hears else ~jnp.eye(game.n_agents, dtype=bool)
+
     def speakers(self, next_hears: Array) -> Array:
         """Whose message reaches someone, [B, A], given the next step's `hears`, [B, A, A]."""
         heard = next_hears.any(axis=-2)
@@ -80,44 +102,117 @@ class Team:
         weights: Weights,
         statistics: Statistics,
         memory: Memory,
-        obs: Array,
+        obs: Observation,
         hears: Array,
         is_first: Array | None = None,
+        sight: Sight | None = None,
     ) -> tuple[tuple[Array, ...], CNetOutput, Statistics]:
         """The next hidden states, the outputs, [B, A, ...], and the statistics that it used.
 
         `obs` is [B, A, ...]. `statistics` are this step's, or None in training, where each agent
-        normalises by its own batch. `is_first`, [] bool, promises a blank memory.
+        normalises by its own batch. `is_first`, [] bool, promises a blank memory. `sight` is what
+        `look_once` gave.
         """
+        image, of_image = sight or self._look(weights, statistics, obs)
+        inputs = self._inputs(memory, obs, hears)._replace(image=image)
+        hidden, output, used = self.apply(weights, statistics, memory.hidden, inputs, is_first)
+        return hidden, output, used | of_image
 
-        def of_sharers(weights: Weights, arguments: Any) -> Any:
-            return self.network.apply({"params": weights}, *arguments, is_first)
+    def contrary_logits(
+        self,
+        weights: Weights,
+        statistics: Statistics,
+        memory: Memory,
+        obs: Observation,
+        hears: Array,
+        sight: Sight | None,
+    ) -> Array:
+        """What the listeners would say, [B, A or 1, M], had every message been inverted."""
+        inputs = self._inputs(memory._replace(message=1 - memory.message), obs, hears)
+        inputs = inputs._replace(image=(sight or self._look(weights, statistics, obs))[0])
+        hidden, listens = memory.hidden, inputs.listens
+        if listens is not None and not self.config.batch_norm:  # only the listener's row is needed
+            hidden, inputs = jax.tree.map(
+                lambda x: x.sum(axis=0, where=listens[..., None], keepdims=True),
+                (hidden, inputs._replace(listens=None)),
+            )
+        return self.apply(weights, statistics, hidden, inputs)[1].message
 
-        arguments = memory.hidden, self._inputs(memory, obs, hears), statistics
-        if self.config.share_params:
-            hidden, output, used = of_sharers(weights, arguments)
-        else:
-            alone = jax.vmap(of_sharers)(weights, jax.tree.map(lambda x: x[:, None], arguments))
-            hidden, output, used = jax.tree.map(lambda x: x[:, 0], alone)
+    def look_once(self, weights: Weights, statistics: Statistics, obs: Observation) -> Sight | None:
+        """Encodes an episode's first `obs`, if the game promises that it will not change."""
+        is_fixed = OptionalMembers.of(self.config.game).has_fixed_observations
+        return self._look(weights, statistics, obs) if is_fixed else None
+
+    def apply(
+        self,
+        weights: Weights,
+        statistics: Statistics,
+        hidden: tuple[Array, ...],
+        inputs: CNetInput,
+        is_first: Array | None = None,
+    ) -> tuple[tuple[Array, ...], CNetOutput, Statistics]:
+        """As `forward`, once the messages are delivered."""
+
+        step = partial(self.network.apply, is_first=is_first)
+        hidden, output, used = self._by_agent(step, weights, hidden, inputs, statistics)
         return hidden, _swap_games_and_agents(output), used
 
-    def _inputs(self, memory: Memory, obs: Array, hears: Array) -> CNetInput:
-        config, (n_games, n_agents) = self.config, memory.action.shape
-        features = [
-            obs.reshape(n_games, n_agents, -1),
-            jnp.broadcast_to(jnp.eye(n_agents), (n_games, n_agents, n_agents)),
-        ]
+    def encode(
+        self,
+        obs: Observation,
+        action: Array,
+        said: Array,
+        heard: Array,
+        listens: Array | None = None,
+    ) -> CNetInput:
+        """The network's input, from each agent's observation, its previous action, its previous
+        message if that was heard, and what it hears now. Each is [B, A, ...].
+        """
+        config, (n_games, n_agents) = self.config, action.shape
+        space = config.game.observation_space
+        features = [jnp.broadcast_to(jnp.eye(n_agents), (n_games, n_agents, n_agents))]
+        if config.encoder == "linear" and isinstance(space, Box):
+            features.insert(0, obs.reshape(n_games, n_agents, -1))
+        elif config.encoder == "linear":
+            rows = flatten(space, join_leading_axes(obs))
+            features.insert(0, rows.reshape(n_games, n_agents, -1))
         if config.action_input:
-            features.append(jax.nn.one_hot(memory.action + 1, self.n_actions + 1))
+            features.append(jax.nn.one_hot(action + 1, self.n_actions + 1))
         if config.action_input and config.algo == "rial":
-            features.append(memory.message * self.speakers(hears)[..., None])
-        if config.channel == "broadcast":
-            heard = deliver_broadcast(memory.message)
-        else:
-            heard = deliver_limited(memory.message, hears)
-        listens = hears.any(axis=-1) if self._has_one_listener else None
+            features.append(said)
         own = jnp.concatenate(features, axis=-1, dtype=jnp.float32)
         return _swap_games_and_agents(CNetInput(own, heard, listens))
+
+    def deliver(self, sent: Array, hears: Array) -> Array:
+        """What each agent receives, [B, A, ...], of `sent`, [B, A, M]."""
+        if self.config.channel == "broadcast":
+            return deliver_broadcast(sent)
+        return deliver_limited(sent, hears)
+
+    def _look(self, weights: Weights, statistics: Statistics, obs: Observation) -> Sight:
+        if self.config.encoder == "linear":
+            return None, {}
+        encode = self.image_encoder.apply
+        return self._by_agent(encode, weights["images"], self._pixels(obs), statistics)
+
+    def _pixels(self, obs: Observation) -> Array:
+        """[A, B, ...]"""
+        config = self.config
+        image = as_floats(config.game.observation_space, obs).swapaxes(0, 1)
+        is_turned = config.encoder == "cnn" and config.task.spec.channels_first
+        return jnp.moveaxis(image, 2, -1) if is_turned else image
+
+    def _by_agent(self, apply: Callable[..., Any], weights: Weights, *arguments: Any) -> Any:
+        """A module's `apply` to `arguments`, each leaf [A, ...], with each agent's weights."""
+        if self.config.share_params:
+            return apply({"params": weights}, *arguments)
+        alone = jax.vmap(apply)({"params": weights}, *add_axis(arguments, 1))
+        return drop_axis(alone, 1)
+
+    def _inputs(self, memory: Memory, obs: Observation, hears: Array) -> CNetInput:
+        said = memory.message * self.speakers(hears)[..., None]
+        listens = hears.any(axis=-1) if self._has_one_listener else None
+        return self.encode(obs, memory.action, said, self.deliver(memory.message, hears), listens)
 
     @property
     def _has_one_listener(self) -> bool:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
 
@@ -13,6 +14,7 @@ from jaxmarl_envs.doudizhu import SEATS
 from jaxmarl_envs.doudizhu.game import reward_for_winning
 from jaxmarl_port.core.batching import sum_over_rows
 from jaxmarl_port.core.learner import Metrics, Split
+from jaxmarl_port.core.trees import join_leading_axes
 from jaxmarl_port.learners.dmc.agent import Agent, Params
 from jaxmarl_port.learners.dmc.bidding import BIDS, BidFrames, bid_frames, bid_loss, init_bids
 from jaxmarl_port.learners.dmc.dealing import deal_and_bid, deal_games, redeal
@@ -132,11 +134,11 @@ class DmcLearner:
 
         keys = jax.random.split(jax.random.fold_in(state.key, state.update), config.rounds)
         (tables, slot), (moves, *ends) = jax.lax.scan(one_round, (state.games, state.slot), keys)
-        (games, auctions), first_moves = _flat(ends)
+        (games, auctions), first_moves = join_leading_axes(ends)
         bids = None
         if auctions is not None:
             points = jax.vmap(doudizhu.settle)(auctions, games, first_moves)
-            bids = _flat(jax.vmap(bid_frames)(auctions, points, games.finished))
+            bids = join_leading_axes(jax.vmap(bid_frames)(auctions, points, games.finished))
         return state._replace(games=tables, slot=slot), bids, self.describe_play(moves, games)
 
     def describe_play(self, moves: Array, games: doudizhu.State) -> Metrics:
@@ -161,7 +163,7 @@ class DmcLearner:
         before = state.params if state.trained is None else state.trained
         trained, optimizers, losses = {}, {}, {}
         for seat, name in enumerate(self.agent.names):
-            own = _flat(frames) if self.agent.shared else take(frames, (slice(None), seat))
+            own = join_leading_axes(frames) if self.agent.shared else take(frames, np.s_[:, seat])
             trained[name], optimizers[name], losses[f"loss_{name}"] = self.step(
                 before[name], state.optimizers[name], own, seat
             )
@@ -206,8 +208,3 @@ class DmcLearner:
 
     def policy(self, params: Params) -> DmcPolicy:
         return DmcPolicy(self.agent, params, self.config.reward, self.config.biddings)
-
-
-def _flat(tree: Any) -> Any:
-    """With the first two axes joined."""
-    return jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), tree)

@@ -15,6 +15,7 @@ from jaxmarl_envs.doudizhu.cards import HAND_SIZES, LANDLORD
 from jaxmarl_envs.doudizhu.endgame import certain_win
 from jaxmarl_envs.doudizhu.game import draw_cards, reward_for_winning, take_back
 from jaxmarl_envs.doudizhu.moves import is_bomb
+from jaxmarl_port.core.trees import join_leading_axes
 from jaxmarl_port.learners.dmc.agent import Agent, AnySeatPlayer, Params, Rated, play_out
 from jaxmarl_port.learners.dmc.packed import take
 
@@ -124,7 +125,7 @@ def _roll_out(
         stepped = jax.vmap(doudizhu.step, (0, None))(games, move)
         return stepped._replace(hands=stepped.hands * is_wanted)  # no cards, so nothing to play
 
-    batch = jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), jax.vmap(after)(moves, where))
+    batch = join_leading_axes(jax.vmap(after)(moves, where))
     ends, _ = play_out(agent, params, batch, seat + 1, _repeat(contract, len(batch.seat)))
     rewards = [doudizhu.score(ends, objective)[:, seat] for objective in agent.objectives]
     return jnp.stack(rewards, axis=-1).reshape(len(moves), len(games.seat), -1)

@@ -69,7 +69,7 @@ class Tables(NamedTuple):
 
 
 class Frames(NamedTuple):
-    """One network's batch."""
+    """One network's batch. From `take_frames`, an axis of the 3 seats follows N."""
 
     position: Position  # [N, ...]
     move: Array  # [N]

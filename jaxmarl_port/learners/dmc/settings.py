@@ -1,9 +1,10 @@
 """The options of Deep Monte Carlo, and what follows from them."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar, cast
 
-from jaxmarl_envs.doudizhu import MOVE_FEATURES, SEATS, STATE_FEATURES, Objective
+from jaxmarl_envs.doudizhu import HISTORY_SHAPE, MOVE_FEATURES, SEATS, STATE_FEATURES, Objective
 from jaxmarl_envs.doudizhu.auction import Bidding
 from jaxmarl_envs.doudizhu.game import OBJECTIVES
 from jaxmarl_envs.errors import InputError
@@ -163,14 +164,15 @@ class DmcSettings(Config):
     def footprint(self) -> Footprint:
         of_state = max(STATE_FEATURES) + self.lstm_width
         of_move = _SHAPE_INPUTS if self.hand_shape else MOVE_FEATURES * (1 + self.kept_cards)
-        weights = of_state * self.state_width + 4 * self.lstm_width * (162 + self.lstm_width)
+        of_lstm = HISTORY_SHAPE[1] + self.lstm_width
+        weights = of_state * self.state_width + 4 * self.lstm_width * of_lstm
         weights += self.width * ((self.state_width or of_state) + of_move)
         weights = len(self.agent.names) * (weights + (self.layers - 1) * self.width**2)
         turns = len(SEATS) * self.tables * (MAX_ROUNDS + self.rounds)
         rings = turns * (_TURN_BYTES + 8 * self.n_returns + _CONTRACT_BYTES * bool(self.bidding))
         # A backward pass keeps two arrays for each layer, and about ten for each step of the LSTM.
         units = self.layers * self.width + self.state_width
-        per_frame = of_state + of_move + 2 * units + 60 * self.lstm_width + 810
+        per_frame = of_state + of_move + 2 * units + 60 * self.lstm_width + math.prod(HISTORY_SHAPE)
         frames = max(self.steps_per_update, (4 + 9 * len(self.auctions)) * self.eval_batch)
         return Footprint(
             state_bytes=4 * 4 * weights + rings,  # with the average and the optimiser's moments

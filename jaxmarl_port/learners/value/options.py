@@ -64,11 +64,7 @@ class ValueOptions(NetworkOptions):
         self.refuse_useless(self.mixer != "qmix", f"--mixer {self.mixer}", *_OF_THE_MIXER)
         if not (self.layers or self.network):
             raise InputError("--layers 0 leaves no dense block. Give 1.")
-        if self.rollout % self.chunk:
-            raise InputError(
-                f"--chunk {self.chunk} does not divide --rollout {self.rollout}. "
-                "Choose a --chunk that does."
-            )
+        self.require_whole_chunks(self.chunk)
 
     @property
     def style(self) -> Style:
@@ -157,13 +153,7 @@ class PqnOptions(ValueOptions):
         super().check()
         if self.chunk > 1 and not self.gru_layers:
             raise InputError("--chunk has no use with --gru-layers 0. Leave it out.")
-        if not self.can_split(1):
-            raise InputError(
-                f"--minibatches {self.minibatches} does not divide the "
-                f"{self.steps_per_update // self.chunk} "
-                f"{'sequences' if self.gru_layers else 'steps'} of a rollout. "
-                "Change it or --n-envs."
-            )
+        self.require_even_minibatches(self.minibatches, self.chunk)
 
     @property
     def steps_of_optimizer(self) -> int:

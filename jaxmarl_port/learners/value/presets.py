@@ -1,6 +1,7 @@
 """Values for the options that a run leaves out, by preset and game.
 
-A table's row `any` is changed by `host` and `pixels` where they apply, and then by the family's.
+A table's row `any` is changed by the family's row, or without one by `host` and `pixels` where they
+apply.
 """
 
 from typing import Any

@@ -49,6 +49,7 @@ def convolve_by_products(image: Array, kernel: Array, stride: int) -> Array:
     reach = -(-len(kernel) // stride)
     # With each block of stride by stride pixels as one, the stride is 1 and the kernel is small.
     blocks = _fold(image, rows + reach - 1, columns + reach - 1, stride)
+    blocks = jax.lax.optimization_barrier(blocks)  # or XLA folds again for each shifted copy
     weights = _fold(jnp.moveaxis(kernel, -1, 0), reach, reach, stride)
     products = [
         blocks[:, i : i + rows, j : j + columns].reshape(-1, blocks.shape[-1]) @ weights[:, i, j].T

@@ -9,13 +9,17 @@ import numpy as np
 from jaxmarl_port.core.host import GameEvaluator, SeedPlacement
 from jaxmarl_port.runner.evaluator import Score
 from jaxmarl_port.runner.host.threads import SeedThreads
-from jaxmarl_port.runner.seeds import Stream, evaluation_key, of_slot
+from jaxmarl_port.runner.seeds import Stream, evaluation_key
 
 _EPISODES_AT_ONCE = 16_384  # whose keys and results are held
 
 
 class HostEvaluator:
-    """As `Evaluator`. Each thread has its own games, and the threads themselves answer a signal."""
+    """As `Evaluator`. Each thread has its own games, and the threads themselves answer a signal.
+
+    Of the processes that share a seed, the first plays all its episodes. Parting them would change
+    those of an engine that draws each episode from the last.
+    """
 
     def __init__(
         self,
@@ -24,32 +28,35 @@ class HostEvaluator:
         seeds: list[int],
     ) -> None:
         self._threads, self._seeds = threads, seeds
-        self._evaluators = threads.results(
-            [threads.open(open_evaluator, thread) for thread in range(threads.count)]
-        )
-        self.names: list[str] = self._evaluators[0].names
+        self._slots = [slot for slot in threads.slots if threads.leads(slot)]
+        groups = sorted({threads.group_of(slot) for slot in self._slots})
+        opened = threads.results([threads.open(open_evaluator, group) for group in groups])
+        self._evaluators = dict(zip(groups, opened, strict=True))
+        self.names: list[str] = threads.processes.all_gather(opened and opened[0].names)[0]
 
     def score(
         self, params: Any, n_episodes: int, stream: Stream, update: int = 0
     ) -> dict[str, Score]:
-        params = jax.device_get(params)
+        params = self._threads.own_parts(params)
 
         def play(slot: int) -> np.ndarray:
             """The sums of `Score`, [names, 2, 1]."""
-            own, sums = of_slot(params, slot), np.zeros((len(self.names), 2, 1))
+            own, sums = params[slot], np.zeros((len(self.names), 2, 1))
             if not all(np.isfinite(x).all() for x in jax.tree.leaves(own)):  # no action is legal
                 return np.nan * sums
             key = evaluation_key(np.uint32(self._seeds[slot]), stream, update)
             for first in range(0, n_episodes, _EPISODES_AT_ONCE):
                 episodes = range(first, min(first + _EPISODES_AT_ONCE, n_episodes))
-                played = self._evaluators[self._threads.of(slot)].evaluate(own, key, episodes)
+                played = self._evaluators[self._threads.group_of(slot)].evaluate(own, key, episodes)
                 for row, name in enumerate(self.names):
                     sums[row] = Score.sums(np.array([played[name]], float), so_far=sums[row])
             return sums
 
-        slots = range(len(self._seeds))
-        by_seed = self._threads.results(
-            self._threads.start(self._threads.of(s), play, s) for s in slots
+        threads = self._threads
+        own = threads.results(
+            threads.start(threads.group_of(slot), play, slot) for slot in self._slots
         )
+        by_process = threads.processes.all_gather([sums.tolist() for sums in own])
+        by_seed = [sums for theirs in by_process for sums in theirs]
         by_name = zip(self.names, np.concatenate(by_seed, axis=-1), strict=True)
         return {name: Score.from_sums(sums, n_episodes) for name, sums in by_name}

@@ -14,16 +14,19 @@ from jaxmarl_port.core.host import HostLearner
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.host.threads import SeedThreads
 from jaxmarl_port.runner.programs import ROLLOUT_SPEC, HostPrograms
-from jaxmarl_port.runner.seeds import Stream, of_slot, shardings, stream_key
+from jaxmarl_port.runner.seeds import Stream, shardings, stream_key
 from jaxmarl_port.runner.states import SeedRun
 from jaxmarl_port.runner.trainer import SeedStates
+from jaxmarl_port.runner.transfer import place
 
 
 class HostTrainer(SeedStates):
     """The threads play, outside `shard_map`, and one program of all seeds learns.
 
     A learner that `overlaps` gets HTS-RL's schedule: it learns from one rollout while the next
-    is played. The states change only when an update is whole, so they can be saved after any fault.
+    is played. Each process plays the games that its own devices learn from.
+
+    The states change only when an update is whole, so they can be saved after any fault.
     """
 
     most_updates_at_once = 1
@@ -41,16 +44,20 @@ class HostTrainer(SeedStates):
         self._learner = learner
         self._learning: Future | None = None
         self._next_rollouts: dict[int, Any] = {}
-        opening = [
-            threads.open(
-                partial(learner.open_collector, stream_key(np.uint32(trial.seed), Stream.TRAINING)),
-                threads.of(slot),
-                folder=recordings / trial.folder,
-                may_show=slot == 0,
+        is_first = layout.processes.is_first  # which alone has the run's folder
+
+        def open_collector(slot: int) -> Future:
+            key = stream_key(np.uint32(trials[slot].seed), Stream.TRAINING)
+            return threads.open(
+                partial(learner.open_collector, key),
+                threads.group_of(slot),
+                folder=recordings / trials[slot].folder if is_first else None,
+                may_show=is_first and slot == 0,
             )
-            for slot, trial in enumerate(trials)
-        ]
-        self._collectors = threads.results(opening)
+
+        collectors = threads.results(map(open_collector, threads.slots))
+        self._collectors = dict(zip(threads.slots, collectors, strict=True))
+        self._rollout_shapes = learner.rollout_shapes()
         programs = HostPrograms(learner, config, layout)
         self._donates_state = programs.donates_state
         super().__init__(programs)
@@ -69,6 +76,7 @@ class HostTrainer(SeedStates):
         overlaps = self._learner.overlaps and until < self._last_update
         playing = self._play(self.params, until) if overlaps else {}
 
+        self._layout.processes.wait()  # a collective would not wait long for one that still plays
         learner_thread = ThreadPoolExecutor(1, "learner")
         self._learning = learner_thread.submit(self._learn_from, rollouts)
         learner_thread.shutdown(wait=False)
@@ -83,30 +91,39 @@ class HostTrainer(SeedStates):
 
     def _play(self, params: Any, update: int) -> dict[int, Future]:
         """Starts a rollout of each seed that has not failed."""
-        params, failed = jax.device_get((params, self._runs.failed))
+        threads = self._threads
         return {
-            slot: self._threads.start(
-                self._threads.of(slot), collector.collect, of_slot(params, slot), update
-            )
-            for slot, collector in enumerate(self._collectors)
-            if not failed[slot]
+            slot: threads.start(threads.group_of(slot), self._collectors[slot].collect, own, update)
+            for slot, (own, failed) in threads.own_parts((params, self._runs.failed)).items()
+            if not failed
         }
 
     def _learn_from(self, rollouts: dict[int, Any]) -> SeedRun:
         layout = self._layout
-        is_due = np.isin(np.arange(layout.n_slots), list(rollouts))
-        # A slot that stands still gets any rollout.
-        by_slot = [rollouts.get(slot, rollouts[min(rollouts)]) for slot in range(layout.n_slots)]
+        is_due = place(np.isin(np.arange(layout.n_slots), list(rollouts)), layout)
+        sharding = shardings(layout, ROLLOUT_SPEC)
 
-        def place(*arrays: Any) -> Array:
+        def place_part(whole: jax.ShapeDtypeStruct, played: dict[int, Any]) -> Array:
+            shape = (layout.n_slots, *whole.shape)
+
+            def part_of(slot: int, games: slice) -> np.ndarray:
+                if slot not in played:  # it stands still
+                    return np.zeros(sharding.shard_shape(shape)[1:], whole.dtype)
+                own = self._collectors[slot].games
+                first, last, _ = games.indices(whole.shape[1])
+                return np.asarray(played[slot])[:, first - own.start : last - own.start]
+
             def on_device(index: Any) -> np.ndarray:
-                own = [np.asarray(array)[index[1:]] for array in arrays[index[0]]]
-                return own[0][None] if len(own) == 1 else np.stack(own)
+                parts = [part_of(slot, index[2]) for slot in range(layout.n_slots)[index[0]]]
+                return parts[0][None] if len(parts) == 1 else np.stack(parts)
 
-            shape = (len(arrays), *arrays[0].shape)
-            return jax.make_array_from_callback(shape, shardings(layout, ROLLOUT_SPEC), on_device)
+            return jax.make_array_from_callback(shape, sharding, on_device)
 
-        placed = jax.tree.map(place, *by_slot)
+        placed = jax.tree.map(
+            lambda whole, *arrays: place_part(whole, dict(zip(rollouts, arrays, strict=True))),
+            self._rollout_shapes,
+            *rollouts.values(),
+        )
         return jax.block_until_ready(self.program(self._runs, self._settings, is_due, placed))
 
     def _saved_part(self) -> SeedRun:

@@ -131,13 +131,10 @@ def test_a_fault_ends_the_run_saved_and_it_resumes(tmp_path, fault, message, con
     assert read_metrics(tmp_path / "metrics.csv")["update"].tolist() == [4, 8, 12]
 
 
+@slow
 @pytest.mark.parametrize(
     ("method", "number"),
-    [
-        ("hts", signal.SIGINT),
-        pytest.param("mappo", signal.SIGINT, marks=slow),
-        pytest.param("hts", signal.SIGKILL, marks=slow),
-    ],
+    [("hts", signal.SIGINT), ("mappo", signal.SIGINT), ("hts", signal.SIGKILL)],
 )
 def test_a_signal_ends_a_run_whose_engine_hangs(tmp_path, method, number, monkeypatch):
     monkeypatch.chdir(ROOT)

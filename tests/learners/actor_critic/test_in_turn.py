@@ -24,7 +24,8 @@ def score(config, env, **options):
     return float(scores["eval_return"].mean())
 
 
-@pytest.mark.parametrize("options", [{}, pytest.param({"gru_layers": 1, "chunk": 3}, marks=slow)])
+@slow
+@pytest.mark.parametrize("options", [{}, {"gru_layers": 1, "chunk": 3}])
 def test_happo_with_its_factor_held_at_1_is_unshared_mappo(options, monkeypatch):
     happo = games.make_learner(games.Walk(), HappoConfig, **SMALL | options)
     mappo = games.make_learner(games.Walk(), share_params=False, **SMALL | options)
@@ -84,6 +85,7 @@ def test_happos_factor_is_the_product_of_the_updated_agents_ratios_in_a_random_o
     assert not batch.policy_mask.all()
 
 
+@slow
 def test_happo_solves_halves():
     assert score(HappoConfig, "matrix/halves", greedy=False) > 0.95
 

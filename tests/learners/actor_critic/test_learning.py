@@ -60,8 +60,10 @@ def case(game, *marks, **options):
             init="xavier",
             cnn_layers="4x2x1",
         ),
-        case(Quiz("entities", "box"), critic_head="q", gae=False, value_norm=False),
-        case(Quiz("mixed", contrary=True), share_params=False, popart=True, cnn_layers="4x2x2"),
+        case(Quiz("entities", "box"), slow, critic_head="q", gae=False, value_norm=False),
+        case(
+            Quiz("mixed", contrary=True), slow, share_params=False, popart=True, cnn_layers="4x2x2"
+        ),
         case(
             Quiz("mixed", contrary=True),
             slow,

@@ -63,7 +63,7 @@ def test_the_rollout_has_staggered_endings_of_both_kinds(run):
 
 def test_actor_and_critic_read_the_same_game_and_no_sequence_spans_two_agents(run):
     chosen = minibatches()[0]
-    obs, state, _ = jax.tree.map(lambda x: x[:, chosen], run.sequences.inputs)
+    obs, state, *_ = jax.tree.map(lambda x: x[:, chosen], run.sequences.inputs)
     np.testing.assert_array_equal(obs[..., ::2], np.broadcast_to(state, (6, 4, 3, 2)))
     assert (obs[..., 1] == np.arange(3)).all()
     ended = run.sequences.done[:-1, chosen, None]

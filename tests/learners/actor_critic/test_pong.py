@@ -85,6 +85,7 @@ def right_bats_of_the_policy(folder, **view):
     return right_bats(make("pong", n_agents=2, **view), act, policy.start())
 
 
+@slow
 def test_a_run_plays_its_own_policy_on_both_engines(folder):
     expected, opponent = right_bats_of_the_policy(folder, stack=6), load_opponent(folder)
     assert len(np.unique(expected, axis=1).T) > 3

@@ -27,11 +27,11 @@ class PlainNet(nn.Module):
 class PlainTeam(Team):
     """DIAL in training, with batch normalisation and one bit."""
 
-    def forward(self, weights, statistics, memory, obs, hears, is_first=None):
+    def forward(self, weights, statistics, memory, obs, hears, is_first=None, sight=None):
         def of_one_agent(weights, *inputs):
             return PlainNet().apply({"params": weights}, *inputs, mutable=["batch_stats"])[0]
 
-        features, heard, _ = self._inputs(memory, obs, hears)
+        features, heard, *_ = self._inputs(memory, obs, hears)
         in_axes = (None if self.config.share_params else 0, 0, 0, 0)
         hidden, output = jax.vmap(of_one_agent, in_axes)(weights, memory.hidden, features, heard)
         return hidden, jax.tree.map(lambda x: jnp.swapaxes(x, 0, 1), output), {}

@@ -1,4 +1,4 @@
-"""The results in docs/dial.md, with fewer seeds."""
+"""The results in docs/results.md, most with fewer seeds."""
 
 import numpy as np
 import pytest
@@ -10,9 +10,9 @@ pytestmark = pytest.mark.learning
 BEST_WITHOUT_MESSAGES = 390 / 540
 
 
-def final(out, **options):
-    summary = train(DialConfig(out=out, seeds=2, **options), quiet=True).summary
-    return (np.array(summary[key]["normalized_return"]) for key in ("final", "standard_error"))
+def final(out, seeds=2, **options):
+    scores = train(DialConfig(out=out, seeds=seeds, **options), quiet=True).summary["final"]
+    return np.array(scores.get("exact_return", scores["normalized_return"]))
 
 
 @pytest.mark.parametrize(
@@ -22,15 +22,21 @@ def final(out, **options):
         ({"preset": "fast", "updates": 400}, 0.95),
         ({"preset": "fast", "precision": "bf16"}, 0.95),
         ({"algo": "rial", "preset": "paper"}, 0.95),
-        ({"env": "digits"}, 0.9),
+        ({"env": "digits"}, 0.95),
+        ({"preset": "fast", "n_agents": 4}, 0.93),
     ],
 )
 def test_agents_learn_to_communicate(tmp_path, options, mark):
-    scores, _ = final(tmp_path, **options)
+    scores = final(tmp_path, **options)
     assert scores.mean() >= mark
 
 
+@pytest.mark.parametrize("game", ["colour_digit", "multi_step"])
+def test_the_median_of_five_seeds_learns_an_mnist_game(tmp_path, game):
+    assert np.median(final(tmp_path, env=f"mnist/{game}", seeds=5)) >= 0.85
+
+
 def test_without_a_channel_they_reach_the_ceiling_and_no_more(tmp_path):
-    scores, errors = final(tmp_path, algo="nocomm")
+    scores = final(tmp_path, algo="nocomm")
     assert scores.mean() >= BEST_WITHOUT_MESSAGES - 0.03
-    assert (scores <= BEST_WITHOUT_MESSAGES + 3 * errors).all()
+    assert (scores <= BEST_WITHOUT_MESSAGES + 1e-9).all()

@@ -6,10 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxmarl_port import DialConfig, Split
+from jaxmarl_port import DialConfig
 from jaxmarl_port.learners.dial.channel import deliver_broadcast, deliver_limited
 from jaxmarl_port.learners.dial.learner import make_optimizer
-from jaxmarl_port.learners.dial.loss import td_loss
+from jaxmarl_port.learners.dial.loss import message_loss, td_loss
 from jaxmarl_port.learners.dial.rollout import (
     Episodes,
     calibrate,
@@ -22,29 +22,9 @@ from jaxmarl_port.networks.cnet import CNetOutput
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.seeds import PER_SEED, over_seeds
 from tests.learners.dial.plain import PlainTeam
+from tests.learners.dial.teams import keys, random_state, small
 
 pytestmark = pytest.mark.usefixtures("quick_compiling")
-
-
-def small(split=1, **options):
-    return DialConfig(**{"width": 8, "layers": 1} | options).make_learner(Split(split))
-
-
-def random_state(learner):
-    """Weights from NumPy, which spares compiling `init`."""
-    rng = np.random.default_rng(0)
-    shapes = jax.eval_shape(learner.init, jax.random.key(0))
-    weights, target = jax.tree.map(
-        lambda leaf: rng.normal(0, 0.5, leaf.shape).astype(np.float32),
-        (shapes.params.weights, shapes.target_weights),
-    )
-    optimizer = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes.optimizer)
-    params = shapes.params._replace(weights=weights, update=np.int32(0))
-    return type(shapes)(params, target, optimizer, jax.random.key(0))
-
-
-def keys(count, seed=0):
-    return jax.random.split(jax.random.key(seed), count)
 
 
 @pytest.mark.parametrize(("algo", "crosses"), [("dial", True), ("rial", False), ("nocomm", False)])
@@ -85,6 +65,31 @@ def test_in_a_test_messages_are_bits_and_episodes_are_independent(algo):
     assert set(np.unique(first.message)) == {0.0, 1.0}
     assert not np.array_equal(first.output.q, other_company.output.q)
     chex.assert_trees_all_equal(*jax.tree.map(lambda x: x[:, 0], [first, other_company]))
+
+
+def test_the_penalties_equal_their_definitions():
+    options = {"logit_penalty": 0.1, "listening_loss": 0.3, "penalties_from": 0.5, "updates": 8}
+    learner = small(batch_norm=False, **options)
+    team, weights = learner.team, random_state(learner).params.weights
+
+    @jax.jit
+    def penalties():
+        played, _ = play(team, weights, keys(8), draw_exploration(team, keys(8, seed=1), 0))
+
+        def answer_the_opposite(memory, step):
+            hidden = team.forward(weights, None, memory, step.obs, step.hears)[0]
+            opposite = memory._replace(message=1 - memory.message)
+            answer = team.forward(weights, None, opposite, step.obs, step.hears)[1].message
+            return type(memory)(hidden, step.action, step.message), answer
+
+        answers = jax.lax.scan(answer_the_opposite, team.blank_memory(8), played)[1]
+        return played, answers, [message_loss(team.config, played, update) for update in (4, 6, 9)]
+
+    played, answers, found = jax.device_get(penalties())
+    logits, is_sent = played.output.message, played.speaks & played.live
+    expected = 0.1 * np.square(logits[is_sent]).sum()
+    expected += 0.3 * np.square((logits + answers)[1:][is_sent[1:]]).sum()
+    np.testing.assert_allclose(found, np.array([0, 0.5, 1]) * expected / 8, rtol=1e-4)
 
 
 def test_only_the_listener_gets_the_bit():
@@ -231,7 +236,13 @@ def cover_all_pairs():
         yield best
 
 
-@pytest.mark.parametrize("options", list(cover_all_pairs()), ids=lambda o: o["algo"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        pytest.param(options, id=options["algo"], marks=[pytest.mark.slow] if index >= 3 else [])
+        for index, options in enumerate(cover_all_pairs())
+    ],
+)
 def test_options_work_together(options):
     learner = small(batch_size=8, **options)
     state = random_state(learner)
@@ -242,12 +253,3 @@ def test_options_work_together(options):
         assert any(jax.tree.leaves(moved)), name
     scores = jax.eval_shape(learner.evaluate, after.params, state.key, jnp.arange(5))
     assert scores["eval_return"].shape == (5,)
-
-
-@pytest.mark.parametrize(("oracle", "is_shown"), [(0.5, True), (0.0, False), (-2.0, False)])
-def test_only_a_positive_oracle_normalises_the_return(oracle, is_shown):
-    config = DialConfig(width=8)
-    config.game.oracle_return = oracle
-    learner, key = config.make_learner(Split()), jax.random.key(0)
-    scores = jax.eval_shape(lambda: learner.evaluate(learner.init(key).params, key, jnp.arange(2)))
-    assert ("normalized_return" in scores) == is_shown

@@ -28,8 +28,10 @@ def test_what_a_run_says(on_eight):
     _, result = on_eight
     assert "No accelerator found: using 8 CPU devices" in result.stderr
     assert "update 205/205, return " in result.stderr  # the flag won over the file
+    assert "Each seed has 2,133 parameters." in result.stderr
     assert "95% interval" in result.stdout
     assert "normalized_return" in result.stdout
+    assert "exact_return" in result.stdout
 
 
 @pytest.mark.slow
@@ -59,6 +61,15 @@ def test_replay_shows_the_room_the_bit_and_the_action(on_eight, tmp_path):
     assert days >= 1
     assert texts.count("sends 0") + texts.count("sends 1") == days
     assert texts.count("None") + texts.count("Tell") == days
+
+
+def test_protocol_prints_and_draws_what_is_said(on_eight, tmp_path, capsys):
+    command = ["protocol", str(on_eight[0]), "--episodes", "256", "--seed", "1"]
+    assert main([*command, "--out", str(tmp_path / "protocol.svg")]) == 0
+    for text in (capsys.readouterr().out, (tmp_path / "protocol.svg").read_text()):
+        assert "visitors so far" in text
+        assert "1, on a first turn" in text or "0, on a first turn" in text
+    assert main([*command, "--out", str(tmp_path / "protocol.doc")]) == 2
 
 
 def test_a_loaded_policy_earns_its_return_in_a_users_own_loop(on_eight):

@@ -1,0 +1,77 @@
+"""A trained team on every schedule of the switch riddle. R counts the prisoners' histories."""
+
+from functools import partial
+from typing import Any, NamedTuple, cast
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmarl_envs import Env
+from jaxmarl_envs.switch import NONE, TELL, SwitchRiddle
+from jaxmarl_envs.switch.exact import MAX_SCHEDULES, NOTHING, count_schedules, exact_return
+from jaxmarl_port.learners.dial.channel import from_number, to_number
+from jaxmarl_port.learners.dial.rollout import speak
+from jaxmarl_port.learners.dial.team import Statistics, Team, Weights
+
+_ROWS_AT_ONCE = 256  # one size, so that one program serves every day
+
+
+def can_play_every_schedule(game: Env) -> bool:
+    # A subclass may have other rules.
+    return type(game) is SwitchRiddle and count_schedules(game) <= MAX_SCHEDULES
+
+
+def score_every_schedule(team: Team, trained: tuple[Weights, Statistics]) -> dict[str, float]:
+    game, is_broadcast = cast(SwitchRiddle, team.config.game), team.config.channel == "broadcast"
+    return {"exact_return": exact_return(game, _Prisoners(team, *trained), is_broadcast)}
+
+
+class _Prisoners(NamedTuple):
+    team: Team
+    weights: Weights
+    statistics: Statistics
+
+    def start(self, n_agents: int) -> Any:
+        config = self.team.config
+        hidden = (np.zeros((n_agents, 1, config.width), np.float32),) * config.layers
+        return hidden, np.full((n_agents, 1), NOTHING, np.int32)
+
+    def play_day(
+        self, day: int, memory: Any, inside: np.ndarray, heard: np.ndarray
+    ) -> tuple[Any, np.ndarray, np.ndarray]:
+        count, parts = inside.shape[1], []
+        for first in range(0, count, _ROWS_AT_ONCE):
+            rows = np.minimum(first + np.arange(_ROWS_AT_ONCE), count - 1)
+            part = jax.tree.map(lambda x, rows=rows: x[:, rows], (*memory, inside, heard))
+            parts.append(_play_day(*self, day, *part))
+        return jax.tree.map(lambda *x: np.concatenate(x, axis=1)[:, :count], *parts)
+
+
+@partial(jax.jit, static_argnums=0)
+def _play_day(
+    team: Team,
+    weights: Weights,
+    statistics: Statistics,
+    day: Array,
+    hidden: tuple[Array, ...],
+    said: Array,
+    inside: Array,
+    heard: Array,
+) -> tuple[Any, Array, Array]:
+    """`said`, [A, R], is yesterday's own message, if anyone heard it."""
+    config, (n_agents, count) = team.config, inside.shape
+    inputs = team.encode(
+        obs=inside.T[..., None].astype(jnp.float32),
+        action=jnp.full((count, n_agents), jnp.where(day == 0, -1, NONE)),  # or it would be over
+        said=from_number(said.T, config.algo, config.message_size),
+        heard=jax.lax.collapse(
+            from_number(heard.swapaxes(0, 1), config.algo, config.message_size), 2
+        ),
+    )
+    today = jax.tree.map(lambda x: x[day], statistics)
+    hidden, output, _ = team.apply(weights, today, hidden, inputs)
+    says = to_number(speak(team, output.message, None), config.algo).T
+    is_heard = inside | (config.channel == "broadcast")
+    return (hidden, jnp.where(is_heard, says, NOTHING)), output.q.argmax(axis=-1).T == TELL, says

@@ -1,0 +1,52 @@
+"""What each agent hears of the others' states. N counts games, so none hears another."""
+
+from dataclasses import dataclass
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+
+from jaxmarl_port.networks.attention import attend
+from jaxmarl_port.networks.blocks import Style
+
+
+@dataclass(frozen=True)
+class Talk:
+    form: str  # mean (CommNet), gate (IC3Net), attention (TarMAC) or silence
+    rounds: int  # within a step
+    key_width: int = 16  # attention's
+    message_width: int = 32  # attention's
+
+
+def mean_of_others(messages: Array, alive: Array, is_open: Array) -> Array:
+    """The sum of the other agents' `messages`, [N, A, features], over the count of the living.
+
+    `alive` and `is_open` are [N, A]. An agent whose gate is closed sends zeros, but counts.
+    """
+    sent = jnp.where((alive & is_open)[..., None], messages, 0)
+    others = alive.sum(axis=-1, keepdims=True) - alive
+    return (sent.sum(axis=-2, keepdims=True) - sent) / jnp.maximum(others, 1)[..., None]
+
+
+class Channel(nn.Module):
+    talk: Talk
+    style: Style
+    width: int  # of what is heard
+
+    @nn.compact
+    def __call__(self, states: Array, alive: Array, is_open: Array) -> Array:
+        """From `states`, [N, A, features], to [N, A, width]. The others are [N, A] bool."""
+
+        def linear(name: str, size: int, x: Array, use_bias: bool = True) -> Array:
+            return nn.Dense(size, use_bias, kernel_init=self.style.kernel_init(1), name=name)(x)
+
+        if self.talk.form == "silence":
+            return jnp.zeros((*alive.shape, self.width))
+        if self.talk.form == "attention":
+            size = self.talk.key_width
+            offered = linear("query_key_value", 2 * size + self.talk.message_width, states)
+            query, key, value = jnp.split(offered, (size, 2 * size), axis=-1)
+            heard = attend(query, key, value, alive[:, None])
+        else:
+            heard = mean_of_others(states, alive, is_open)
+        return linear("heard", self.width, heard, use_bias=False)

@@ -1,0 +1,108 @@
+"""An actor-critic whose actors talk: from one step to the next by a GRU, and in rounds within it.
+
+The critic hears nothing. A value that knew this step's gates would take away their advantage.
+"""
+
+from typing import Any
+
+import flax.linen as nn
+import jax.numpy as jnp
+from gymnasium.spaces import Discrete
+from jax import Array
+
+from jaxmarl_port.core.trees import replace_axes
+from jaxmarl_port.networks.actor_critic import ActorCritic, Inputs, Memory, Outputs
+from jaxmarl_port.networks.blocks import Style, layer_norm
+from jaxmarl_port.networks.channels import Channel, Talk
+from jaxmarl_port.networks.distributions import Choices, Distribution, Gated, PolicyHead
+from jaxmarl_port.networks.gru import StackedGRU
+from jaxmarl_port.networks.recurrence import Hidden
+from jaxmarl_port.networks.trunk import encode_team
+
+
+class ListeningGRU(nn.Module):
+    """One step. The GRU takes x + C c, where c is heard of the states that the last step left."""
+
+    talk: Talk
+    style: Style
+
+    @nn.compact
+    def __call__(self, hidden: Hidden, step: tuple[Array, ...]) -> tuple[Hidden, Any]:
+        """The states to carry on; and those after the step, the output and what was sent."""
+        x, alive, is_open, done = step
+        heard = Channel(self.talk, self.style, x.shape[-1])(hidden[-1], alive, is_open)
+        gru = StackedGRU(self.style.kernel_init(1), nn.initializers.zeros)
+        # An absent agent forgets, so that whoever takes its place has nothing of it to send.
+        states = tuple(jnp.where(alive[..., None], h, 0) for h in gru(hidden, x + heard))
+        output = layer_norm(states[-1]) if self.style.layer_norm else states[-1]
+        carried = tuple(jnp.where(done[:, None, None], 0, h) for h in states)
+        return carried, (states, output, hidden[-1])
+
+
+class Rounds(nn.Module):
+    """Each round is h <- f(x + W h + C c), from h = x, with weights of its own."""
+
+    talk: Talk
+    style: Style
+
+    @nn.compact
+    def __call__(self, x: Array, alive: Array, is_open: Array) -> Array:
+        """`x` and the result are [N, A, features], and the others [N, A] bool."""
+        h, width = x, x.shape[-1]
+        for _ in range(self.talk.rounds):
+            heard = Channel(self.talk, self.style, width)(h, alive, is_open)
+            own = nn.Dense(width, kernel_init=self.style.kernel_init(1))(h)
+            h = self.style.activate(x + own + heard)
+            h = layer_norm(h) if self.style.layer_norm else h
+        return h
+
+
+class TalkingActorCritic(ActorCritic):
+    talk: Talk
+
+    def setup(self) -> None:
+        super().setup()
+        style = self.architecture.style
+        over_time = nn.scan(ListeningGRU, variable_broadcast="params", split_rngs={"params": False})
+        self.listening = over_time(self.talk, style)
+        self.rounds = Rounds(self.talk, style)
+        self.gate = PolicyHead(Discrete(2), style.kernel_init(self.architecture.gain))
+
+    def act(
+        self, inputs: Inputs, memory: Memory, done: Array, is_open: Array | None = None
+    ) -> tuple[Distribution, Hidden]:
+        """Under the gates `is_open`, [T, B, A]. By default all are open."""
+        states, x, _ = self._converse(inputs, memory.actor, done, is_open)
+        return self._policy(inputs, x)[0], states
+
+    def gates(self, inputs: Inputs, memory: Memory, done: Array) -> Choices:
+        """The policy of a single step's gates, which comes before any talk."""
+        return self._gates(self._converse(inputs, memory.actor, done, None)[2])
+
+    def __call__(self, inputs: Inputs, memory: Memory, done: Array, action: Array) -> Outputs:
+        """With a gate, that is the last component of `action`."""
+        is_gated = self.talk.form == "gate"
+        action, is_open = Gated.split(action) if is_gated else (action, None)
+        states, x, first_sent = self._converse(inputs, memory.actor, done, is_open)
+        outputs = self._with_critic(inputs, memory, done, action, states, x)
+        if not is_gated:
+            return outputs
+        return outputs._replace(policy=Gated(outputs.policy, self._gates(first_sent)))
+
+    def _converse(
+        self, inputs: Inputs, hidden: Hidden, done: Array, is_open: Array | None
+    ) -> tuple[Hidden, Array, Array]:
+        """The states, the features as rows, and the first that each had to send, [T, B, A, ...]."""
+        plan, alive = self.architecture, inputs.alive
+        is_open = jnp.ones_like(alive) if is_open is None else is_open
+        x = replace_axes(encode_team(self.encoder, inputs.obs, plan.agent_id), 1, alive.shape)
+        states, first_sent = hidden, x
+        if hidden:
+            start = tuple(state[0] for state in hidden)
+            _, (states, x, first_sent) = self.listening(start, (x, alive, is_open, done))
+        x = self.rounds(*replace_axes((x, alive, is_open), 2, (-1,)))
+        return states, replace_axes(x, 2, (-1,)), first_sent
+
+    def _gates(self, x: Array) -> Choices:
+        rows = replace_axes(x, 3, (-1,))
+        return replace_axes(self.gate(rows, jnp.ones((len(rows), 2), bool)), 1, x.shape[:3])
