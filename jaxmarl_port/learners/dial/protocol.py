@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from scipy.stats import entropy
 
 from jaxmarl_envs.core import OptionalMembers
 from jaxmarl_envs.errors import InputError
@@ -96,6 +95,8 @@ def read_protocol(
 
 def mutual_information(counts: np.ndarray) -> float:
     """In bits, between the rows and the columns of `counts`."""
+    from scipy.stats import entropy  # takes a second to import, which training should not pay
+
     apart = entropy(counts.sum(axis=0), base=2) + entropy(counts.sum(axis=1), base=2)
     return max(0.0, float(apart - entropy(counts.ravel(), base=2)))
 

@@ -10,7 +10,6 @@ from typing import Self
 import jax
 import numpy as np
 from jax import Array
-from scipy.special import expit
 
 from jaxmarl_envs import doudizhu
 from jaxmarl_envs.doudizhu import Auction, Bid, Contract, Objective, Position
@@ -141,6 +140,8 @@ class DmcPolicy:
         return advice
 
     def _advise_bid(self, auction: Auction) -> list[Advice]:
+        from scipy.special import expit  # slow to import, and only advice on bids needs it
+
         auctions = jax.tree.map(lambda x: np.asarray(x)[None], auction)
         (points,), (logits,) = jax.device_get(_bid_estimates(self.params[BIDS], auctions))
         standing = standing_of(auction)
