@@ -33,8 +33,7 @@ def pytest_xdist_setupnodes():
 @pytest.fixture(scope="module")
 def quick_compiling():
     """For tests that spend their time compiling programs which then run once."""
-    from jaxmarl_port.runner import compilation  # only once JAX is set up as above
-
-    with compilation.quick_compiling():
-        assert jax.config.read("jax_disable_most_optimizations")
-        yield
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)

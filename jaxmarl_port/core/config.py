@@ -189,7 +189,7 @@ class Config(Options, ABC):
         learner = self.make_learner(Split())
         if isinstance(learner, HostLearner):
             return HostEvaluation(learner.open_evaluator)
-        return Evaluation(learner.evaluate)
+        return Evaluation.of(learner)
 
     def make_pairing(self, other: "Config", seats: int | None) -> Pairing:
         """What `jaxmarl-port match` plays, with this run's weights in the first `seats`."""

@@ -48,17 +48,20 @@ class Learner(Protocol):
 
 
 class Evaluation(NamedTuple):
-    """A way to score stored parameters."""
+    """A way to score a seed's parameters."""
 
-    evaluate: Callable[[Any, Array, Array], Metrics]  # as `Learner.evaluate`
+    evaluate: Callable[..., Metrics]  # as `Learner.evaluate`
     max_episodes: int | None = None  # where a file fixes the episodes: how many, and the default
+    # Traced work that all batches of episodes share. Its result takes the parameters' place.
+    prepare: Callable[..., Any] | None = None
+    score_exactly: Callable[[Any], dict[str, float]] | None = None  # on the host, for the summary
 
-
-class ExactScoring(NamedTuple):
-    """Scores without sampling, for the summary. A learner may give one from `exact_scoring()`."""
-
-    prepare: Callable[[Any], Any]  # traced, from a seed's parameters
-    score: Callable[[Any], dict[str, float]]  # on the host, from what that gave
+    @classmethod
+    def of(cls, learner: Learner) -> "Evaluation":
+        """A learner that has a use for the other fields gives them from `staged_evaluation()`."""
+        if hasattr(learner, "staged_evaluation"):
+            return learner.staged_evaluation()
+        return cls(learner.evaluate)
 
 
 def part_state(state: Any) -> tuple[Any, Any, dict[str, Any]]:

@@ -72,16 +72,6 @@ def lean_tracing() -> Iterator[None]:
             gc.enable()
 
 
-@contextlib.contextmanager
-def quick_compiling() -> Iterator[None]:
-    """For a program that runs so little that optimising it would cost more than it saves."""
-    before = set_unstable_option("jax_disable_most_optimizations", True)
-    try:
-        yield
-    finally:
-        set_unstable_option("jax_disable_most_optimizations", before)
-
-
 def set_unstable_option(name: str, value: Any) -> Any:
     """Returns the value before. A JAX that has dropped the option is left as it is."""
     before = jax.config.values.get(name)

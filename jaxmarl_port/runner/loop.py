@@ -19,7 +19,6 @@ from jaxmarl_port.runner.cluster.processes import ProcessGroup
 from jaxmarl_port.runner.compilation import lean_tracing, mending_cache
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.evaluator import Evaluator, Score, scores_as_json, trials_as_json
-from jaxmarl_port.runner.exact import exact_scorer
 from jaxmarl_port.runner.host.evaluator import HostEvaluator
 from jaxmarl_port.runner.host.threads import SeedThreads
 from jaxmarl_port.runner.host.trainer import HostTrainer
@@ -31,7 +30,7 @@ from jaxmarl_port.runner.records import Records
 from jaxmarl_port.runner.resume import how_to_resume, require_within_budget
 from jaxmarl_port.runner.seeds import Stream
 from jaxmarl_port.runner.signals import Interrupted, StoppedError, StopRequest
-from jaxmarl_port.runner.swept import settings_of, sweeping
+from jaxmarl_port.runner.swept import evaluation_of, settings_of
 from jaxmarl_port.runner.trainer import Trainer
 from jaxmarl_port.runner.transfer import announce
 from jaxmarl_port.storage.checkpoint import Checkpoint, failures_in
@@ -125,7 +124,7 @@ class TrainingLoop:
                 self._progress.say(advice)
             self._stop_if_asked()
             self._evaluator = Evaluator(
-                sweeping(learner, config, layout.split).evaluate,
+                evaluation_of(learner, config, layout.split),
                 layout,
                 seeds,
                 config.eval_batch,
@@ -133,7 +132,6 @@ class TrainingLoop:
                 between_batches=self._stop_if_asked,
                 settings=settings_of(config),
             )
-        self._score_exactly = exact_scorer(learner, config, layout, self._stop_if_asked)
         count = count_floats(self._trainer.params) // layout.n_slots
         self._progress.say(f"Each seed has {count:,} parameters.")
         self._compile_s += time.perf_counter() - started
@@ -238,8 +236,7 @@ class TrainingLoop:
         }
 
     def _final_scores(self, params: Any) -> dict[str, Score]:
-        sampled = self._evaluator.score(params, self._config.final_episodes, Stream.FINAL)
-        return sampled | self._score_exactly(params)
+        return self._evaluator.score(params, self._config.final_episodes, Stream.FINAL)
 
     def _write_rows_if_due(self) -> None:
         if self._update % self._config.eval_every == 0 and self._update > self._evaluated_update:

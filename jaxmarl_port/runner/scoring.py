@@ -12,7 +12,6 @@ from jaxmarl_port.core.host import HostEvaluation
 from jaxmarl_port.runner.compilation import enable_compilation_cache, mending_cache
 from jaxmarl_port.runner.devices import Layout, find_devices
 from jaxmarl_port.runner.evaluator import Evaluator, Score, scores_as_json, trials_as_json
-from jaxmarl_port.runner.exact import exact_scorer
 from jaxmarl_port.runner.host.evaluator import HostEvaluator
 from jaxmarl_port.runner.host.threads import SeedThreads
 from jaxmarl_port.runner.seeds import Stream
@@ -62,13 +61,11 @@ def _score(
     if max_episodes is not None and n_episodes > max_episodes:
         deals = choices.get("deals")
         raise InputError(f"--episodes is {n_episodes}, but {deals} holds {max_episodes}. Lower it.")
-    reader = config.make_reader()
-    params = place(jax.tree.map(layout.pad, run.all_params(reader)), layout)
+    params = place(jax.tree.map(layout.pad, run.all_params(config.make_reader())), layout)
     with closing(SeedThreads(layout)) as threads, mending_cache():
         evaluator = (
             HostEvaluator(evaluation.open_evaluator, threads, run.seeds)
             if isinstance(evaluation, HostEvaluation)
-            else Evaluator(evaluation.evaluate, layout, run.seeds, config.eval_batch, params)
+            else Evaluator(evaluation, layout, run.seeds, config.eval_batch, params)
         )
-        sampled = evaluator.score(params, n_episodes, Stream.FINAL)
-        return n_episodes, sampled | exact_scorer(reader, config, layout)(params)
+        return n_episodes, evaluator.score(params, n_episodes, Stream.FINAL)

@@ -11,7 +11,7 @@ from jax import Array
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config, list_seeds
 from jaxmarl_port.core.host import HostLearner
-from jaxmarl_port.core.learner import Learner, Metrics, Split
+from jaxmarl_port.core.learner import Evaluation, Learner, Metrics, Split
 from jaxmarl_port.core.options import flag
 
 Settings = dict[str, Any]  # the swept options, each [trials] outside the programs and [] inside
@@ -33,11 +33,12 @@ class SweptLearner:
     def learn(self, state: Any, rollout: Any, /, **setting: Array) -> tuple[Any, Metrics]:
         return self._learner(setting).learn(state, rollout)
 
-    def evaluate(self, params: Any, key: Array, episodes: Array, /, **setting: Array) -> Metrics:
-        return self._learner(setting).evaluate(params, key, episodes)
+    def prepare(self, params: Any, /, **setting: Array) -> Any:
+        prepare = Evaluation.of(self._learner(setting)).prepare
+        return prepare(params) if prepare else params
 
-    def prepare_exact_scoring(self, params: Any, /, **setting: Array) -> Any:
-        return self._learner(setting).exact_scoring().prepare(params)
+    def evaluate(self, prepared: Any, key: Array, episodes: Array, /, **setting: Array) -> Metrics:
+        return Evaluation.of(self._learner(setting)).evaluate(prepared, key, episodes)
 
     def _learner(self, setting: dict[str, Array]) -> Any:
         return _unchecked(self._class, self._shared | setting).make_learner(self._split)
@@ -46,6 +47,16 @@ class SweptLearner:
 def sweeping(learner: Learner | HostLearner, config: Config, split: Split) -> Any:
     """What trains `config`: its `learner`, unless it has a sweep."""
     return learner if config.sweep is None else SweptLearner(config, split, config.sweep.names)
+
+
+def evaluation_of(learner: Learner, config: Config, split: Split) -> Evaluation:
+    """The `learner`'s. In a sweep, its traced functions also take the swept options."""
+    evaluation = Evaluation.of(learner)
+    if config.sweep is None:
+        return evaluation
+    swept = SweptLearner(config, split, config.sweep.names)
+    prepare = swept.prepare if evaluation.prepare else None
+    return evaluation._replace(evaluate=swept.evaluate, prepare=prepare)
 
 
 def settings_of(config: Config) -> Settings:
@@ -68,7 +79,8 @@ def require_one_program(learner: Learner | HostLearner, config: Config) -> None:
             if isinstance(learner, HostLearner):
                 rollout = jax.tree.map(jax.numpy.zeros_like, learner.rollout_shapes())
                 return swept.learn(state, rollout, **setting)
-            scores = swept.evaluate(state.params, key, jax.numpy.arange(2), **setting)
+            prepared = swept.prepare(state.params, **setting)
+            scores = swept.evaluate(prepared, key, jax.numpy.arange(2), **setting)
             return swept.update(state, **setting), scores
 
         jax.eval_shape(use, {name: columns[name][0] for name in names})

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxmarl_port.core.learner import ExactScoring, Metrics, Split, episode_keys
+from jaxmarl_port.core.learner import Evaluation, Metrics, Split, episode_keys
 from jaxmarl_port.learners.dial.exact import can_play_every_schedule, score_every_schedule
 from jaxmarl_port.learners.dial.loss import episode_loss
 from jaxmarl_port.learners.dial.policy import DialPolicy
@@ -94,17 +94,22 @@ class DialLearner:
         return DialState(Params(weights, update), target, optimizer, state.key), metrics
 
     def evaluate(self, params: Params, key: Array, episodes: Array) -> Metrics:
-        return score_episodes(
-            self.test_team, *self._calibrated(params), episode_keys(key, episodes)
-        )
+        return self._test(self._calibrated(params), key, episodes)
 
-    def exact_scoring(self) -> ExactScoring | None:
-        if not can_play_every_schedule(self.game):
-            return None
-        return ExactScoring(self._calibrated, partial(score_every_schedule, self.test_team))
+    def staged_evaluation(self) -> Evaluation:
+        """As `evaluate`, but calibrated once for any number of episodes."""
+        exactly = partial(score_every_schedule, self.test_team)
+        return Evaluation(
+            self._test,
+            prepare=self._calibrated,
+            score_exactly=exactly if can_play_every_schedule(self.game) else None,
+        )
 
     def policy(self, params: Params) -> DialPolicy:
         return DialPolicy(self.test_team, *jax.jit(self._calibrated)(params))
 
     def _calibrated(self, params: Params) -> tuple[Weights, Statistics]:
         return params.weights, calibrate(self.test_team, *params)
+
+    def _test(self, calibrated: tuple[Weights, Statistics], key: Array, episodes: Array) -> Metrics:
+        return score_episodes(self.test_team, *calibrated, episode_keys(key, episodes))

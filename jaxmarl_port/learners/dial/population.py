@@ -38,7 +38,7 @@ class PopulationLearner:
         self.config = config
         self.member = member = DialLearner(config, split)
         self.evaluate, self.policy = member.evaluate, member.policy
-        self.exact_scoring = member.exact_scoring
+        self.staged_evaluation = member.staged_evaluation
 
     def init(self, key: Array) -> PopulationState:
         size = self.config.population

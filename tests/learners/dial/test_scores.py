@@ -11,7 +11,8 @@ pytestmark = pytest.mark.usefixtures("quick_compiling")
 
 def test_only_riddles_with_few_enough_schedules_are_scored_exactly():
     games = [{"n_agents": 4}, {"n_agents": 5}, {"max_steps": 13}, {"env": "digits"}]
-    assert [small(**game).exact_scoring() is not None for game in games] == [True] + [False] * 3
+    scorers = [small(**game).staged_evaluation().score_exactly for game in games]
+    assert [scorer is not None for scorer in scorers] == [True] + [False] * 3
 
 
 @pytest.mark.parametrize(
@@ -26,7 +27,7 @@ def test_only_riddles_with_few_enough_schedules_are_scored_exactly():
 )
 def test_the_exact_return_is_that_of_real_episodes_on_every_schedule(options):
     learner = small(max_steps=4, **options)
-    scoring, totals = learner.exact_scoring(), []
+    scoring, totals = learner.staged_evaluation(), []
     prepare = jax.jit(scoring.prepare)
     test = jax.jit(lambda w, s: play(learner.test_team, w, keys(1024), statistics=s)[0])
     for seed in range(24):
@@ -38,7 +39,7 @@ def test_the_exact_return_is_that_of_real_episodes_on_every_schedule(options):
         endings = 3 ** (schedules == -1).sum(axis=1)
         assert endings.sum() == 3**4
         totals.append(float(episode_return(played)[first] @ endings))
-        assert scoring.score(trained)["exact_return"] == pytest.approx(totals[-1] / 36)
+        assert scoring.score_exactly(trained)["exact_return"] == pytest.approx(totals[-1] / 36)
     assert len(set(totals)) > 3
 
 
@@ -59,3 +60,15 @@ def test_only_a_positive_oracle_normalises_the_return(oracle, is_shown):
     learner.game.oracle_return = oracle
     scores = jax.eval_shape(lambda: learner.evaluate(learner.init(key).params, key, jnp.arange(2)))
     assert ("normalized_return" in scores) == is_shown
+
+
+def test_calibrating_once_gives_the_scores_of_calibrating_for_each_batch():
+    learner, key, episodes = small(batch_norm=True), jax.random.key(0), jnp.arange(256)
+    staged, means = learner.staged_evaluation(), set()
+    evaluate, prepare, test = map(jax.jit, (learner.evaluate, staged.prepare, staged.evaluate))
+    for seed in range(24):
+        params = random_state(learner, seed).params
+        whole = evaluate(params, key, episodes)
+        jax.tree.map(np.testing.assert_array_equal, test(prepare(params), key, episodes), whole)
+        means.add(float(whole["eval_return"].mean()))
+    assert len(means) > 3
