@@ -27,12 +27,12 @@ TINY = {
     "ippo": ACTOR_CRITIC | {"share_params": False, "agent_id": False, "critic_head": "q"},
     "hts": ACTOR_CRITIC | {"critic": "agent"},
     "happo": ACTING | {"epochs": 2, "minibatches": 2, "gru_layers": 1, "gamma": 0.5},
-    "mat": ACTOR_CRITIC | {"heads": 2, "width": 16, "lr": 3e-3},
+    "mat": ACTOR_CRITIC | {"heads": 2, "width": 16, "lr": 3e-3, "n_envs": 16, "gamma": 0.5},
     "commnet": ACTOR_CRITIC | {"rounds": 1},
     "ic3net": ACTOR_CRITIC | {"rounds": 1, "gru_layers": 1, "gamma": 0.5},
     "tarmac": ACTOR_CRITIC | {"rounds": 1, "key_width": 4, "message_width": 4},
     "iql": REPLAY | {"chunk": 1, "dueling": True},
-    "vdn": REPLAY | {"chunk": 5, "optimizer": "radam"},
+    "vdn": REPLAY | {"chunk": 5, "optimizer": "radam", "gradient_steps": 4},  # RAdam starts slowly
     "qmix": REPLAY | {"chunk": 5, "gru_layers": 1, "mixer_width": 4, "hypernet_width": 8},
     "pqn": ACTING | {"epochs": 2, "minibatches": 2, "epsilon_decay": 0.3, "gamma": 0.5},
 }
