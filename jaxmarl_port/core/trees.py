@@ -15,6 +15,11 @@ def drop_axis(tree: Any, axis: int = 0) -> Any:
     return jax.tree.map(lambda x: jnp.squeeze(x, axis), tree)
 
 
+def take(rows: Any, indices: Any) -> Any:
+    """Those rows of each array. An index past the end gives the last."""
+    return jax.tree.map(lambda x: x[indices], rows)
+
+
 def join_leading_axes(tree: Any) -> Any:
     """[M, N, ...] to [M N, ...], also for an array with no elements."""
     return jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), tree)

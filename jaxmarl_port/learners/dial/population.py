@@ -4,7 +4,7 @@ This is the selection of population-based training (Jaderberg et al. 2017), with
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ from jax import Array
 
 from jaxmarl_port.core.learner import Metrics, Split
 from jaxmarl_port.core.platforms import by_platform
+from jaxmarl_port.core.trees import take
 from jaxmarl_port.learners.dial.learner import DialLearner, DialState, Params
 from jaxmarl_port.learners.dial.rollout import GREEDY, episode_return, play
 from jaxmarl_port.learners.dial.settings import TRIAL_EPISODES, DialSettings
@@ -30,7 +31,7 @@ def select(teams: DialState, fitness: Array) -> DialState:
     ranking = jnp.argsort(fitness, descending=True)
     survivors = ranking.at[-1].set(ranking[0])
     # Keys stay in their places, so that a copy plays other episodes and parts from its original.
-    return jax.tree.map(lambda x: x[survivors], teams)._replace(key=teams.key)
+    return take(teams, survivors)._replace(key=teams.key)
 
 
 class PopulationLearner:
@@ -61,7 +62,7 @@ class PopulationLearner:
         is_due = teams.params.update[0] % period == 0
         selected = select(teams, fitness), jnp.zeros_like(fitness)
         teams, fitness = jax.tree.map(partial(jnp.where, is_due), selected, (teams, fitness))
-        return _as_state(teams, fitness, state.key), _first(metrics)
+        return _as_state(teams, fitness, state.key), take(metrics, 0)
 
     def trial_return(self, params: Params, key: Array) -> Array:
         """The mean return, [], in the training game, with greedy actions and whole bits.
@@ -79,9 +80,5 @@ def teams_of(state: PopulationState) -> DialState:
 
 
 def _as_state(teams: DialState, fitness: Array, key: Array) -> PopulationState:
-    leader, rivals = _first(teams), jax.tree.map(lambda x: x[1:], teams)
+    leader, rivals = take(teams, 0), take(teams, slice(1, None))
     return PopulationState(leader.params, leader._replace(params=None), rivals, fitness, key)
-
-
-def _first(tree: Any) -> Any:
-    return jax.tree.map(lambda x: x[0], tree)

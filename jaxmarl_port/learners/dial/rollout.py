@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_envs.core import Observation, TimeStep
+from jaxmarl_port.core.trees import take
 from jaxmarl_port.learners.dial.channel import discretise, regularise
 from jaxmarl_port.learners.dial.settings import DialSettings
 from jaxmarl_port.learners.dial.team import Memory, Statistics, Team, Weights
@@ -120,7 +121,7 @@ def play(
     game = config.game if exploration else config.test_game
     keys = split_by_step(keys, game.max_steps)
     state, seen = jax.vmap(game.reset)(keys[0])
-    sight = team.look_once(weights, _at_the_start(statistics), seen.obs)
+    sight = team.look_once(weights, take(statistics, 0), seen.obs)
 
     def one_step(carry: Any, inputs: Any) -> tuple[Any, tuple[Episodes, Statistics]]:
         state, seen, memory = carry
@@ -173,7 +174,7 @@ def unroll_target(
     In DIAL it passes its own messages, with the same `noise`, [T, B, A, M]. In RIAL messages are
     actions, and so part of the history.
     """
-    sight = team.look_once(weights, None, _at_the_start(episodes.obs))
+    sight = team.look_once(weights, None, take(episodes.obs, 0))
 
     def one_step(memory: Memory, inputs: Any) -> tuple[Memory, CNetOutput]:
         played, step_noise, is_first = inputs
@@ -209,10 +210,6 @@ def split_by_step(keys: Array, n_steps: int) -> Array:
 def _if_present(is_present: Array, message: Array) -> Array:
     """An absent agent sends nothing."""
     return jnp.where(is_present[..., None], message, 0.0)
-
-
-def _at_the_start(by_step: Any) -> Any:
-    return jax.tree.map(lambda x: x[0], by_step)
 
 
 def _is_first(team: Team) -> Array:

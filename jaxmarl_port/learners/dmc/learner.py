@@ -14,12 +14,12 @@ from jaxmarl_envs.doudizhu import SEATS
 from jaxmarl_envs.doudizhu.game import reward_for_winning
 from jaxmarl_port.core.batching import sum_over_rows
 from jaxmarl_port.core.learner import Metrics, Split
-from jaxmarl_port.core.trees import join_leading_axes
+from jaxmarl_port.core.trees import join_leading_axes, take
 from jaxmarl_port.learners.dmc.agent import Agent, Params
 from jaxmarl_port.learners.dmc.bidding import BIDS, BidFrames, bid_frames, bid_loss, init_bids
 from jaxmarl_port.learners.dmc.dealing import deal_and_bid, deal_games, redeal
 from jaxmarl_port.learners.dmc.evaluation import Match
-from jaxmarl_port.learners.dmc.packed import sum_where, take
+from jaxmarl_port.learners.dmc.packed import sum_where
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
 from jaxmarl_port.learners.dmc.selfplay import (
     Deal,

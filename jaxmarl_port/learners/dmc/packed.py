@@ -9,6 +9,7 @@ import optax
 from jax import Array
 
 from jaxmarl_port.core.platforms import by_platform
+from jaxmarl_port.core.trees import take
 
 Total = TypeVar("Total")
 
@@ -46,11 +47,6 @@ def replace_where(
         )
 
     return by_platform(cpu=in_slices, accelerator=at_once)
-
-
-def take(rows: Any, indices: Any) -> Any:
-    """Those rows of each array. An index past the end gives the last."""
-    return jax.tree.map(lambda x: x[indices], rows)
 
 
 def _fold(step: Callable[[Total, Array], Total], first: Total, where: Array, size: int) -> Total:
