@@ -49,6 +49,7 @@ def training(
     started = time.perf_counter()
     learner = cast(Learner, config.make_learner(layout.split))
     trainer = _Training(learner, config, layout)
+    trainer.start()
     compile_s = time.perf_counter() - started
 
     done = -(-_WARMING_ROUNDS // getattr(config, "rounds", _WARMING_ROUNDS))

@@ -113,7 +113,10 @@ class Config(Options, ABC):
         1024, "fresh episodes for the summary", minimum=1, may_change_on_resume=True
     )
     checkpoint_seconds: float = _run(
-        30.0, "seconds between checkpoints", minimum=0, may_change_on_resume=True
+        30.0,
+        "seconds between checkpoints; more, in proportion, if one costs training over a second",
+        minimum=0,
+        may_change_on_resume=True,
     )
     tensorboard: bool = _run(
         False, "also write the metrics for TensorBoard", may_change_on_resume=True

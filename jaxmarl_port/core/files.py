@@ -4,6 +4,8 @@ import contextlib
 import itertools
 import os
 import re
+import threading
+from collections.abc import Iterable
 from pathlib import Path
 
 from jaxmarl_envs.errors import InputError
@@ -17,12 +19,12 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxmarl_port"
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Replaces `path` only once all of `content` is on the disk."""
-    partial = path.with_name(f".{os.getpid()}{PARTIAL_SUFFIX}")
+def write_atomically(path: Path, content: bytes | Iterable[bytes | memoryview]) -> None:
+    """Replaces `path` only once all of `content`, which may come in parts, is on the disk."""
+    partial = path.with_name(f".{threading.get_native_id()}{PARTIAL_SUFFIX}")
     try:
         with partial.open("wb") as file:
-            file.write(content)
+            file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

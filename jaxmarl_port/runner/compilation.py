@@ -1,19 +1,53 @@
-"""What makes a start quick: a cache of compiled programs, and lean tracing."""
+"""What makes a start quick: a cache, lean tracing, and cheap compiling in threads."""
 
 import contextlib
 import gc
+import os
 import re
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import jax
+from jax.errors import JaxRuntimeError
+from jax.stages import Compiled, Lowered
 
 from jaxmarl_port.core.files import cache_folder
 
 MAX_CACHE_BYTES = 2**30
 _UNREADABLE = re.compile(r"Error reading persistent compilation cache entry for '([\w.-]+)'")
+_LEVEL = "xla_backend_optimization_level"
+_OLD_EMITTERS = {"xla_cpu_use_fusion_emitters": False}  # known to jax 0.10 only
+
+
+def compile_program(lowered: Lowered, on_cpu: bool, runs_once: bool = False) -> Compiled:
+    """With no more optimisation than pays. A level that the user has set for XLA stands.
+
+    On a CPU, updates are as fast at level 1 as at the usual 2. At level 0 they take 2.6 times as
+    long, and the old emitters cost them a tenth.
+    """
+    has_own_level = jax.config.values.get("jax_disable_most_optimizations")
+    if not on_cpu or has_own_level or _LEVEL in os.environ.get("XLA_FLAGS", ""):
+        return lowered.compile()
+    if not runs_once:
+        return lowered.compile({_LEVEL: 1})
+    try:
+        return lowered.compile({_LEVEL: 0} | _OLD_EMITTERS)
+    except JaxRuntimeError as error:
+        if "No such compile option" not in str(error):
+            raise
+    return lowered.compile({_LEVEL: 0})
+
+
+def compile_in_thread(lowered: Lowered, on_cpu: bool, n_processes: int) -> "Future[Compiled]":
+    """Begins `compile_program`, so that the next program can be traced and compiled meanwhile."""
+    thread = ThreadPoolExecutor(1, "compiler")
+    compiling = thread.submit(compile_program, lowered, on_cpu)
+    # Several processes autotune together, so they must take their programs in one order.
+    thread.shutdown(wait=n_processes > 1)
+    return compiling
 
 
 def enable_compilation_cache() -> None:

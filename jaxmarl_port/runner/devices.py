@@ -76,9 +76,12 @@ class Layout:
         """Whether a device's seeds run side by side, as an accelerator needs, or in turn."""
         return not self.on_cpu or imitates_accelerator()
 
-    def pad(self, per_seed: Any) -> Any:
-        """[seeds, ...] to [slots, ...], by repeating the last seed."""
-        return per_seed[np.minimum(np.arange(self.n_slots), self.n_seeds - 1)]
+    def pad(self, per_seed: Any, slots: slice = slice(None)) -> Any:
+        """[seeds, ...] to these of [slots, ...], by repeating the last seed."""
+        chosen = np.arange(self.n_slots)[slots]
+        if chosen[-1] < self.n_seeds:
+            return per_seed[chosen[0] : chosen[-1] + 1]  # a view, as a state may be large
+        return per_seed[np.minimum(chosen, self.n_seeds - 1)]
 
 
 def _take_evenly(devices: Sequence[Any], count: int) -> list[Any]:
@@ -127,8 +130,10 @@ def choose_devices(found: Sequence[Any], n_devices: int | None, cpu_devices: int
     )
 
 
-def describe_devices(layout: Layout, n_devices: int, n_asked_for: int) -> str:
-    """One line on where the seeds run."""
+def describe_devices(
+    layout: Layout, n_devices: int, n_asked_for: int, is_too_small: bool = False
+) -> str:
+    """One line on where the seeds run. An update may be `is_too_small` to be split further."""
     plural = "s" if n_devices > 1 else ""
     if layout.on_cpu:
         line = f"No accelerator found: using {n_devices} CPU device{plural}"
@@ -146,5 +151,9 @@ def describe_devices(layout: Layout, n_devices: int, n_asked_for: int) -> str:
     if layout.split.count > 1:
         line += f", {layout.split.count} to a seed"
     if idle := n_devices - layout.mesh.size:
-        line += f"; {idle} idle, as the seeds' batches do not divide among more"
+        line += f"; {idle} idle, as " + (
+            "an update this small is slower when split. --seeds or --n-devices puts them to work"
+            if is_too_small
+            else "the seeds' batches do not divide among more"
+        )
     return line + "."

@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.stages import Compiled, Lowered
 
 from jaxmarl_port.core.agent_returns import part_agents
 from jaxmarl_port.core.config import Config, list_seeds, list_trials
 from jaxmarl_port.core.learner import Evaluation, Metrics
+from jaxmarl_port.runner.compilation import compile_in_thread
 from jaxmarl_port.runner.devices import Layout
+from jaxmarl_port.runner.memory import BUSY_BYTES, working_bytes
 from jaxmarl_port.runner.programs import per_slot
 from jaxmarl_port.runner.seeds import (
     PER_GAME,
@@ -24,6 +28,8 @@ from jaxmarl_port.runner.seeds import (
 )
 from jaxmarl_port.runner.swept import Settings
 from jaxmarl_port.runner.transfer import fetch, place
+
+_LEAST_WIDENING = 16  # of a batch, for a program of its own
 
 
 class Score(NamedTuple):
@@ -45,7 +51,7 @@ class Score(NamedTuple):
 
 
 class Evaluator:
-    """Plays any number of episodes, in batches of one size."""
+    """Plays any number of episodes, in batches. Its programs compile in threads."""
 
     def __init__(
         self,
@@ -58,32 +64,45 @@ class Evaluator:
         settings: Settings | None = None,
     ) -> None:
         """`params`, each leaf [slots, ...], gives the shapes to compile for."""
-        self._layout, self._score_exactly = layout, evaluation.score_exactly
+        self._layout, self._evaluation = layout, evaluation
         self._between_batches = between_batches
         self._trials = place(per_slot(layout, seeds, settings or {}), layout)
         self._batch_size = math.ceil(batch_size / layout.split.count) * layout.split.count
 
-        self._prepare: Callable[[Any, Settings], Any] = lambda params, setting: params
+        self._preparing: Future[Compiled] | None = None
+        self._prepared_shapes = params
         if prepare := evaluation.prepare:
 
             def prepare_evaluation(params: Any, setting: Settings) -> Any:
                 return prepare(params, **setting)
 
             program = over_seeds(prepare_evaluation, layout, (PER_SEED,) * 2, PER_SEED)
-            self._prepare = program.lower(params, self._trials[1]).compile()
-        prepared = self._prepare(params, self._trials[1])
+            lowered = program.lower(params, self._trials[1])
+            self._preparing, self._prepared_shapes = self._compile(lowered), lowered.out_info
 
-        def play_batch(prepared: Any, seed: Array, setting: Settings, batch: Array) -> Metrics:
-            stream, update, first, n_episodes = batch
-            key = evaluation_key(seed, stream, update)
-            # The last batch repeats the last episode, so no learner sees a number out of range.
-            episodes = jnp.minimum(first + layout.split.indices(self._batch_size), n_episodes - 1)
-            return evaluation.evaluate(prepared, key, episodes, **setting)
-
-        program = over_seeds(play_batch, layout, (PER_SEED,) * 4, PER_GAME)
-        lowered = program.lower(prepared, *self._trials, self._per_slot(0, 0, 0, 0))
+        lowered = self._lower_play(self._batch_size)
         self.names: list[str] = list(lowered.out_info)
-        self._play_batch = lowered.compile()
+        self._playing = {self._batch_size: self._compile(lowered)}  # by the size of a batch
+
+    def wait_until_compiled(self) -> None:
+        for compiling in filter(None, (self._preparing, self._playing[self._batch_size])):
+            compiling.result()
+
+    def expect(self, n_episodes: int) -> int:
+        """Begins to compile for a final score of so many episodes. Returns its batches' size.
+
+        A CPU is fastest on batches that fit its cache. An accelerator takes as many episodes at
+        once as keep it busy, if that saves enough calls to pay for another program.
+        """
+        size, n_batches = self._batch_size, math.ceil(n_episodes / self._batch_size)
+        if self._layout.vmaps_seeds:
+            room = BUSY_BYTES // max(working_bytes(self._playing[size].result()), 1)
+            n_calls = math.ceil(n_batches / max(min(self._layout.processes.all_gather(room)), 1))
+            if n_batches >= _LEAST_WIDENING * n_calls:
+                size *= math.ceil(n_batches / n_calls)
+        if size not in self._playing:
+            self._playing[size] = self._compile(self._lower_play(size))
+        return size
 
     def score(
         self, params: Any, n_episodes: int, stream: Stream, update: int = 0
@@ -92,27 +111,43 @@ class Evaluator:
 
         The final stream also has the scores that need no sampling, if there are any.
         """
-        prepared = self._prepare(params, self._trials[1])
+        size = self.expect(n_episodes) if stream == Stream.FINAL else self._batch_size
+        prepared = self._preparing.result()(params, self._trials[1]) if self._preparing else params
+        play_batch = self._playing[size].result()
         moments = {name: np.zeros((2, self._layout.n_seeds)) for name in self.names}
-        for first in range(0, n_episodes, self._batch_size):
+        for first in range(0, n_episodes, size):
             self._between_batches()
             batch = self._per_slot(stream, update, first, n_episodes)
-            played = fetch(self._play_batch(prepared, *self._trials, batch), self._layout)
+            played = fetch(play_batch(prepared, *self._trials, batch), self._layout)
             for name, padded in played.items():
                 values = np.asarray(padded, float)[: self._layout.n_seeds, : n_episodes - first]
                 moments[name] = Score.sums(values, so_far=moments[name])
         sampled = {name: Score.from_sums(sums, n_episodes) for name, sums in moments.items()}
         return sampled | (self._exact_scores(prepared) if stream == Stream.FINAL else {})
 
+    def _lower_play(self, size: int) -> Lowered:
+        def play_batch(prepared: Any, seed: Array, setting: Settings, batch: Array) -> Metrics:
+            stream, update, first, n_episodes = batch
+            key = evaluation_key(seed, stream, update)
+            # The last batch repeats the last episode, so no learner sees a number out of range.
+            episodes = jnp.minimum(first + self._layout.split.indices(size), n_episodes - 1)
+            return self._evaluation.evaluate(prepared, key, episodes, **setting)
+
+        program = over_seeds(play_batch, self._layout, (PER_SEED,) * 4, PER_GAME)
+        return program.lower(self._prepared_shapes, *self._trials, self._per_slot(0, 0, 0, 0))
+
+    def _compile(self, lowered: Lowered) -> "Future[Compiled]":
+        return compile_in_thread(lowered, self._layout.on_cpu, self._layout.processes.count)
+
     def _exact_scores(self, prepared: Any) -> dict[str, Score]:
-        if self._score_exactly is None:
+        if (score_exactly := self._evaluation.score_exactly) is None:
             return {}
         leaves, structure = jax.tree.flatten(prepared)
         on_host = fetch({str(index): leaf for index, leaf in enumerate(leaves)}, self._layout)
         prepared, by_seed = jax.tree.unflatten(structure, on_host.values()), []
         for index in range(self._layout.n_seeds):
             self._between_batches()
-            by_seed.append(self._score_exactly(of_slot(prepared, index)))
+            by_seed.append(score_exactly(of_slot(prepared, index)))
         no_error = np.zeros(self._layout.n_seeds)
         return {name: Score(np.array([s[name] for s in by_seed]), no_error) for name in by_seed[0]}
 

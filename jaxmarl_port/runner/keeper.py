@@ -22,13 +22,14 @@ class Keeper:
     The best so far ride in each checkpoint, so that a resume goes on from the same best.
     """
 
-    def __init__(
-        self, config: Config, folder: RunFolder, writes: bool, resumed: NamedArrays
-    ) -> None:
+    def __init__(self, config: Config, folder: RunFolder, writes: bool) -> None:
         self._keep, self._folder, self._writes = Keep.read(config.keep), folder, writes
-        stored = [name for name in resumed if self._keep.best and name.startswith(_BEST)]
         # As `Weights` gives them, with each trial's `eval_return`. Empty before an evaluation.
-        self.best = {name.removeprefix(_BEST): resumed[name] for name in stored}
+        self.best: NamedArrays = {}
+
+    def best_in(self, checkpoint: NamedArrays) -> NamedArrays:
+        stored = [name for name in checkpoint if self._keep.best and name.startswith(_BEST)]
+        return {name.removeprefix(_BEST): checkpoint[name] for name in stored}
 
     @property
     def for_checkpoint(self) -> NamedArrays:
@@ -58,6 +59,7 @@ class Keeper:
             for name, x in now.items()
         }
 
-    def save_best(self, update: int) -> None:
-        if self.best and self._writes:
-            save_kept(self._folder, update, self.best, is_best=True)
+    def save_best(self, update: int, best: NamedArrays) -> None:
+        """`best` is this keeper's, as it was at `update`."""
+        if best and self._writes:
+            save_kept(self._folder, update, best, is_best=True)

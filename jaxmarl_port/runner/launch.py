@@ -18,7 +18,7 @@ from jaxmarl_port.runner.devices import (
     pool_devices,
 )
 from jaxmarl_port.runner.loop import OnRow, TrainingLoop
-from jaxmarl_port.runner.memory import require_memory
+from jaxmarl_port.runner.memory import require_memory, worth_splitting
 from jaxmarl_port.runner.origin import origin_of
 from jaxmarl_port.runner.progress import Progress
 from jaxmarl_port.runner.resume import reconcile, warn_of_changed_code
@@ -39,10 +39,13 @@ def run_training(
             require_tensorboard()
         if processes.is_first and config.out is not None:
             config = reconcile(config, RunFolder(config.out))
+        chose_devices = config.n_devices is not None or processes.count > 1
         config, devices, n_asked_for = _settle(config, processes)
         enable_compilation_cache()
-        layout = Layout.spread(devices, count_trials(config), config.can_split, processes)
         footprint = config.footprint()
+        layout = widest = Layout.spread(devices, count_trials(config), config.can_split, processes)
+        if not chose_devices:
+            layout = Layout.spread(devices, widest.n_seeds, worth_splitting(config, footprint))
         require_memory(footprint, layout)
         held.enter_context(advising_on_memory(footprint.advice))
         learner = config.make_learner(layout.split)
@@ -58,7 +61,7 @@ def run_training(
         folder = RunFolder(Path(processes.all_gather(str(path))[0]))
         progress = progress if processes.is_first else Progress(quiet=True)
         loop = TrainingLoop(config, folder, progress, processes, on_row)
-        progress.say(describe_devices(layout, len(devices), n_asked_for))
+        progress.say(describe_devices(layout, len(devices), n_asked_for, layout != widest))
         return folder, loop.run(learner, layout, len(devices), origin)
 
 

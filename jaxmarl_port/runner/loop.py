@@ -28,6 +28,7 @@ from jaxmarl_port.runner.origin import Origin, transplant
 from jaxmarl_port.runner.progress import Progress
 from jaxmarl_port.runner.records import Records
 from jaxmarl_port.runner.resume import how_to_resume, require_within_budget
+from jaxmarl_port.runner.saver import Saver, Write
 from jaxmarl_port.runner.seeds import Stream
 from jaxmarl_port.runner.signals import Interrupted, StoppedError, StopRequest
 from jaxmarl_port.runner.swept import evaluation_of, settings_of
@@ -67,8 +68,8 @@ class TrainingLoop:
         self._records = Records(config, folder, processes)
         self._resumed = self._records.load_checkpoint()
         start = self._resumed or Checkpoint(0, {}, "", 0.0, 0.0)
-        self._keeper = Keeper(config, folder, processes.is_first, start.arrays)
-        self._saved_update = start.update
+        self._keeper = Keeper(config, folder, processes.is_first)
+        self._saver = Saver(start.update, config.checkpoint_seconds)
         self._evaluated_update = last_update(start.metrics_csv)
         self._compile_s, self._train_s = start.compile_s, start.train_s
         self._failed: dict[int, int] = {}  # the update, by the trial's index
@@ -80,20 +81,18 @@ class TrainingLoop:
     def _update(self) -> int:
         """Updates done. Until it is restored, a trainer is behind the checkpoint."""
         trainer = getattr(self, "_trainer", None)
-        return max(self._saved_update, trainer.update if trainer else 0)
+        return max(self._saver.saved_update, trainer.update if trainer else 0)
 
     def run(
         self, learner: Learner | HostLearner, layout: Layout, n_devices: int, origin: Origin | None
     ) -> dict[str, Any]:
         """Trains, writes the summary and returns it. Only the first process has an `origin`."""
         with self._stop, closing(self._progress), closing(self._records), ExitStack() as opened:
+            opened.enter_context(closing(self._saver))
+            self._saver.shares_cores = layout.on_cpu
             try:
                 with lean_tracing(), mending_cache():
-                    self._compile(learner, layout, opened)
-                is_new = self._resumed is None
-                self._open_files()
-                if is_new and self._config.init_from:
-                    self._start_from(origin, layout)
+                    self._set_up(learner, layout, origin, opened)
                 self._train()
                 return self._finish(n_devices)
             except StoppedError:
@@ -105,7 +104,14 @@ class TrainingLoop:
                     raise EngineError(f"{error} {saved} {how_to_resume(self._folder)}") from error
                 raise
 
-    def _compile(self, learner: Learner | HostLearner, layout: Layout, opened: ExitStack) -> None:
+    def _set_up(
+        self,
+        learner: Learner | HostLearner,
+        layout: Layout,
+        origin: Origin | None,
+        opened: ExitStack,
+    ) -> None:
+        """Compiles every program, several at once, and gives the seeds their states."""
         config, seeds = self._config, [trial.seed for trial in self._trials]
         settings = f" of each of {config.n_settings} settings" if config.sweep else ""
         self._progress.say(f"Compiling {config.method} for {config.seeds} seed(s){settings}.")
@@ -120,8 +126,6 @@ class TrainingLoop:
             self._evaluator = HostEvaluator(learner.open_evaluator, threads, seeds)
         else:
             self._trainer = Trainer(learner, config, layout)
-            if advice := advise_on_idleness(self._trainer.program, config, layout):
-                self._progress.say(advice)
             self._stop_if_asked()
             self._evaluator = Evaluator(
                 evaluation_of(learner, config, layout.split),
@@ -134,29 +138,39 @@ class TrainingLoop:
             )
         count = count_floats(self._trainer.params) // layout.n_slots
         self._progress.say(f"Each seed has {count:,} parameters.")
+        self._stop_if_asked()
+        resumed, self._resumed = self._resumed, None
+        if resumed is None:
+            self._trainer.start()
+        else:
+            self._keeper.best = announce(self._keeper.best_in(resumed.arrays), layout)
+            self._trainer.restore(resumed.arrays, resumed.update)
+        if isinstance(self._evaluator, Evaluator):
+            self._evaluator.wait_until_compiled()
+            self._evaluator.expect(config.final_episodes)
+            if advice := advise_on_idleness(self._trainer.program, config, layout):
+                self._progress.say(advice)
         self._compile_s += time.perf_counter() - started
 
-    def _open_files(self) -> None:
-        if self._resumed is not None:
-            self._trainer.restore(self._resumed.arrays, self._resumed.update)
-            self._resumed = None
+        if resumed is not None:
             self._progress.say(f"Resuming {self._folder.path} from update {self._update}.")
             self._report_failures()
         of_team, _ = part_agents(dict.fromkeys(self._evaluator.names))
         self._records.open([*of_team, *self._trainer.metric_names])
+        if resumed is None and config.init_from:
+            self._start_from(origin)
 
-    def _start_from(self, origin: Origin | None, layout: Layout) -> None:
+    def _start_from(self, origin: Origin | None) -> None:
         arrays = self._trainer.snapshot()
         if origin is not None:
             arrays = transplant(origin.weights, arrays)
             self._folder.write_origin(origin.record)
-        self._trainer.restore(announce(arrays, layout), update=0)
+        self._trainer.restore(arrays, update=0)
 
     def _train(self) -> None:
         total, every = self._config.total_updates, self._config.eval_every
-        chunk, call_seconds = 1, max(self._processes.all_gather(self._trainer.call_seconds))
+        chunk, call_seconds = 1, max(self._processes.all_gather(self._trainer.time_a_call()))
         chunk_seconds = min(max(_CHUNK_SECONDS, 10 * call_seconds), _LONGEST_CHUNK_SECONDS)
-        save_at = time.monotonic() + self._config.checkpoint_seconds
         first_update = self._update + 1
         self._progress.start(self._update, total)
         self._keeper.keep_if_due(self._update, self._trainer.weights)
@@ -174,7 +188,7 @@ class TrainingLoop:
             started, before = time.perf_counter(), self._update
             self._trainer.advance(until)
             clocks = self._processes.all_gather(
-                [time.perf_counter() - started, time.monotonic() >= save_at]
+                [time.perf_counter() - started, self._saver.is_due()]
             )
             elapsed, is_time_to_save = max(seconds for seconds, _ in clocks), clocks[0][1]
             chunk = max(1, int(chunk_seconds * (until - before) / elapsed))
@@ -187,8 +201,7 @@ class TrainingLoop:
             self._write_rows_if_due()
             self._progress.show(self._update, self._mean_return)
             if is_time_to_save:
-                self._save()
-                save_at = time.monotonic() + self._config.checkpoint_seconds
+                self._begin_saving()
         self._progress.close()
 
     def _stop_if_asked(self) -> None:
@@ -228,7 +241,7 @@ class TrainingLoop:
     def _score_best(self) -> dict[str, Any]:
         """On the summary's episodes, as those that chose the weights flatter them."""
         config, best = self._config, self._keeper.best
-        self._keeper.save_best(self._update)
+        self._keeper.save_best(self._update, best)
         scores = self._final_scores(self._trainer.params_from(best))
         return {
             "updates": best["update"].tolist(),
@@ -278,19 +291,31 @@ class TrainingLoop:
             self._failed[index] = update
 
     def _save(self) -> None:
-        if self._update > self._saved_update:
-            arrays = self._trainer.snapshot() | self._keeper.for_checkpoint
-            self._records.save(Checkpoint(self._update, arrays, "", self._compile_s, self._train_s))
-            self._saved_update = self._update
-            self._keeper.save_best(self._update)
-            self._processes.wait()  # so that none reports a save that failed
+        """Returns once this update is on the disk."""
+        self._begin_saving()
+        self._saver.finish()
+        self._processes.wait()  # so that none reports a save that failed
+
+    def _begin_saving(self) -> None:
+        self._saver.begin(self._update, self._copy_state)
+
+    def _copy_state(self) -> Write:
+        arrays, best = self._trainer.snapshot() | self._keeper.for_checkpoint, self._keeper.best
+        seconds = self._compile_s, self._train_s
+        checkpoint = Checkpoint(self._update, arrays, self._records.rows, *seconds)
+
+        def write() -> None:
+            self._records.save(checkpoint)
+            self._keeper.save_best(checkpoint.update, best)
+
+        return write
 
     def _save_after_a_fault(self) -> bool:
         """Whether anything is saved. The fault may have taken the state or the disk with it."""
         if self._processes.count == 1:
             with suppress(Exception):
                 self._save()
-        return 0 < self._saved_update == self._update
+        return 0 < self._saver.saved_update == self._update
 
     def _interruption(self) -> Interrupted:
         trainer = getattr(self, "_trainer", None)

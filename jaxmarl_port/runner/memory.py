@@ -1,19 +1,19 @@
 """Whether a run fits its devices, and whether it fills them."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import MAX_TRIALS, Config, Footprint
-from jaxmarl_port.core.options import flag
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.machine import host_memory
 
-# Saving holds the state three times: on the devices, gathered, and as the file's bytes.
-_COPIES_WHILE_SAVING = 3
 # With less working memory than this, an H100 is estimated to spend longer on launching an
 # update's kernels than on running them.
-_BUSY_BYTES = 256 * 2**20
+BUSY_BYTES = 256 * 2**20
+# Of the states on a device, with the seeds that we advise. It fits any card, and saves in seconds.
+_MOST_ADVISED_BYTES = 2**31
 
 
 def require_memory(footprint: Footprint, layout: Layout) -> None:
@@ -32,10 +32,12 @@ def require_memory_for(compiled: Any, config: Config, layout: Layout) -> None:
 
 
 def _shortage(per_device: int, all_states: int, layout: Layout) -> str | None:
-    on_host = _COPIES_WHILE_SAVING * all_states if layout.processes.is_first else 0
+    # Saving gathers the state from its shards, and from other processes' messages.
+    copies = 2 if layout.processes.count == 1 else 3
+    on_host = copies * all_states if layout.processes.is_first else 0
     devices, on_device = layout.mesh.local_devices, None
     if layout.on_cpu:
-        on_host += per_device * len(devices) - (all_states if layout.processes.count == 1 else 0)
+        on_host += per_device * len(devices)
     elif limit := (devices[0].memory_stats() or {}).get("bytes_limit"):
         on_device = shortage(per_device, limit, "each device")
     return on_device or shortage(on_host, host_memory(), "this process")
@@ -58,19 +60,30 @@ def planned_bytes(compiled: Any) -> int:
     return plan.argument_size_in_bytes + results + plan.temp_size_in_bytes
 
 
+def working_bytes(compiled: Any) -> int:
+    """The part of `planned_bytes` that is not the arguments'."""
+    return planned_bytes(compiled) - compiled.memory_analysis().argument_size_in_bytes
+
+
+def worth_splitting(config: Config, footprint: Footprint) -> Callable[[int], bool]:
+    """Whether that many devices can share a seed's batch, and each would still be busy."""
+    return lambda count: footprint.working_bytes >= count * BUSY_BYTES and config.can_split(count)
+
+
 def advise_on_idleness(compiled: Any, config: Config, layout: Layout) -> str | None:
-    """What to raise, if the `compiled` update is too small to keep an accelerator busy."""
+    """How many seeds to train, if the `compiled` update cannot keep an accelerator busy."""
     if layout.on_cpu:
         return None
-    working = max(compiled.memory_analysis().temp_size_in_bytes, 1)
-    if 2 * working > _BUSY_BYTES:
-        return None
-    per_device = 2 ** round(math.log2(layout.seeds_per_device * _BUSY_BYTES / working))
-    seeds = min(per_device * layout.mesh.size, MAX_TRIALS) // config.n_settings
-    batch = "".join(
-        f" or a larger {flag(name)}" for name in config.footprint().options_to_lower[:1]
+    plan = compiled.memory_analysis()
+    room = min(
+        BUSY_BYTES / max(plan.temp_size_in_bytes, 1),
+        _MOST_ADVISED_BYTES / max(plan.argument_size_in_bytes, 1),
     )
+    if room < 2:
+        return None
+    per_device = 2 ** math.floor(math.log2(layout.seeds_per_device * room))
+    seeds = min(per_device * layout.mesh.size, MAX_TRIALS) // config.n_settings
     return (
-        "This run leaves most of each accelerator idle. By estimate, it takes about "
-        f"--seeds {seeds} to keep them busy. A --sweep{batch} also uses the room."
+        "This run leaves most of each accelerator idle. By estimate, there is room for "
+        f"--seeds {seeds}, or for a --sweep of that many runs."
     )

@@ -50,18 +50,25 @@ class SeedPrograms(ABC):
         # Jitted so that both programs share one trace.
         self._update = jax.jit(with_scans_unrolled(update) if layout.vmaps_seeds else update)
         self.start = over_seeds(self._start_seed, layout, (PER_SEED, PER_SEED), RUN_SPECS)
+        self._trial_shapes = self._slots_like(of_slot(self.trials, 0))
+        self.run_shapes: SeedRun = self.start.eval_shape(*self._trial_shapes)
 
     @abstractmethod
     def lower_update(self) -> Lowered:
         """From shapes alone, so that it needs no device."""
 
+    def lower_start(self) -> Lowered:
+        return self.start.lower(*self._trial_shapes)
+
     def _lower(self, program: Any, *of_one_slot: Any) -> Lowered:
         """For the runs, their settings, and further arguments like `of_one_slot`."""
-        slots = jax.tree.map(
-            lambda x: jax.ShapeDtypeStruct((self.layout.n_slots, *x.shape), x.dtype),
-            (*of_slot(self.trials, 0), *of_one_slot),
+        return program.lower(self.run_shapes, self._trial_shapes[1], *self._slots_like(of_one_slot))
+
+    def _slots_like(self, of_one_slot: Any) -> Any:
+        n_slots = self.layout.n_slots
+        return jax.tree.map(
+            lambda x: jax.ShapeDtypeStruct((n_slots, *x.shape), x.dtype), of_one_slot
         )
-        return program.lower(self.start.eval_shape(*slots[:2]), *slots[1:])
 
     def _start_seed(self, seed: Array, setting: Settings) -> SeedRun:
         state = self._init(stream_key(seed, Stream.TRAINING), **setting)

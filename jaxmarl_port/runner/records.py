@@ -1,6 +1,5 @@
 """What a training run writes to its folder. Of several processes, only the first writes."""
 
-import dataclasses
 import logging
 import os
 from collections.abc import Sequence
@@ -15,7 +14,7 @@ from jaxmarl_port.core.options import changed
 from jaxmarl_port.runner.cluster.processes import ProcessGroup
 from jaxmarl_port.runner.tensorboard import TensorBoard
 from jaxmarl_port.runner.wandb import WandB
-from jaxmarl_port.storage.checkpoint import Checkpoint, Checkpoints, decode, encode
+from jaxmarl_port.storage.checkpoint import Checkpoint, Checkpoints
 from jaxmarl_port.storage.clock import ClockFile, read_clock
 from jaxmarl_port.storage.columns import COUNTS
 from jaxmarl_port.storage.folder import RunFolder
@@ -44,7 +43,10 @@ class Records:
         self._in_the_way: list[Path] = []
 
     def load_checkpoint(self) -> Checkpoint | None:
-        """The latest, on every process. Whatever could refuse the folder is read here."""
+        """The latest, with its arrays on the first process only.
+
+        Whatever could refuse the folder is read here.
+        """
         latest = None
         if self._processes.is_first:
             latest = self._checkpoints.load_latest(to_train_on=True)
@@ -52,8 +54,8 @@ class Records:
             read_clock(self._folder.clock)
             read_agents(self._folder.agents)
         if self._processes.count > 1:
-            content = self._processes.announce(encode(latest) if latest else b"")
-            latest = latest or (decode(content) if content else None)
+            first = self._processes.all_gather(latest and vars(latest) | {"arrays": {}})[0]
+            latest = latest or (first and Checkpoint(**first))
         self._earlier_rows = latest.metrics_csv if latest else ""
         return latest and latest.renamed(self._config.former_array_names)
 
@@ -98,11 +100,14 @@ class Records:
         if self._agents is not None:
             self._agents.append([_of_agents(row) for row in rows if _agents_differ(row)])
 
+    @property
+    def rows(self) -> str:
+        """The text of metrics.csv so far."""
+        return self._metrics.text if self._metrics else self._earlier_rows
+
     def save(self, checkpoint: Checkpoint) -> None:
-        """With the rows so far."""
         if self._processes.is_first:
-            rows = self._metrics.text if self._metrics else self._earlier_rows
-            self._checkpoints.save(dataclasses.replace(checkpoint, metrics_csv=rows))
+            self._checkpoints.save(checkpoint)
             self._folder.summary.unlink(missing_ok=True)  # of the shorter run that this one extends
 
     def write_summary(self, summary: dict[str, Any]) -> None:

@@ -1,47 +1,81 @@
 """Holds every seed, and trains those whose games are in the compiled program."""
 
 import time
+from functools import cached_property
 from typing import Any
 
 import jax
 import numpy as np
+from jax.stages import Compiled
 
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.learner import Learner
+from jaxmarl_port.runner.compilation import compile_in_thread, compile_program
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.memory import require_memory_for
 from jaxmarl_port.runner.programs import DevicePrograms, SeedPrograms
 from jaxmarl_port.runner.states import RUN_SPECS, SeedRun
-from jaxmarl_port.runner.transfer import fetch, gather, place
+from jaxmarl_port.runner.transfer import fetch, gather, place, scatter
 from jaxmarl_port.storage.checkpoint import failures_in
 from jaxmarl_port.storage.kept import PARAMS
-from jaxmarl_port.storage.trees import NamedArrays, from_named_arrays, name_leaves
+from jaxmarl_port.storage.trees import NamedArrays, from_named_arrays, name_leaves, require_fit
 
 
 class SeedStates:
     """Every seed's state on the devices, and what both trainers do with it."""
 
-    call_seconds = 0.0  # what `advance` costs besides its updates
-
     def __init__(self, programs: SeedPrograms) -> None:
-        """Compiles both programs, and starts every seed."""
-        self._layout = layout = programs.layout
-        seeds, self._settings = place(programs.trials, layout)
-        start = programs.start.lower(seeds, self._settings).compile()
-        self.program = programs.lower_update().compile()
-        require_memory_for(self.program, programs.config, layout)
-        layout.processes.wait()  # a collective would not wait long for one that still compiles
-        self._runs: SeedRun = start(seeds, self._settings)
+        """Begins to compile the update. There is no state until `start` or `restore`."""
+        self._programs, self._layout = programs, (layout := programs.layout)
+        self._seeds, self._settings = place(programs.trials, layout)
+        self._compiling = compile_in_thread(
+            programs.lower_update(), layout.on_cpu, layout.processes.count
+        )
+        self._runs = programs.run_shapes
         self.update = 0  # of the seeds that have not failed
+
+    @cached_property
+    def program(self) -> Compiled:
+        """The update, once it is compiled and known to fit."""
+        program = self._compiling.result()
+        require_memory_for(program, self._programs.config, self._layout)
+        return program
+
+    def start(self) -> None:
+        """Gives every seed its first state."""
+        start = compile_program(self._programs.lower_start(), self._layout.on_cpu, runs_once=True)
+        self._wait_until_all_can_train()
+        self._runs = start(self._seeds, self._settings)
+
+    def restore(self, arrays: NamedArrays, update: int) -> None:
+        """From a snapshot on the first process, which it empties. Any other state goes first."""
+        shapes = self._saved_part(self._programs.run_shapes)
+        if self._layout.processes.is_first:
+            require_fit(arrays, self._template(shapes))
+        self._wait_until_all_can_train()
+        games = self._runs.games if shapes.games is None else None  # which no snapshot has
+        self._runs = self._programs.run_shapes
+        runs = scatter(arrays, shapes, self._layout, RUN_SPECS)
+        self._runs = runs._replace(games=games) if runs.games is None else runs
+        self.update = update
+
+    def _wait_until_all_can_train(self) -> None:
+        """A collective would not wait long for a process that still compiles."""
+        _ = self.program
+        self._layout.processes.wait()
 
     @property
     def params(self) -> Any:
-        """Each leaf is [slots, ...]."""
+        """Each leaf is [slots, ...]. Before there is a state, they are only shapes."""
         return self._runs.state.params
 
     @property
     def metric_names(self) -> list[str]:
         return list(self._runs.totals)
+
+    def time_a_call(self) -> float:
+        """The seconds that `advance` takes besides its updates."""
+        return 0.0
 
     def failures(self) -> dict[int, int]:
         """The update at which each lost seed turned NaN, by the seed's index."""
@@ -56,7 +90,10 @@ class SeedStates:
 
     def snapshot(self) -> NamedArrays:
         """Each array is [seeds, ...], so that any layout can restore it. Process 0 gets them."""
-        return self._unpadded(gather(name_leaves(self._saved_part()), self._layout))
+        arrays = gather(name_leaves(self._saved_part(self._runs)), self._layout)
+        if self._layout.on_cpu:  # where an array may be a view of what the next update overwrites
+            arrays = {name: np.require(x, requirements="OWNDATA") for name, x in arrays.items()}
+        return self._unpadded(arrays)
 
     def weights(self) -> NamedArrays:
         """The part of a snapshot that a policy needs. Every process gets it."""
@@ -67,13 +104,6 @@ class SeedStates:
         """As `params`, from what `weights` gave earlier."""
         params = from_named_arrays(weights, self._template(self.params), PARAMS)
         return place(jax.tree.map(self._layout.pad, params), self._layout)
-
-    def restore(self, arrays: NamedArrays, update: int) -> None:
-        template = self._template(self._saved_part())
-        runs = jax.tree.map(self._layout.pad, from_named_arrays(arrays, template))
-        runs = place(runs, self._layout, RUN_SPECS)
-        self._runs = runs._replace(games=self._runs.games) if runs.games is None else runs
-        self.update = update
 
     def _unpadded(self, arrays: NamedArrays) -> NamedArrays:
         """[slots, ...] to [seeds, ...]."""
@@ -86,8 +116,8 @@ class SeedStates:
             tree,
         )
 
-    def _saved_part(self) -> SeedRun:
-        return self._runs
+    def _saved_part(self, runs: SeedRun) -> SeedRun:
+        return runs
 
 
 class Trainer(SeedStates):
@@ -95,10 +125,12 @@ class Trainer(SeedStates):
 
     def __init__(self, learner: Learner, config: Config, layout: Layout) -> None:
         super().__init__(DevicePrograms(learner, config, layout))
-        # Seeds that take turns on a CPU are copied in and out, with their replay buffers.
+
+    def time_a_call(self) -> float:
+        """Seeds that take turns on a CPU are copied in and out, with their replay buffers."""
         started = time.perf_counter()
-        self.advance(0)
-        self.call_seconds = time.perf_counter() - started
+        self.advance(self.update)
+        return time.perf_counter() - started
 
     def advance(self, until: int) -> None:
         """Trains every seed up to update `until`. Padding and failed seeds stand still."""

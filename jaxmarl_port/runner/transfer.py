@@ -12,7 +12,8 @@ from jax.sharding import NamedSharding
 
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.seeds import PER_SEED, shardings
-from jaxmarl_port.storage.trees import NamedArrays, is_key
+from jaxmarl_port.storage.tensor_file import bytes_of
+from jaxmarl_port.storage.trees import NamedArrays, is_key, map_stored
 
 
 def place(tree: Any, layout: Layout, specs: Any = PER_SEED) -> Any:
@@ -29,6 +30,39 @@ def place(tree: Any, layout: Layout, specs: Any = PER_SEED) -> Any:
         lambda sharding, part: jax.tree.map(lambda leaf: place_leaf(leaf, sharding), part),
         shardings(layout, specs),
         tree,
+    )
+
+
+def scatter(arrays: NamedArrays, template: Any, layout: Layout, specs: Any) -> Any:
+    """Puts the first process's `arrays`, each [seeds, ...], on the devices, as a tree like
+    `template`, [slots, ...]. Each process gets only its own devices' parts.
+
+    It empties `arrays` as it goes, so that the host's copy shrinks as the devices' grows.
+    """
+    processes = layout.processes
+
+    def scatter_leaf(name: str, like: Any, sharding: NamedSharding) -> Array:
+        if not like.size:
+            empty = np.empty(like.shape, like.dtype)
+            return jax.make_array_from_callback(like.shape, sharding, empty.__getitem__)
+        whole, indices = arrays.pop(name, None), sharding.devices_indices_map(like.shape)
+
+        def parts_for(process: int) -> list[np.ndarray]:
+            theirs = (indices[d] for d in layout.mesh.devices.flat if d.process_index == process)
+            return [layout.pad(whole, slots)[:, *rest] for slots, *rest in theirs]
+
+        sent = processes.hand_out(lambda other: b"".join(map(bytes_of, parts_for(other))))
+        parts = (
+            parts_for(jax.process_index())
+            if processes.is_first
+            else np.frombuffer(sent, like.dtype).reshape(-1, *sharding.shard_shape(like.shape))
+        )
+        own = (device for device in layout.mesh.devices.flat if device in layout.mesh.local_devices)
+        shards = [jax.device_put(part, device) for part, device in zip(parts, own, strict=True)]
+        return jax.make_array_from_single_device_arrays(like.shape, sharding, shards)
+
+    return map_stored(
+        scatter_leaf, template, jax.tree.broadcast(shardings(layout, specs), template)
     )
 
 

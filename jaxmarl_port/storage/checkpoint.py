@@ -10,16 +10,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
-from safetensors import SafetensorError
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.files import set_aside, write_atomically
+from jaxmarl_port.storage.tensor_file import MalformedError, bytes_of, file_parts, read_arrays
 from jaxmarl_port.storage.trees import NamedArrays
 
 logger = logging.getLogger(__name__)
 
 FILE_NAME = re.compile(r"update_([0-9]{10})\.safetensors")
+_PROGRESS, _METRICS, _CHECKSUM = (
+    "progress.json",
+    "metrics.csv",
+    "crc32",
+)  # beside the state's arrays
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Checkpoints:
         for in_the_way in {path, *self._damaged}:
             if os.path.lexists(in_the_way):
                 logger.warning("%s is kept as %s.", in_the_way, set_aside(in_the_way).name)
-        write_atomically(path, encode(checkpoint))
+        write_checkpoint(path, checkpoint)
         for replaced in self._good[:-1]:
             replaced.unlink(missing_ok=True)
         self._good, self._damaged = [*self._good[-1:], path], []
@@ -95,6 +99,7 @@ class Checkpoints:
         return latest
 
     def _newest_first(self) -> Iterator[Checkpoint]:
+        """Only the first has its arrays, so that two states are never in memory."""
         try:
             names = os.listdir(self._folder)  # noqa: PTH208 - `glob` would hide an error
         except FileNotFoundError:
@@ -102,7 +107,7 @@ class Checkpoints:
         for name in sorted(filter(FILE_NAME.fullmatch, names), reverse=True):
             path = self._folder / name
             try:
-                checkpoint = decode(path.read_bytes())
+                checkpoint = read_checkpoint(path, with_arrays=not self._good)
             except DamagedCheckpointError:
                 self._damaged.append(path)
             except FileNotFoundError:
@@ -123,31 +128,36 @@ def file_name(update: int) -> str:
     return f"update_{update:010d}.safetensors"
 
 
-def encode(checkpoint: Checkpoint) -> bytes:
+def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     progress = {name: getattr(checkpoint, name) for name in ("update", "compile_s", "train_s")}
-    # safetensors scrambles, without a word, any array that is not in C order.
-    tensors = {name: np.asarray(array, order="C") for name, array in checkpoint.arrays.items()}
-    tensors["progress.json"] = np.frombuffer(json.dumps(progress).encode(), np.uint8)
-    tensors["metrics.csv"] = np.frombuffer(checkpoint.metrics_csv.encode(), np.uint8)
-    return safetensors.numpy.save(tensors | {"crc32": _checksum(tensors)})
+    tensors = {name: np.asarray(array) for name, array in checkpoint.arrays.items()}
+    tensors[_PROGRESS] = np.frombuffer(json.dumps(progress).encode(), np.uint8)
+    tensors[_METRICS] = np.frombuffer(checkpoint.metrics_csv.encode(), np.uint8)
+    crc = 0
+    for name in sorted(tensors):
+        crc = _add_to_checksum(crc, name, tensors[name])
+    write_atomically(path, file_parts(tensors | {_CHECKSUM: np.array([crc], np.uint32)}))
 
 
-def decode(content: bytes) -> Checkpoint:
+def read_checkpoint(path: Path, with_arrays: bool = True) -> Checkpoint:
+    """The arrays are checked either way."""
+    tensors, crc = {}, 0
     try:
-        tensors = safetensors.numpy.load(content)
-        stored_checksum = tensors.pop("crc32")
-    except (SafetensorError, KeyError, ValueError) as error:
+        for name, array in read_arrays(path):
+            if name != _CHECKSUM:
+                crc = _add_to_checksum(crc, name, array)
+            if with_arrays or name in (_PROGRESS, _METRICS, _CHECKSUM):
+                tensors[name] = array
+    except MalformedError as error:
         raise DamagedCheckpointError from error
-    if not np.array_equal(stored_checksum, _checksum(tensors)):
+    stored = tensors.pop(_CHECKSUM, np.zeros(0))
+    if stored.dtype != np.uint32 or stored.tolist() != [crc]:
         raise DamagedCheckpointError
-    progress = json.loads(tensors.pop("progress.json").tobytes())
-    metrics_csv = tensors.pop("metrics.csv").tobytes().decode()
+    progress = json.loads(tensors.pop(_PROGRESS).tobytes())
+    metrics_csv = tensors.pop(_METRICS).tobytes().decode()
     return Checkpoint(arrays=tensors, metrics_csv=metrics_csv, **progress)
 
 
-def _checksum(tensors: NamedArrays) -> np.ndarray:
-    crc = 0
-    for name, array in sorted(tensors.items()):
-        crc = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), crc)
-        crc = zlib.crc32(array.reshape(-1).view(np.uint8).data, crc)
-    return np.array([crc], np.uint32)
+def _add_to_checksum(crc: int, name: str, array: np.ndarray) -> int:
+    crc = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(errors="replace"), crc)
+    return zlib.crc32(bytes_of(array), crc)

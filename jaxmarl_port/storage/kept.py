@@ -3,16 +3,15 @@
 from pathlib import Path
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.files import write_atomically
 from jaxmarl_port.core.keep import Choice
 from jaxmarl_port.storage.checkpoint import (
     FILE_NAME,
     Checkpoint,
     Checkpoints,
     DamagedCheckpointError,
-    decode,
-    encode,
     file_name,
+    read_checkpoint,
+    write_checkpoint,
 )
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.trees import NamedArrays
@@ -25,7 +24,7 @@ def save_kept(folder: RunFolder, update: int, weights: NamedArrays, is_best: boo
     """`weights` has the arrays under `PARAMS`, and `update` and `failed`, each [trials, ...]."""
     folder.kept.mkdir(exist_ok=True)
     path = folder.kept / _name_of("best" if is_best else update)
-    write_atomically(path, encode(Checkpoint(update, weights, "", 0.0, 0.0)))
+    write_checkpoint(path, Checkpoint(update, weights, "", 0.0, 0.0))
 
 
 def kept_updates(folder: RunFolder) -> list[int]:
@@ -44,7 +43,7 @@ def load_chosen(folder: RunFolder, choice: Choice) -> Checkpoint:
     for path in (folder.kept / _name_of(choice), folder.checkpoints / _name_of(choice)):
         if path.is_file():
             try:
-                return decode(path.read_bytes())
+                return read_checkpoint(path)
             except DamagedCheckpointError:
                 raise InputError(f"{path} is damaged. Restore it, or choose another.") from None
     if choice == "best":

@@ -1,5 +1,6 @@
 """Pytrees as flat, named NumPy arrays, and back."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -36,16 +37,38 @@ def from_named_arrays(arrays: NamedArrays, template: Any, prefix: str = "") -> A
 
     def restore(path: Any, leaf: Any) -> Any:
         name = "/".join(part for part in (prefix, _name(path)) if part)
-        wanted = jax.eval_shape(jax.random.key_data, leaf) if is_key(leaf) else leaf
-        stored = arrays.get(name)
-        if stored is None or (stored.shape, stored.dtype) != (wanted.shape, wanted.dtype):
-            found = "missing" if stored is None else f"{stored.dtype}{list(stored.shape)}"
-            raise MisfitError(
-                f"{name} is {found}, and should be {wanted.dtype}{list(wanted.shape)}"
-            )
+        stored = _fitting(arrays, name, _as_stored(leaf))
         return jax.random.wrap_key_data(jax.device_put(stored)) if is_key(leaf) else stored
 
     return jax.tree.map_with_path(restore, template)
+
+
+def require_fit(arrays: NamedArrays, template: Any) -> None:
+    for path, leaf in jax.tree.leaves_with_path(template):
+        _fitting(arrays, _name(path), _as_stored(leaf))
+
+
+def map_stored(make: Callable[..., Any], template: Any, *trees: Any) -> Any:
+    """A tree like `template`, from `make` of each leaf's name, its stored shape and type, and its
+    leaves in `trees`."""
+
+    def make_leaf(path: Any, leaf: Any, *others: Any) -> Any:
+        made = make(_name(path), _as_stored(leaf), *others)
+        return jax.random.wrap_key_data(made) if is_key(leaf) else made
+
+    return jax.tree.map_with_path(make_leaf, template, *trees)
+
+
+def _as_stored(leaf: Any) -> Any:
+    return jax.eval_shape(jax.random.key_data, leaf) if is_key(leaf) else leaf
+
+
+def _fitting(arrays: NamedArrays, name: str, wanted: Any) -> np.ndarray:
+    stored = arrays.get(name)
+    if stored is None or (stored.shape, stored.dtype) != (wanted.shape, wanted.dtype):
+        found = "missing" if stored is None else f"{stored.dtype}{list(stored.shape)}"
+        raise MisfitError(f"{name} is {found}, and should be {wanted.dtype}{list(wanted.shape)}")
+    return stored
 
 
 def _name(path: Any) -> str:

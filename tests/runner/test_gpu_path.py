@@ -49,6 +49,7 @@ def test_a_nan_seed_stops_alone():
         config = ToyConfig(seeds=3, nan_seed=nan_seed)
         layout = Layout.spread(jax.devices()[:2], 3, config.can_split)
         trainer = Trainer(config.make_learner(layout.split), config, layout)
+        trainer.start()
         for until in (min(15, updates), updates):
             trainer.advance(until)
         return trainer.failures(), trainer.snapshot()
@@ -89,6 +90,7 @@ def test_a_chunk_sends_nothing_but_its_end_and_fetches_nothing():
     config = ToyConfig(seeds=4)
     layout = Layout.spread(jax.devices()[:2], 4, config.can_split)
     trainer = Trainer(config.make_learner(layout.split), config, layout)
+    trainer.start()
     with jax.transfer_guard("disallow"):  # which lets only explicit transfers through
         trainer.advance(6)
     assert list(trainer.mean_metrics()["even_update"]) == [4] * 4

@@ -11,6 +11,7 @@ from jax.experimental import io_callback
 
 from jaxmarl_envs.batch import BatchStep, step_and_restart_keys
 from jaxmarl_envs.core import TimeStep, episode_seed
+from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.host.pool import Pool
 from jaxmarl_envs.host.steps import with_global_state
 
@@ -29,6 +30,12 @@ class HostBatch:
     """Use it under `jit` and `scan`, but outside `vmap` and `shard_map`. Its state is empty."""
 
     def __init__(self, pool: Pool) -> None:
+        platforms = jax.config.values["jax_platforms"]
+        if platforms and "cpu" not in platforms.split(","):
+            raise InputError(
+                f"A game on the host needs JAX's CPU too, which JAX_PLATFORMS={platforms} leaves "
+                f"out. Set JAX_PLATFORMS={platforms},cpu."
+            )
         self.pool = pool
         self._holds_errors = False
 

@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn, Self
 
@@ -106,6 +107,14 @@ class ProcessGroup:
         self._send(_DATA + content)
         return content
 
+    def hand_out(self, content_for: Callable[[int], bytes]) -> bytes:
+        """What the first process has for this one, by its index. The first itself gets nothing."""
+        if not self.is_first:
+            return self._receive(0)
+        for other in self._links:
+            self._send(_DATA + content_for(other), to=[other])
+        return b""
+
     def all_gather(self, value: Any) -> list[Any]:
         """Every process's `value`, which JSON must be able to hold."""
         values = self.collect(json.dumps(value).encode())
@@ -138,11 +147,11 @@ class ProcessGroup:
                 link.close()
         jax.distributed.shutdown()
 
-    def _send(self, message: bytes) -> None:
+    def _send(self, message: bytes, to: list[int] | None = None) -> None:
         with self._sending:
-            for link in self._links.values():
+            for other in to or self._links:
                 with contextlib.suppress(OSError):  # its listener deals with a lost process
-                    link.send_bytes(message)
+                    self._links[other].send_bytes(message)
 
     def _receive(self, other: int) -> bytes:
         message = self._inboxes[other].get()

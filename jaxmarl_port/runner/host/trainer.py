@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from jaxmarl_port.core.config import Config, list_trials
 from jaxmarl_port.core.host import HostLearner
@@ -18,6 +18,7 @@ from jaxmarl_port.runner.seeds import Stream, shardings, stream_key
 from jaxmarl_port.runner.states import SeedRun
 from jaxmarl_port.runner.trainer import SeedStates
 from jaxmarl_port.runner.transfer import place
+from jaxmarl_port.storage.trees import NamedArrays
 
 
 class HostTrainer(SeedStates):
@@ -98,33 +99,65 @@ class HostTrainer(SeedStates):
             if not failed
         }
 
+    def restore(self, arrays: NamedArrays, update: int) -> None:
+        shapes = self._programs.run_shapes
+        if self._runs is shapes and jax.tree.leaves(shapes.games):
+            self.start()  # for fresh games
+        super().restore(arrays, update)
+
     def _learn_from(self, rollouts: dict[int, Any]) -> SeedRun:
-        layout = self._layout
+        layout, shapes = self._layout, self._rollout_shapes
         is_due = place(np.isin(np.arange(layout.n_slots), list(rollouts)), layout)
         sharding = shardings(layout, ROLLOUT_SPEC)
+        length, n_games = jax.tree.leaves(shapes)[0].shape[:2]
+        indices = sharding.addressable_devices_indices_map((layout.n_slots, length, n_games))
 
-        def place_part(whole: jax.ShapeDtypeStruct, played: dict[int, Any]) -> Array:
-            shape = (layout.n_slots, *whole.shape)
-
-            def part_of(slot: int, games: slice) -> np.ndarray:
-                if slot not in played:  # it stands still
-                    return np.zeros(sharding.shard_shape(shape)[1:], whole.dtype)
-                own = self._collectors[slot].games
-                first, last, _ = games.indices(whole.shape[1])
-                return np.asarray(played[slot])[:, first - own.start : last - own.start]
-
-            def on_device(index: Any) -> np.ndarray:
-                parts = [part_of(slot, index[2]) for slot in range(layout.n_slots)[index[0]]]
-                return parts[0][None] if len(parts) == 1 else np.stack(parts)
-
-            return jax.make_array_from_callback(shape, sharding, on_device)
+        def part_for(device: Any) -> Any:
+            slots, _, games = indices[device]
+            own = self._own_games(device)
+            first, last = (edge - own.start for edge in games.indices(n_games)[:2])
+            played = [
+                rollouts[slot] if slot in rollouts else _blank(shapes, len(own))  # it stands still
+                for slot in range(layout.n_slots)[slots]
+            ]
+            # A rollout that was played on an accelerator stays there.
+            is_on_device = layout.vmaps_seeds and not self._learner.overlaps
+            join = _join_on_device if is_on_device else _join_on_host
+            return jax.device_put(join(played, first, last), device)
 
         placed = jax.tree.map(
-            lambda whole, *arrays: place_part(whole, dict(zip(rollouts, arrays, strict=True))),
-            self._rollout_shapes,
-            *rollouts.values(),
+            lambda whole, *parts: jax.make_array_from_single_device_arrays(
+                (layout.n_slots, *whole.shape), sharding, list(parts)
+            ),
+            shapes,
+            *map(part_for, indices),
         )
         return jax.block_until_ready(self.program(self._runs, self._settings, is_due, placed))
 
-    def _saved_part(self) -> SeedRun:
-        return self._runs._replace(games=None)
+    def _own_games(self, device: Any) -> range:
+        """Those that this process plays for the seeds on `device`."""
+        ((group, _),) = np.argwhere(self._layout.mesh.devices == device)
+        return self._threads.placement(group).games(
+            jax.tree.leaves(self._rollout_shapes)[0].shape[1]
+        )
+
+    def _saved_part(self, runs: SeedRun) -> SeedRun:
+        return runs._replace(games=None)
+
+
+def _blank(shapes: Any, n_games: int) -> Any:
+    return jax.tree.map(lambda x: np.zeros((x.shape[0], n_games, *x.shape[2:]), x.dtype), shapes)
+
+
+@partial(jax.jit, static_argnums=(1, 2))
+def _join_on_device(rollouts: list[Any], first: int, last: int) -> Any:
+    """These games of each seed's rollout, [T, B, ...], as [seeds, T, last - first, ...]."""
+    return jax.tree.map(lambda *seeds: jnp.stack([x[:, first:last] for x in seeds]), *rollouts)
+
+
+def _join_on_host(rollouts: list[Any], first: int, last: int) -> Any:
+    def join(*seeds: Any) -> np.ndarray:
+        parts = [np.asarray(x)[:, first:last] for x in seeds]
+        return parts[0][None] if len(parts) == 1 else np.stack(parts)
+
+    return jax.tree.map(join, *rollouts)
