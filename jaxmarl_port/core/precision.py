@@ -28,8 +28,11 @@ def _round(operation: JaxprEqn) -> JaxprEqn:
         return operation
 
     def bf16_product(*operands: Array) -> Array:
-        params = operation.params | {"preferred_element_type": jnp.dtype(jnp.float32)}
-        return operation.primitive.bind(*(x.astype(jnp.bfloat16) for x in operands), **params)
+        # cuDNN sums in float32, but has one type for operands and result.
+        result = jnp.float32 if operation.primitive.name == "dot_general" else jnp.bfloat16
+        params = operation.params | {"preferred_element_type": jnp.dtype(result)}
+        product = operation.primitive.bind(*(x.astype(jnp.bfloat16) for x in operands), **params)
+        return product.astype(jnp.float32)
 
     return calling(bf16_product, in_place_of=operation)
 

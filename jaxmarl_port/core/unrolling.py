@@ -11,14 +11,18 @@ import jax
 from jax.extend.core import JaxprEqn
 
 from jaxmarl_port.core.rewriting import calling, operations_in, rewritten
+from jaxmarl_port.core.weight_gradients import keep_backward_kernel
 
 _SMALL_BODY = 64  # operations
 _UNROLLED_BODY = 512
 
 
 def with_scans_unrolled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function` of arrays. A scan that states its own `unroll` keeps it."""
-    return rewritten(function, _unroll)
+    """`function` of arrays. A scan that states its own `unroll` keeps it.
+
+    The same pass prepares its convolutions for seeds that run side by side.
+    """
+    return rewritten(function, lambda operation: keep_backward_kernel(_unroll(operation)))
 
 
 def _unroll(scan: JaxprEqn) -> JaxprEqn:
