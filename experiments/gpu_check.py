@@ -1,15 +1,17 @@
 """Checks and times everything on one GPU: python experiments/gpu_check.py --out gpu-check
 
-On a CPU it runs an accelerator's programs at small sizes, which shows that the check itself works.
+With --cpu it runs an accelerator's programs at small sizes, to show that the check itself works.
 """
 
 import argparse
+import importlib.util
 import json
 import os
 import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -25,16 +27,21 @@ from jaxmarl_port.core.platforms import VMAP_SWITCH
 from jaxmarl_port.runner.machine import count_cores
 from jaxmarl_port.storage.folder import RunFolder
 
-Findings = dict[str, tuple[bool, str]]  # by what was checked: whether it passed, and what was seen
+Findings = dict[str, tuple[bool | None, str]]  # by check: whether it passed, if it ran; what it saw
 
 
 class Run(NamedTuple):
     flags: str
     metric: str
-    mark: float  # for the median seed
+    mark: float | None  # for the median seed; None if learning takes too long for the check
     resumes_exactly: bool = True
+    layout: str = "--seeds 2 --n-devices 1"
 
 
+_PIXELS = (
+    "--env pong --engine device --env-options observation=grey --n-envs 4 --rollout 16 "
+    "--minibatches 1 --eval-episodes 2 --final-episodes 2"
+)
 MAIN_JOB = Run("--n-devices 8", "normalized_return", 0.99)
 # Each mark lies between random play and what a CPU reaches.
 RUNS = {
@@ -49,13 +56,21 @@ RUNS = {
     "pqn": Run("pqn --steps 2e5", "eval_return", -22),
     "host-sync": Run("mappo --env gymnasium/CartPole-v1 --steps 2e4", "eval_return", 60, False),
     "host-overlap": Run("hts --env gymnasium/CartPole-v1 --steps 2e4", "eval_return", 60, False),
+    "bf16": Run("dial --preset fast --updates 500 --precision bf16", "normalized_return", 0.85),
+    "pixels": Run(f"mappo {_PIXELS} --steps 640 --precision bf16", "eval_return", None),
+    "smax": Run("mappo --env smax/2s3z --no-greedy --steps 4e5", "win_rate", 0.5),
+    "split": Run("mappo --steps 2e5", "eval_return", -22, layout="--seeds 1 --n-devices 2"),
 }
 GAMES_TOLERANCE = 1e-4
+# As a share of the largest gradient. TensorFloat-32 keeps 11 bits of an operand, and bfloat16 8.
+CONVOLUTION_TOLERANCES = {"float32": 2e-3, "bf16": 2e-2}
+_VERDICTS = {True: "ok     ", False: "FAILED ", None: "not run"}
 
 
 class Check:
     def __init__(self, out: Path, machine: dict[str, Any]) -> None:
         self.out, self.on_cpu = out, machine["platform"] == "cpu"
+        self.n_devices = machine["n_devices"]
         self.results = Results(machine, out, "float32", repeats=3, quick=self.on_cpu)
         self.catalogue = Catalogue(self.on_cpu, n_devices=1, quick=self.on_cpu)
         self.deadline = 0.0  # of the step in hand, by `time.monotonic`
@@ -72,12 +87,17 @@ class Check:
             by_run = threads.map(lambda name: _or_failure(name, partial(self._method, name)), RUNS)
             return {what: finding for findings in by_run for what, finding in findings.items()}
 
-    def games(self) -> Findings:
-        differences = json.loads(self._python("games", "-m", "jaxmarl_port.bench.agreement"))
-        return {
-            f"{game} steps as on a CPU": (gap <= GAMES_TOLERANCE, f"differs by {gap:.1e} at most")
-            for game, gap in differences.items()
-        }
+    def agreement(self) -> Findings:
+        found = json.loads(self._python("agreement", "-m", "jaxmarl_port.bench.agreement"))
+        findings: Findings = {}
+        for game, gap in found["games"].items():
+            seen = f"differs by {gap:.1e} at most"
+            findings[f"{game} steps as on a CPU"] = gap <= GAMES_TOLERANCE, seen
+        for precision, gap in found["convolutions"].items():
+            is_near = gap <= CONVOLUTION_TOLERANCES[precision]
+            seen = f"differ by {gap:.1e} of the largest"
+            findings[f"a convolution's gradients in {precision} are a CPU's"] = is_near, seen
+        return findings
 
     def rates(self) -> Findings:
         sizes = {"dial": "paper", "dmc": "fast", "mappo": "fast"}
@@ -90,13 +110,17 @@ class Check:
 
     def _method(self, name: str) -> Findings:
         run, whole = RUNS[name], RunFolder(self.out / name)
+        if name == "smax" and importlib.util.find_spec("jaxmarl") is None:
+            return {name: (None, "it needs the jaxmarl package")}
+        if name == "split" and self.n_devices < 2 and not self.on_cpu:
+            return {"sums across devices": (None, "they need two cards")}
         again = RunFolder(self.out / f"{name}-resumed")
-        train = ["-m", "jaxmarl_port", "train", *run.flags.split(), "--seeds=2", "--n-devices=1"]
+        train = ["-m", "jaxmarl_port", "train", *run.flags.split(), *run.layout.split()]
         self._python(name, *train, "--out", whole.path)
         shutil.copytree(whole.path, again.path)
         max(again.checkpoints.iterdir()).unlink()  # as if it had been killed before its last save
         self._python(again.path.name, *train, "--out", again.path, "--resume")
-        findings = {f"{name} learns": self._judge(name, run)}
+        findings: Findings = {} if run.mark is None else {f"{name} learns": self._judge(name, run)}
         if not run.resumes_exactly:  # host games start fresh episodes
             return findings | {f"{name} resumes": self._judge(again.path.name, run)}
         is_same = again.metrics.read_bytes() == whole.metrics.read_bytes()
@@ -104,6 +128,7 @@ class Check:
         return findings | {f"{name} resumes exactly": (is_same, seen)}
 
     def _judge(self, name: str, run: Run) -> tuple[bool, str]:
+        assert run.mark is not None
         summary = RunFolder(self.out / name).read_summary()
         median = statistics.median(summary["final"][run.metric])
         return median >= run.mark, (
@@ -134,28 +159,31 @@ def _or_failure(name: str, step: Callable[[], Findings]) -> Findings:
         return {name: (False, f"exit status {error.returncode}; see its log")}
 
 
-def check_all(out: Path, minutes: float | None) -> bool:
+def check_all(out: Path, minutes: float | None, cpu: bool) -> bool:
     started = time.monotonic()
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} is not an empty folder. Choose another --out.")
+    if cpu:
+        os.environ["JAX_PLATFORMS"] = "cpu"
     machine = describe_machine(deadline=None)
+    if machine["platform"] == "cpu" and not cpu:
+        raise InputError(
+            "JAX finds no GPU. Run jaxmarl-port doctor to see why, or add --cpu to try the check."
+        )
     check = Check(out, machine)
-    seconds = 60 * (minutes or (20 if check.on_cpu else 8)) - 5
+    seconds = 60 * (minutes or (30 if check.on_cpu else 8)) - 5
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # its processes share the GPU
     os.environ[VMAP_SWITCH] = "1"
 
     lines, passed = [f"{machine['device']}, jax {machine['versions']['jax']}"], True
     # Each step must end within its share of the time, so that a slow one starves no other.
-    steps = {check.main_job: 0.25, check.methods: 0.55, check.games: 0.65}
+    steps = {check.main_job: 0.25, check.methods: 0.55, check.agreement: 0.65}
     for step, share in (steps | {check.rates: 0.85, check.graphs: 1.0}).items():
         check.deadline = started + share * seconds
         findings = _or_failure(step.__name__, step)
-        passed &= all(is_good for is_good, _ in findings.values())
-        new = [
-            f"{'ok    ' if ok else 'FAILED'} {what}: {seen}"
-            for what, (ok, seen) in findings.items()
-        ]
-        new.append(f"       after {time.monotonic() - started:.0f} s")
+        passed &= all(is_good is not False for is_good, _ in findings.values())
+        new = [f"{_VERDICTS[ok]} {what}: {seen}" for what, (ok, seen) in findings.items()]
+        new.append(f"        after {time.monotonic() - started:.0f} s")
         print(*new, sep="\n", flush=True)
         lines += new
         write_output(out / "check.txt", "\n".join([*lines, ""]).encode())
@@ -166,8 +194,13 @@ def check_all(out: Path, minutes: float | None) -> bool:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("gpu-check"), help="a new folder")
-    parser.add_argument("--minutes", type=float, help="by default 8, or 20 on a CPU")
+    parser.add_argument("--minutes", type=float, help="by default 8, or 30 on a CPU")
+    parser.add_argument("--cpu", action="store_true", help="try the check without a GPU")
     try:
-        sys.exit(0 if check_all(**vars(parser.parse_args())) else 1)
+        # Its processes autotune beside each other, so their choices of kernels must not last.
+        with tempfile.TemporaryDirectory() as cache:
+            os.environ["JAX_COMPILATION_CACHE_DIR"] = cache
+            os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+            sys.exit(0 if check_all(**vars(parser.parse_args())) else 1)
     except (EngineError, InputError) as error:
         parser.error(str(error))

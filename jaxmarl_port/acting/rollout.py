@@ -12,6 +12,7 @@ from jax import Array
 
 from jaxmarl_envs import Batch, BatchStep, TimeStep
 from jaxmarl_port.acting.actor import Actor, Observation, Transition
+from jaxmarl_port.core.packing import packed_scan
 from jaxmarl_port.core.trees import add_axis, zeros_like_shapes
 
 
@@ -87,7 +88,7 @@ class Rollouts:
             after, row = self.record(now._replace(state=state), decision, step)
             return after, row._replace(reward=row.reward + shaped)
 
-        return jax.lax.scan(advance, before, keys_by_step(keys, self.length))
+        return packed_scan(advance, before, keys_by_step(keys, self.length))
 
     def decide(self, params: Any, carry: Any, observation: Observation, keys: Array) -> Decision:
         return Decision(*self.actor.act(params, carry, observation, keys, greedy=False))

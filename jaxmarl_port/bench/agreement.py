@@ -1,6 +1,7 @@
-"""Whether the games step on the default device as they do on a CPU."""
+"""Whether the games and convolutions give on the default device what they give on a CPU."""
 
 import json
+from functools import partial
 from typing import Any
 
 import jax
@@ -8,6 +9,8 @@ import numpy as np
 from jax import Array
 
 from jaxmarl_envs import Env, make, random_action
+from jaxmarl_port.core.precision import PRECISIONS, in_precision
+from jaxmarl_port.core.unrolling import with_scans_unrolled
 
 GAMES: dict[str, dict[str, Any]] = {
     "switch": {},
@@ -49,5 +52,25 @@ def largest_difference(game: Env) -> float:
     return float(np.max([np.abs(np.subtract(a, b, dtype=float)).max(initial=0) for a, b in pairs]))
 
 
+def convolution_error(precision: str) -> float:
+    """Of two seeds' gradients side by side, over the largest that the CPU finds in turn."""
+    chance = np.random.default_rng(0)
+    images = chance.normal(size=(2, 16, 4, 20, 20)).astype(np.float32)  # [seeds, N, C, H, W]
+    kernels = chance.normal(size=(2, 32, 4, 4, 4)).astype(np.float32)  # [seeds, features, C, K, K]
+
+    def loss(image: Array, kernel: Array) -> Array:
+        return jax.numpy.square(jax.lax.conv(image, kernel, (2, 2), "VALID")).sum()
+
+    gradients = jax.grad(loss, argnums=(0, 1))
+    as_in_training = jax.vmap(with_scans_unrolled(in_precision(gradients, precision)))
+    found = jax.jit(as_in_training)(images, kernels)
+    on_cpu = jax.device_put((images, kernels), jax.devices("cpu")[0])
+    wanted = jax.jit(partial(jax.lax.map, lambda seed: gradients(*seed)))(on_cpu)
+    pairs = zip(*jax.device_get((found, wanted)), strict=True)
+    return float(np.max([np.abs(a - b).max() / np.abs(b).max() for a, b in pairs]))
+
+
 if __name__ == "__main__":
-    print(json.dumps({name: largest_difference(make(name, **GAMES[name])) for name in GAMES}))
+    games = {name: largest_difference(make(name, **GAMES[name])) for name in GAMES}
+    convolutions = {precision: convolution_error(precision) for precision in PRECISIONS}
+    print(json.dumps({"games": games, "convolutions": convolutions}))

@@ -28,10 +28,11 @@ def sweep(names):
 
 
 # With the most launches that one update may take.
-PAPERS = {
+COUNTED = {
     "dial --preset paper --seeds 128": 1200,
     "dmc --preset paper --seeds 1": 5000,
-    "mappo --preset paper --seeds 1": 7000,
+    "mappo --preset paper --seeds 1": 6200,
+    "mappo --preset fast --seeds 1": 1100,
 }
 OTHERS = [
     "dial --precision bf16 --n-devices 2 "
@@ -51,15 +52,10 @@ OTHERS = [
     "vdn --seeds 2 " + sweep("epsilon final_epsilon epsilon_decay td_lambda reward_scale"),
     "qmix --preset paper --seeds 16",
     "pqn --preset paper --seeds 16",
+    "commnet --env levers --seeds 2 --rounds 1 --epochs 1 --minibatches 1",
+    "tarmac --env levers --seeds 1 --n-devices 4 --gru-layers 1 --rounds 1 --precision bf16",
 ]
-# These share most of their program with IC3Net's above, and take minutes.
-OUTSIDE_CI = [
-    "commnet --env levers --seeds 2 --rounds 1",
-    "ic3net --seeds 1 --n-devices 4 --gru-layers 1 --rounds 0",
-    "tarmac --env levers --seeds 1 --rounds 1 --precision bf16",
-]
-COMMANDS = dict.fromkeys([*PAPERS, *OTHERS], pytest.mark.slow)
-COMMANDS |= dict.fromkeys(OUTSIDE_CI, pytest.mark.learning)
+COMMANDS = [*COUNTED, *OTHERS]
 
 
 def compiled(command, out, **options):
@@ -74,18 +70,17 @@ def test_every_method_is_compiled():
     assert {command.split()[0] for command in COMMANDS} == set(METHODS)
 
 
+@pytest.mark.slow
 @needs_plugin
-@pytest.mark.parametrize(
-    "command", [pytest.param(text, marks=mark, id=text[:32]) for text, mark in COMMANDS.items()]
-)
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda text: text[:32])
 def test_an_update_compiles_and_never_leaves_the_device(command, tmp_path):
     said, program = compiled([*TRAIN, *command.split()], tmp_path)
     assert float(re.findall(r"Memory: ([\d,.]+) MiB", said)[0].replace(",", "")) > 0
     assert TO_THE_HOST.findall(program) == []
     assert ("cudnn$conv" in program) == ("grey" in command)
     assert (" all-reduce" in program) == ("--seeds 1 --n-devices 4" in command)  # a split seed
-    if command in PAPERS and jax.__version__ == "0.11.2":
-        assert 300 < count_launches(tmp_path, unknown_trips=1.3) <= PAPERS[command]
+    if command in COUNTED and jax.__version__ == "0.11.2":
+        assert 300 < count_launches(tmp_path, unknown_trips=1.3) <= COUNTED[command]
 
 
 @pytest.mark.slow

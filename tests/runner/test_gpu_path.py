@@ -8,12 +8,14 @@ import numpy as np
 import pytest
 
 from experiments.benchmarks.large_state import BufferConfig
-from jaxmarl_port import train
+from jaxmarl_port import InputError, MappoConfig, train
 from jaxmarl_port.cli import main
+from jaxmarl_port.core.config import Footprint
 from jaxmarl_port.core.platforms import VMAP_SWITCH
 from jaxmarl_port.core.unrolling import with_scans_unrolled
-from jaxmarl_port.runner import devices
+from jaxmarl_port.runner import devices, evaluator
 from jaxmarl_port.runner.devices import Layout
+from jaxmarl_port.runner.host import trainer as host_trainer
 from jaxmarl_port.runner.memory import advise_on_idleness
 from jaxmarl_port.runner.programs import programs_of
 from jaxmarl_port.runner.seeds import PER_SEED, over_seeds
@@ -116,13 +118,89 @@ def test_only_small_scans_are_unrolled_and_their_results_stay(length, operations
 
 
 @pytest.mark.parametrize(
-    ("on_cpu", "mebibytes", "advice"), [(False, 16, "--seeds 256"), (False, 900, ""), (True, 1, "")]
+    ("on_cpu", "working_mib", "state_mib", "advice"),
+    [
+        (False, 16, 1, "--seeds 256,"),
+        (False, 16, 400, "--seeds 64,"),
+        (False, 16, 1500, ""),
+        (False, 900, 1, ""),
+        (True, 1, 1, ""),
+    ],
 )
-def test_a_small_run_on_an_accelerator_is_told_what_to_raise(on_cpu, mebibytes, advice):
-    plan = SimpleNamespace(temp_size_in_bytes=mebibytes * 2**20)
+def test_a_small_run_on_an_accelerator_is_told_how_many_seeds_have_room(
+    on_cpu, working_mib, state_mib, advice
+):
+    plan = SimpleNamespace(
+        temp_size_in_bytes=working_mib * 2**20, argument_size_in_bytes=state_mib * 2**20
+    )
     layout = SimpleNamespace(on_cpu=on_cpu, seeds_per_device=8, mesh=SimpleNamespace(size=2))
     said = advise_on_idleness(SimpleNamespace(memory_analysis=lambda: plan), ToyConfig(), layout)
     assert advice in said if advice else said is None
+    assert set(re.findall(r"--[\w-]+", said or "")) <= {"--seeds", "--sweep"}
+
+
+@pytest.mark.parametrize(
+    ("asked", "working_mib", "said"),
+    [
+        (None, 1, "7 idle, as an update this small"),
+        (None, 600, "2 to a seed"),
+        (8, 1, "8 to a seed"),
+    ],
+)
+def test_a_seed_is_split_only_when_asked_or_large(
+    asked, working_mib, said, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(devices, "choose_devices", lambda found, *_: found)  # as of eight cards
+    monkeypatch.setattr(ToyConfig, "footprint", lambda _: Footprint(0, working_mib * 2**20, ()))
+    train(ToyConfig(seeds=1, n_devices=asked, updates=1, out=tmp_path))
+    assert said in capsys.readouterr().err
+
+
+def test_a_final_score_is_fetched_in_few_batches_and_is_a_cpus(tmp_path, monkeypatch):
+    fetch, sizes = evaluator.fetch, []
+
+    def noting_fetch(played, layout):
+        sizes.append(played["episode"].shape[1])
+        return fetch(played, layout)
+
+    def final(name):
+        config = ToyConfig(seeds=2, updates=1, final_episodes=10_000, out=tmp_path / name)
+        return train(config, quiet=True).summary["final"]
+
+    monkeypatch.setattr(evaluator, "fetch", noting_fetch)
+    wide = final("wide")
+    assert sizes == [128, 128, 79 * 128]
+    monkeypatch.delenv(VMAP_SWITCH)
+    for name, values in final("narrow").items():
+        assert wide[name] == pytest.approx(values, abs=1e-5)
+    assert sizes[3:] == [128] * (2 + 79)
+
+
+@pytest.mark.slow
+def test_a_host_games_rollout_stays_on_the_device_that_played_it(tmp_path, monkeypatch):
+    def metrics(name):
+        sizes = {"n_envs": 4, "rollout": 4, "minibatches": 1, "width": 8, "steps": 48}
+        episodes = {"eval_episodes": 2, "final_episodes": 2}
+        layout = {"seeds": 3, "n_devices": 2, "out": tmp_path / name}
+        config = MappoConfig(env="gymnasium/CartPole-v1", **sizes, **episodes, **layout)
+        return read_metrics(train(config, quiet=True).folder / "metrics.csv")
+
+    with monkeypatch.context() as patch:
+        patch.delattr(host_trainer, "_join_on_host")  # the only way back
+        on_device = metrics("accelerator")
+    monkeypatch.delenv(VMAP_SWITCH)
+    for name, column in metrics("cpu").items():
+        np.testing.assert_allclose(on_device[name], column, atol=1e-4)
+
+
+def test_a_host_game_without_jaxs_cpu_is_told_what_to_set(tmp_path):
+    jax.devices()
+    jax.config.update("jax_platforms", "cuda")
+    try:
+        with pytest.raises(InputError, match="Set JAX_PLATFORMS=cuda,cpu"):
+            train(MappoConfig(env="gymnasium/CartPole-v1", seeds=1, out=tmp_path), quiet=True)
+    finally:
+        jax.config.update("jax_platforms", "cpu")
 
 
 @pytest.mark.parametrize("command", ["eval", "play", "replay", "train"])

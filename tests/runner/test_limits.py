@@ -1,9 +1,11 @@
 """Limits of memory, cores and the compilation cache."""
 
 import os
+import re
 import signal
 import sys
 import time
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -136,6 +138,42 @@ def test_the_cache_keeps_the_entries_used_last(tmp_path, monkeypatch):
         os.utime(tmp_path / name, (read, written))
     compilation.trim_cache(tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a-cache", "c-cache", "notes"]
+
+
+@pytest.mark.parametrize(
+    ("on_cpu", "runs_once", "flags", "level"),
+    [
+        (True, True, "", 0),
+        (True, False, "", 1),
+        (False, True, "", None),
+        (True, True, "--xla_backend_optimization_level=3", None),
+    ],
+)
+def test_a_cpu_compiles_cheaply_unless_the_user_has_chosen(
+    on_cpu, runs_once, flags, level, monkeypatch
+):
+    lowered, accepted = jax.jit(lambda x: x + 1).lower(1), []
+
+    def compile_and_note(options=None):
+        program = lowered.compile(options)  # which refuses an option that this jax lacks
+        accepted.append((options or {}).get("xla_backend_optimization_level"))
+        return program
+
+    monkeypatch.setenv("XLA_FLAGS", flags)
+    program = compilation.compile_program(
+        SimpleNamespace(compile=compile_and_note), on_cpu, runs_once
+    )
+    assert (program(1), accepted) == (2, [level])
+
+
+def test_a_run_compiles_three_programs_and_a_resume_two(tmp_path):
+    environment = os.environ | {"JAX_LOG_COMPILES": "1"}
+    for updates, programs in [(2, ["_start_seed"]), (4, [])]:
+        said = run(
+            *TOY, "--resume", "--updates", updates, "--out", tmp_path, env=environment
+        ).stderr
+        compiled = re.findall(r"Finished XLA compilation of jit\((\w+)\)", said)
+        assert sorted(compiled) == ["_advance", *programs, "play_batch"]
 
 
 def test_an_option_that_jax_has_dropped_is_left_alone():

@@ -14,6 +14,7 @@ from jaxmarl_port.acting.actor import Algorithm, Transition
 from jaxmarl_port.acting.rollout import reset_carry
 from jaxmarl_port.core.batching import where_needed
 from jaxmarl_port.core.learner import Metrics, Split
+from jaxmarl_port.core.packing import packed_scan
 from jaxmarl_port.core.trees import add_axis
 from jaxmarl_port.learners.actor_critic.extra_loss import ExtraLoss
 from jaxmarl_port.learners.actor_critic.options import ActorCriticOptions
@@ -206,7 +207,7 @@ class PPO(Algorithm):
 
         sizes = config.n_envs, config.sequences_per_env, config.epochs, config.minibatches
         indices = rl.minibatch_indices(key, *sizes, self.split) if config.minibatches > 1 else None
-        end, by_step = jax.lax.scan(step, start, indices, config.epochs * config.minibatches)
+        end, by_step = packed_scan(step, start, indices, config.epochs * config.minibatches)
         return end, {name: values.mean() for name, values in by_step.items()}
 
     def loss(self, params: Params, batch: Minibatch) -> tuple[Array, Metrics]:
