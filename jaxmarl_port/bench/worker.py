@@ -42,7 +42,7 @@ class WorkerInterface:
         workload.rate(seconds)
         return {
             "compile_s": workload.compile_s,
-            "peak_bytes": _peak_bytes(),
+            "peak_bytes": peak_bytes(),
             "program_bytes": workload.program_bytes,
         }
 
@@ -140,7 +140,7 @@ def _serve(line: Connection, cores: list[int] | None, xla_flags: str) -> None:
             line.send(answer)
 
 
-def _peak_bytes() -> int:
+def peak_bytes() -> int:
     """On an accelerator the most that its allocator has lent, or else the largest resident size."""
     if lent := (jax.devices()[0].memory_stats() or {}).get("peak_bytes_in_use"):
         return lent

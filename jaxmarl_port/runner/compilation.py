@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-from jax.errors import JaxRuntimeError
 from jax.stages import Compiled, Lowered
 
 from jaxmarl_port.core.files import cache_folder
@@ -19,7 +18,7 @@ from jaxmarl_port.core.files import cache_folder
 MAX_CACHE_BYTES = 2**30
 _UNREADABLE = re.compile(r"Error reading persistent compilation cache entry for '([\w.-]+)'")
 _LEVEL = "xla_backend_optimization_level"
-_OLD_EMITTERS = {"xla_cpu_use_fusion_emitters": False}  # known to jax 0.10 only
+_OLD_EMITTERS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 
 
 def compile_program(lowered: Lowered, on_cpu: bool, runs_once: bool = False) -> Compiled:
@@ -33,12 +32,7 @@ def compile_program(lowered: Lowered, on_cpu: bool, runs_once: bool = False) -> 
         return lowered.compile()
     if not runs_once:
         return lowered.compile({_LEVEL: 1})
-    try:
-        return lowered.compile({_LEVEL: 0} | _OLD_EMITTERS)
-    except JaxRuntimeError as error:
-        if "No such compile option" not in str(error):
-            raise
-    return lowered.compile({_LEVEL: 0})
+    return lowered.compile({_LEVEL: 0} | _OLD_EMITTERS)
 
 
 def compile_in_thread(lowered: Lowered, on_cpu: bool, n_processes: int) -> "Future[Compiled]":
