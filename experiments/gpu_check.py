@@ -120,7 +120,10 @@ class Check:
         shutil.copytree(whole.path, again.path)
         max(again.checkpoints.iterdir()).unlink()  # as if it had been killed before its last save
         self._python(again.path.name, *train, "--out", again.path, "--resume")
-        findings: Findings = {} if run.mark is None else {f"{name} learns": self._judge(name, run)}
+        if run.mark is None:
+            ends = [folder.read_summary()["updates"] for folder in (whole, again)]
+            return {f"{name} trains and resumes": (ends[0] == ends[1], f"to update {ends[1]}")}
+        findings: Findings = {f"{name} learns": self._judge(name, run)}
         if not run.resumes_exactly:  # host games start fresh episodes
             return findings | {f"{name} resumes": self._judge(again.path.name, run)}
         is_same = again.metrics.read_bytes() == whole.metrics.read_bytes()

@@ -43,8 +43,9 @@ def test_the_check_passes_on_a_cpu(tmp_path):
     result = subprocess.run([*CHECK, "--cpu", "--out", tmp_path], capture_output=True, text=True)
     report = (tmp_path / "check.txt").read_text()
     assert result.returncode == 0, report + result.stderr
-    for name in ("dmc", "bf16", "pixels", "smax", "split"):
+    for name in ("dmc", "bf16", "smax", "split"):
         assert f"ok      {name} resumes exactly" in report
+    assert "ok      pixels trains and resumes" in report
     kinds = [row["case"] for row in json.loads((tmp_path / "bench.json").read_text())["rows"]]
     assert {"matmul", "seeds/dial/paper", "graphs/dmc/paper"} <= set(kinds)
 
