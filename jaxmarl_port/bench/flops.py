@@ -15,16 +15,20 @@ from jax import Array
 from jax.extend.core import JaxprEqn, Literal
 from jax.interpreters.partial_eval import dce_jaxpr
 
+from jaxmarl_envs.errors import InputError
+from jaxmarl_port.core.rewriting import in_plain_operations, operations_in
+
 Counted = tuple[list[Any], Any]  # results, and the operations that they took, []
-_CALLS = ("jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "remat2")
+_CALLS = ("jit", "closed_call", "eval_jaxpr", "custom_jvp_call", "custom_vjp_call", "remat2")
 
 
 def count_flops(function: Callable[..., Any], *arguments: Any) -> float:
     """Two for each multiply-add of a floating-point product whose result is used."""
 
     def count(*arguments: Any) -> Array:
-        traced = jax.make_jaxpr(function)(*arguments)
-        program, _ = dce_jaxpr(traced.jaxpr, [True] * len(traced.out_avals), instantiate=True)
+        traced = in_plain_operations(jax.make_jaxpr(function)(*arguments))
+        is_used = [True] * len(traced.out_avals)
+        program, _ = dce_jaxpr(getattr(traced, "jaxpr", traced), is_used, instantiate=True)
         return _run(program, *jax.tree.leaves(arguments), constants=traced.consts)[1]
 
     # Only the counter is a result, so XLA drops all that decides no loop and no branch.
@@ -59,12 +63,19 @@ def _apply(operation: JaxprEqn, operands: list[Any]) -> Counted:
         return _scan(operation, operands)
     if name == "while":
         return _while(params, operands)
+    if any(map(_has_product, operations_in(operation))):
+        raise InputError(f"The products inside JAX's operation {name} cannot be counted.")
     result = operation.primitive.bind(*operands, **params)
     results = result if operation.primitive.multiple_results else [result]
     if name != "dot_general" or not jnp.issubdtype(result.dtype, jnp.floating):
         return results, None
     summed_axes = params["dimension_numbers"][0][0]
     return results, 2.0 * result.size * math.prod(operands[0].shape[axis] for axis in summed_axes)
+
+
+def _has_product(operation: JaxprEqn) -> bool:
+    is_product = operation.primitive.name == "dot_general"
+    return is_product or any(map(_has_product, operations_in(operation)))
 
 
 def _scan(operation: JaxprEqn, operands: list[Any]) -> Counted:

@@ -4,6 +4,7 @@ Each trip of a loop launches kernels to count, to slice its inputs and to stack 
 small body those outnumber the useful ones. A large body would cost more to compile than it saves.
 """
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,8 @@ from jax.extend.core import JaxprEqn
 
 from jaxmarl_port.core.rewriting import calling, operations_in, rewritten
 from jaxmarl_port.core.weight_gradients import keep_backward_kernel
+
+logger = logging.getLogger(__name__)
 
 _SMALL_BODY = 64  # operations
 _UNROLLED_BODY = 512
@@ -22,7 +25,18 @@ def with_scans_unrolled(function: Callable[..., Any]) -> Callable[..., Any]:
 
     The same pass prepares its convolutions for seeds that run side by side.
     """
+    if not _scans_can_be_seen():
+        logger.warning(
+            "Short loops cannot be unrolled, as jax %s traces them in an unknown form, so a GPU "
+            "will train more slowly. Turn off jax_scan3, or install an earlier jax.",
+            jax.__version__,
+        )
     return rewritten(function, lambda operation: keep_backward_kernel(_unroll(operation)))
+
+
+def _scans_can_be_seen() -> bool:
+    probe = jax.make_jaxpr(lambda x: jax.lax.scan(lambda x, _: (-x, None), x, length=2))(0.0)
+    return any(operation.primitive.name == "scan" for operation in probe.eqns)
 
 
 def _unroll(scan: JaxprEqn) -> JaxprEqn:

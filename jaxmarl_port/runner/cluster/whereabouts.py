@@ -2,6 +2,7 @@
 
 import contextlib
 import ipaddress
+import logging
 import os
 import socket
 from collections.abc import Iterable
@@ -9,6 +10,10 @@ from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 from jaxmarl_port.core.address import is_loopback
+
+logger = logging.getLogger(__name__)
+
+_CHANGED_INTERNALS = (ImportError, AttributeError, TypeError)
 
 
 class Whereabouts(NamedTuple):
@@ -49,15 +54,38 @@ def make_cpus_reachable(everyone: list[Whereabouts], index: int) -> None:
             return
     if address is None:
         return
-    # JAX has no option for it.
+    try:
+        _listen_at(address)
+    except _CHANGED_INTERNALS:
+        _warn_of_loopback(address)
+
+
+def _listen_at(address: str) -> None:
+    """JAX has no option for it, and any version may change these private names."""
     from jax._src import distributed, xla_bridge
     from jax._src.lib import _jax
 
+    make_usual_client = xla_bridge.make_cpu_client
+
     def make_client() -> Any:
-        client: Any = distributed.global_state.client
-        return xla_bridge.make_cpu_client(_jax.make_gloo_tcp_collectives(client, hostname=address))
+        try:
+            client: Any = distributed.global_state.client
+            return make_usual_client(_jax.make_gloo_tcp_collectives(client, hostname=address))
+        except _CHANGED_INTERNALS:
+            _warn_of_loopback(address)
+            return make_usual_client()
 
     xla_bridge.register_backend_factory("cpu", make_client, priority=0, fail_quietly=False)
+
+
+def _warn_of_loopback(address: str) -> None:
+    """Not an error, as GPUs do without Gloo."""
+    logger.warning(
+        "This version of JAX cannot be told this machine's address, so other machines' CPU devices "
+        "may not reach it. In /etc/hosts, give %s the address %s, or install an earlier jax.",
+        socket.gethostname(),
+        address,
+    )
 
 
 def _own_address(link: Connection) -> str:
