@@ -5,13 +5,16 @@ shorter, but XLA may ignore it on a CPU, and elsewhere it also rounds integers a
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.extend.core import JaxprEqn
 
 from jaxmarl_envs.scope import GAME_SCOPE
+from jaxmarl_port.core.platforms import imitates_accelerator
 from jaxmarl_port.core.rewriting import calling, rewritten
 
 PRECISIONS = ("float32", "bf16")
@@ -27,14 +30,38 @@ def _round(operation: JaxprEqn) -> JaxprEqn:
     if not _may_round(operation):
         return operation
 
-    def bf16_product(*operands: Array) -> Array:
-        # cuDNN sums in float32, but has one type for operands and result.
-        result = jnp.float32 if operation.primitive.name == "dot_general" else jnp.bfloat16
+    def product(result: Any, *operands: Array) -> Array:
         params = operation.params | {"preferred_element_type": jnp.dtype(result)}
-        product = operation.primitive.bind(*(x.astype(jnp.bfloat16) for x in operands), **params)
-        return product.astype(jnp.float32)
+        return operation.primitive.bind(*operands, **params).astype(jnp.float32)
+
+    def bf16_product(*operands: Array) -> Array:
+        if operation.primitive.name != "dot_general":
+            # cuDNN sums in float32, but has one type for its operands and its result.
+            return _of_bf16(partial(product, jnp.bfloat16), *operands)
+        dot = partial(product, jnp.float32)
+        if jax.__version_info__ >= (0, 12):
+            return _of_bf16(dot, *operands)
+        # Not `by_platform`, as a CPU that imitates an accelerator has a CPU's kernels.
+        return jax.lax.platform_dependent(
+            *operands, cpu=partial(_on_an_older_cpu_compiler, dot), default=partial(_of_bf16, dot)
+        )
 
     return calling(bf16_product, in_place_of=operation)
+
+
+def _of_bf16(product: Callable[..., Array], *operands: Array) -> Array:
+    return product(*(x.astype(jnp.bfloat16) for x in operands))
+
+
+def _on_an_older_cpu_compiler(dot: Callable[..., Array], *operands: Array) -> Array:
+    """Before jax 0.12, XLA folds transposes into a CPU's bfloat16 product, and cannot run that."""
+    if imitates_accelerator() or any(x.ndim != 2 for x in operands):
+        # XLA makes its own transposes for further axes. In float32 the result is the same.
+        return dot(
+            *(jax.lax.reduce_precision(x, exponent_bits=8, mantissa_bits=7) for x in operands)
+        )
+    barrier = jax.lax.optimization_barrier
+    return barrier(dot(*(barrier(x.astype(jnp.bfloat16)) for x in operands)))
 
 
 def _may_round(operation: JaxprEqn) -> bool:

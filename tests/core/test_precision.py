@@ -121,3 +121,19 @@ def test_smax_is_left_alone():
     game, key = make("jaxmarl/SMAX", scenario="3m"), jax.random.key(0)
     types = operand_types(lambda key: game.step(game.reset(key)[0], jnp.zeros(6, int), key), key)
     assert set(types) == {"f32"}
+
+
+@pytest.mark.parametrize(
+    ("product", "shapes"),
+    [
+        (lambda a, b: a.T @ b, [(32, 16), (32, 64)]),
+        (lambda a, b: (a @ b).T, [(16, 32), (32, 64)]),
+        (partial(jnp.einsum, "kna,ako->oan"), [(32, 2, 2), (2, 32, 32)]),
+    ],
+)
+def test_a_product_runs_whatever_is_transposed(product, shapes):
+    """These fail before jax 0.12 if left to XLA, on a CPU with bfloat16 instructions."""
+    operands = [RNG.normal(size=shape).astype(np.float32) for shape in shapes]
+    expected = product(*(rounded(x).astype(np.float32) for x in operands))
+    ours = jax.jit(in_precision(lambda a, b: product(a, b), "bf16"))(*operands)
+    np.testing.assert_allclose(ours, expected, atol=1e-4)
