@@ -16,6 +16,8 @@ from typing import TYPE_CHECKING
 from jaxmarl_envs.errors import EngineError, InputError, require_choice
 from jaxmarl_port.cli.interrupts import ignore_interrupts_at_exit, import_whole, reliable_interrupts
 from jaxmarl_port.core.errors import is_out_of_memory
+from jaxmarl_port.runner.cuda import check_cuda, require_usable_plugin
+from jaxmarl_port.runner.second_interrupt import as_a_command
 from jaxmarl_port.runner.signals import Interrupted
 
 if TYPE_CHECKING:
@@ -55,6 +57,7 @@ def train_command(method: "type[Config]", arguments: Sequence[str] | None = None
     """
 
     def command(arguments: list[str]) -> int:
+        _check_install("train", arguments)
         train = import_whole(f"{__name__}.train")
         return train.train_from_flags(method, Path(sys.argv[0]).name, arguments)
 
@@ -74,7 +77,7 @@ def _run(command: Callable[[list[str]], int], arguments: Sequence[str] | None) -
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a folder's name may not be UTF-8
     try:
-        with reliable_interrupts():
+        with reliable_interrupts(), as_a_command():
             status = command(list(sys.argv[1:] if arguments is None else arguments))
         sys.stdout.flush()
         return status
@@ -117,7 +120,15 @@ def _dispatch(arguments: list[str]) -> int:
     require_choice("command", command, _COMMANDS)
     if command not in _TAKE_THE_GPU:  # JAX would claim 75% of it, and a run may have that already
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    _check_install(command, arguments)
     return import_whole(f"{__name__}.{_COMMANDS[command][0]}").main(arguments[1:])
+
+
+def _check_install(command: str, arguments: list[str]) -> None:
+    """Before anything can start JAX."""
+    if command == "doctor" or {"-h", "--help"} & set(arguments):
+        return
+    check_cuda() if command in _TAKE_THE_GPU else require_usable_plugin()
 
 
 def _fail(message: str, status: int) -> int:

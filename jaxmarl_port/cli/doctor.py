@@ -1,7 +1,6 @@
 """`jaxmarl-port doctor`."""
 
 import importlib.util
-import shutil
 from collections import Counter
 
 import jax
@@ -9,8 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmarl_envs import EngineError, InputError, Pool, make
+from jaxmarl_envs.from_jaxmarl import INSTALL_JAXMARL
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.runner.compilation import enable_compilation_cache
+from jaxmarl_port.runner.cuda import advise_on_unused_card, plugin_versions, require_usable_plugin
 from jaxmarl_port.runner.devices import MAX_CPU_DEVICES
 from jaxmarl_port.runner.machine import count_cores, host_memory
 from jaxmarl_port.storage.folder import package_versions
@@ -38,8 +39,8 @@ def main(arguments: list[str]) -> int:
     about = "Shows the devices, versions, engines and optional packages."
     Parser("jaxmarl-port doctor", about).read(arguments)
     print("Versions")
-    for name, version in package_versions().items():
-        print(f"  {name:<14}{version}")
+    for name, version in (package_versions() | plugin_versions()).items():
+        print(f"  {name:<19}{version}")
     print("Devices")
     works = _report_devices()
     print("Engines")
@@ -48,7 +49,8 @@ def main(arguments: list[str]) -> int:
     print("Optional packages")
     for name, purpose in _OPTIONAL.items():
         installed = importlib.util.find_spec(name) is not None
-        state = "installed" if installed else f"missing (pip install {name})"
+        install = INSTALL_JAXMARL if name == "jaxmarl" else f"pip install {name}"
+        state = "installed" if installed else f"missing ({install})"
         print(f"  {name:<14}{state}, for {purpose}")
     enable_compilation_cache()
     cache = jax.config.jax_compilation_cache_dir  # type: ignore[attr-defined]
@@ -59,6 +61,12 @@ def main(arguments: list[str]) -> int:
 def _report_devices() -> bool:
     print(f"  {count_cores()} CPU core(s), {host_memory() / 1e9:.1f} GB of memory")
     try:
+        require_usable_plugin()
+    except InputError as error:
+        print(f"  {error}")
+        jax.config.update("jax_platforms", "cpu")  # for the checks that follow
+        return False
+    try:
         devices = jax.devices()
         jax.jit(jnp.matmul)(jnp.eye(8), jnp.eye(8)).block_until_ready()
     except RuntimeError as error:
@@ -68,8 +76,8 @@ def _report_devices() -> bool:
         print(f"  {count} {kind} device(s); a compiled matrix product ran")
     if devices[0].platform == "cpu":
         print(f"  No accelerator: --n-devices N makes N CPU devices, up to {MAX_CPU_DEVICES}.")
-        if shutil.which("nvidia-smi"):
-            print('  An NVIDIA driver is installed. To use it: pip install "jax[cuda12]"')
+        if advice := advise_on_unused_card():
+            print(f"  {advice}")
     return True
 
 

@@ -11,6 +11,7 @@ from jaxmarl_port.core.methods import METHODS, config_class, load_own_config
 from jaxmarl_port.core.options import flag
 from jaxmarl_port.report.table import format_table
 from jaxmarl_port.runner.compile_ahead import TARGETS, AbsentGpu, compile_ahead
+from jaxmarl_port.runner.cuda import describe_mismatch
 
 
 def main(arguments: list[str]) -> int:
@@ -44,6 +45,8 @@ def train_from_flags(options: type[Config], program: str, arguments: list[str]) 
     parser.add_options(options)
     flags = parser.read(arguments)
     target = flags.pop("compile_for", None)
+    if target is not None and (mismatch := describe_mismatch()):  # whatever JAX_PLATFORMS says
+        raise InputError(mismatch)
     gpu = None if target is None else AbsentGpu(target)  # before a config starts JAX
     from_file = read_config_file(flags.pop("config"), options) if "config" in flags else {}
     config = options(**from_file | flags)

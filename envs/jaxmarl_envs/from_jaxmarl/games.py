@@ -28,6 +28,7 @@ from jaxmarl_envs.errors import (
     require_choice,
     suggest,
 )
+from jaxmarl_envs.from_jaxmarl import INSTALL_JAXMARL
 from jaxmarl_envs.spaces import mask_size, random_action
 
 _STORM = ("storm", "storm_2p", "storm_np")
@@ -55,7 +56,7 @@ def import_jaxmarl(game: str) -> ModuleType:
             import jaxmarl
     except ImportError as error:
         raise InputError(
-            f"{game} needs the jaxmarl package ({error}). Run: pip install jaxmarl"
+            f"{game} needs the jaxmarl package ({error}). Run: {INSTALL_JAXMARL}"
         ) from error
     return jaxmarl
 
