@@ -22,7 +22,9 @@ def rounded(x):
 
 
 def operand_types(function, *arguments):
-    text = jax.jit(in_precision(function, "bf16")).lower(*arguments).as_text()
+    """For a GPU, as a CPU may multiply rounded operands in float32."""
+    traced = jax.jit(in_precision(function, "bf16")).trace(*arguments)
+    text = traced.lower(lowering_platforms=("cuda",)).as_text()
     products = r"stablehlo\.(?:dot_general|convolution).*: \(tensor<(?:\d+x)*(\w+)>"
     return re.findall(products, text)
 
