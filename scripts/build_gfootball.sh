@@ -5,7 +5,7 @@ set -euo pipefail
 usage="Usage: $0 [--apt] [--conda] [--force]
   --apt    install the missing system packages with apt-get
   --conda  take Python and Boost from conda-forge, even if the system's would do
-  --force  build again, even if the last build works"
+  --force  build again, even if the last build works and is up to date"
 
 version=2.10.2
 sha256=1b0fdcfa78b7fadc3730585ee7f0f412ba825c27e422b2b85ea0cf7ba57800b6
@@ -119,7 +119,13 @@ for flag; do
     esac
 done
 
-if ! $force && play_a_step 2>/dev/null; then
+# Written last, so a build that was cut short has none.
+stamp=$prefix/built-from
+built_from=$({
+    cat "$root/scripts/build_gfootball.sh"
+    grep -E '^football =|^ *"(gymnasium|numpy)' "$root/pyproject.toml"
+} | cksum)
+if ! $force && [[ -f $stamp && $(<"$stamp") == "$built_from" ]] && play_a_step 2>/dev/null; then
     echo "gfootball already works, in $prefix"
     exit
 fi
@@ -144,4 +150,5 @@ wait $!
 GFOOTBALL_USE_PREBUILT_SO=1 quietly "$python" -m pip install --no-build-isolation --no-deps \
     "$work/gfootball-$version"
 quietly play_a_step
+echo "$built_from" >"$stamp"
 echo "gfootball played a step, after $SECONDS s."

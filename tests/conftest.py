@@ -3,20 +3,30 @@ import importlib
 import os
 import signal
 import tempfile
+from pathlib import Path
 
 import jax
 import pytest
 
+from tests.compiling import describe_cpu, open_cache, optimise, set_option
+
 # The tests and their subprocesses stay on the CPU. experiments/gpu_check.py is for a GPU.
-os.environ["JAX_PLATFORMS"] = "cpu"
-jax.config.update("jax_platforms", "cpu")
+set_option("jax_platforms", "cpu")
 # Before any array exists, so that tests can lay seeds out on several devices.
 jax.config.update("jax_num_cpu_devices", 8)
+optimise(False)
 
-# Tests share compiled programs with each other and their subprocesses, and leave the user's alone.
 if "PYTEST_XDIST_WORKER" not in os.environ:
-    _cache = tempfile.TemporaryDirectory(prefix="jaxmarl-port-tests-")
-    os.environ["XDG_CACHE_HOME"] = _cache.name
+    _kept = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxmarl_port_tests"
+    # The user's cache is left alone, and no run of the tests trusts a game for the next.
+    _scratch = tempfile.TemporaryDirectory(prefix="jaxmarl-port-tests-")
+    os.environ["XDG_CACHE_HOME"] = _scratch.name
+    try:
+        _programs = open_cache(_kept / "xla", describe_cpu())
+    except OSError:  # a read-only home
+        _programs = open_cache(Path(_scratch.name), describe_cpu())
+    set_option("jax_compilation_cache_dir", str(_programs))
+    set_option("jax_persistent_cache_min_compile_time_secs", 0)
     # Under nohup or `&`, the runs that tests start would inherit these signals as ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
@@ -30,10 +40,13 @@ def pytest_xdist_setupnodes():
         importlib.import_module("rlcard.games.doudizhu.utils")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """A hook and not a fixture, so that it comes before the fixtures of every scope."""
+    is_marked = any(map(item.get_closest_marker, ("optimised", "learning")))
+    optimise(is_marked or item.path.name == "test_compile_ahead.py")
+
+
 @pytest.fixture(scope="module")
 def quick_compiling():
-    """For tests that spend their time compiling programs which then run once."""
-    before = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", before)
+    """Every test has this, unless it is marked `optimised` or `learning`."""

@@ -5,8 +5,6 @@ import pytest
 
 from jaxmarl_port.bench.flops import count_flops
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 X, KERNEL = np.ones((3, 5), np.float32), np.eye(5, dtype=np.float32)
 ONE = 2 * 3 * 5 * 5
 

@@ -2,8 +2,6 @@ import pytest
 
 from jaxmarl_port.bench.learners import training
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 
 @pytest.mark.slow
 def test_mappos_count_of_operations_is_the_closed_form():

@@ -7,8 +7,6 @@ from jax.sharding import Mesh, PartitionSpec
 
 from jaxmarl_envs import VmapBatch, make
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 BATCH = VmapBatch(make("switch"))
 TELLS = np.random.default_rng(0).random((12, 6)) < 0.15  # [T, B], so that endings are staggered
 

@@ -11,10 +11,7 @@ from jaxmarl_envs import InputError, VmapBatch, check_env, make, random_action, 
 from jaxmarl_port import IppoConfig, Split, VdnConfig
 
 pytest.importorskip("jaxmarl")
-pytestmark = [
-    pytest.mark.filterwarnings("ignore:OvercookedV2 is now released"),
-    pytest.mark.usefixtures("quick_compiling"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore:OvercookedV2 is now released")
 slow = pytest.mark.slow
 
 

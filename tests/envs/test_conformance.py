@@ -214,7 +214,6 @@ def their_game(name, options):
     return make(name, **{k: readers.get(k, lambda x: x)(v) for k, v in options.items()})
 
 
-@pytest.mark.usefixtures("quick_compiling")
 @pytest.mark.parametrize(
     ("name", "options"),
     cases(JAXMARL, quick=["HeuristicEnemySMAX", "MPE_simple_speaker_listener_v4", "coin_game"]),

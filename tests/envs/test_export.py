@@ -9,10 +9,7 @@ from jaxmarl_envs.export import to_gymnasium, to_pettingzoo
 from tests.envs.toy import EVERY_ACTION, EVERY_OBSERVATION, Toy
 
 # Advice about unbounded observations and about games that Gymnasium did not make itself.
-pytestmark = [
-    pytest.mark.filterwarnings("ignore:.*(infinity|not having a spec)"),
-    pytest.mark.usefixtures("quick_compiling"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore:.*(infinity|not having a spec)")
 
 GAMES = {
     "switch": lambda: make("switch"),

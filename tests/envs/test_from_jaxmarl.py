@@ -6,10 +6,7 @@ import pytest
 from jaxmarl_envs import InputError, check_env, make
 
 pytest.importorskip("jaxmarl")
-pytestmark = [
-    pytest.mark.filterwarnings("ignore:OvercookedV2 is now released"),
-    pytest.mark.usefixtures("quick_compiling"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore:OvercookedV2 is now released")
 
 SMALL = {
     "HeuristicEnemySMAX": {"scenario": "3m"},

@@ -6,8 +6,6 @@ import pytest
 
 from jaxmarl_envs import InputError, check_env, make
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 
 def test_every_pull_is_paid_by_its_distinct_levers():
     env, key = make("levers"), jax.random.key(0)

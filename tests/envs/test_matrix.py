@@ -20,7 +20,7 @@ def payoff(env, *plays, key=KEY):
 
 
 @pytest.mark.parametrize("name", ["two_step", "penalty", "halves", "swap"])
-def test_it_conforms(name, quick_compiling):
+def test_it_conforms(name):
     check_env(make(f"matrix/{name}"))
 
 

@@ -8,8 +8,6 @@ import pytest
 from jaxmarl_envs import InputError, check_env, make
 from jaxmarl_envs.traffic_junction import picture
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 
 def play(env, braking):
     """An episode for each chance of braking: its states, steps and actions, [B, T, ...]."""
@@ -32,7 +30,7 @@ def at(tree, *index):
 
 
 @pytest.fixture(scope="module")
-def medium(quick_compiling):
+def medium():
     env = make("traffic_junction/medium", vision=1)
     return env, play(env, [0, 0.1, 0.3, 0.6])
 

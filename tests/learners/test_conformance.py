@@ -9,8 +9,6 @@ from jaxmarl_port.learners import METHODS, config_class
 from jaxmarl_port.storage.checkpoint import Checkpoints
 from jaxmarl_port.storage.metrics import read_metrics
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 COMMON = {"seeds": 2, "n_devices": 1, "eval_every": 2, "eval_episodes": 4, "final_episodes": 64}
 COMMON |= {"schedule_updates": 200, "width": 8, "lr": 0.01}
 # Rollouts end in the middle of episodes, so a resume needs the games and every memory.
@@ -72,7 +70,7 @@ def method(request):
 
 
 @pytest.fixture(scope="module")
-def plain(method, tmp_path_factory, quick_compiling):
+def plain(method, tmp_path_factory):
     return run(method, tmp_path_factory.mktemp(method))
 
 

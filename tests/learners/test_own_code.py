@@ -19,7 +19,6 @@ from jaxmarl_port.storage.metrics import read_metrics
 from tests.learners import games
 from tests.processes import run
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
 slow = pytest.mark.slow
 
 TINY = {"n_envs": 4, "rollout": 4, "width": 8, "steps": 32, "eval_every": 1, "n_devices": 1}

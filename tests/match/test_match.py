@@ -14,8 +14,6 @@ from jaxmarl_port import SHIPPED_POLICY, DialConfig, MappoConfig, evaluate, load
 from jaxmarl_port.cli import main
 from jaxmarl_port.storage.metrics import read_agents
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 STORED = Path(__file__).parent.parent / "released/format-1"
 N_ACTIONS = 9
 

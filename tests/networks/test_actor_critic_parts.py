@@ -17,7 +17,6 @@ from jaxmarl_port.networks.encoders import Attention, flatten
 from jaxmarl_port.networks.gru import GRUCell
 from jaxmarl_port.networks.kernels.gru import step_gru, unroll_gru
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
 STYLE = Style(4, "tanh", "xavier", layer_norm=False)
 close = partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-5)
 

@@ -27,8 +27,6 @@ from tests.processes import ROOT, TOY, checkpoints, contents, run
 from tests.test_docs import blocks
 from tests.toy import ToyConfig
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 # One seed, so that both processes share its batch and a loss strands the other in a collective.
 SPLIT = {"seeds": 1, "schedule_updates": 25, "final_episodes": 50, "eval_every": 50}
 
@@ -49,7 +47,6 @@ def machines(out, n_devices, address=None, enter=lambda index: [], program=TOY, 
             flags = [f"--{k.replace('_', '-')}={v}" for k, v in (options | own).items()]
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
             pipes["env"] = os.environ | {
-                "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
                 # A cached program would hang the next start, so nothing may come here either.
                 "JAX_COMPILATION_CACHE_DIR": str(out / "unused"),
                 "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",

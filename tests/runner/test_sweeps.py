@@ -17,8 +17,6 @@ from jaxmarl_port.report.table import format_table
 from jaxmarl_port.storage.metrics import read_metrics
 from tests.toy import ToyConfig
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 GRID = ["lr=0.1,2e-1", "nan-seed=1,9"]  # seed 1 fails in the first and third settings
 LABELS = ["lr=0.1 nan_seed=1", "lr=0.1 nan_seed=9", "lr=0.2 nan_seed=1", "lr=0.2 nan_seed=9"]
 SMALL = {"seeds": 2, "n_devices": 3, "final_episodes": 50, "schedule_updates": 30}

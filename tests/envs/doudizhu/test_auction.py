@@ -9,8 +9,6 @@ from jaxmarl_envs import doudizhu as ddz
 from jaxmarl_envs.doudizhu.auction import BIDDINGS, N_TURNS
 from jaxmarl_envs.doudizhu.bid_notation import parse_auction, place_typed_bid, standing_of
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 step, start_play, settle = map(jax.jit, (ddz.step, ddz.start_play, ddz.settle))
 
 # By seat. The landlord's last three cards are the kitty.

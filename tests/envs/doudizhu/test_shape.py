@@ -12,8 +12,6 @@ from jaxmarl_envs.doudizhu.endgame import certain_win
 from jaxmarl_envs.doudizhu.moves import Kind, move_table
 from jaxmarl_envs.doudizhu.shape import Masks, chain_covers, higher_bodies, move_shape, plays_needed
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 TABLE = move_table()
 
 

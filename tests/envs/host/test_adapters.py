@@ -10,8 +10,6 @@ from gymnasium.spaces import Box, Discrete
 from jaxmarl_envs import InputError, Pool, make
 from tests.envs.host.playing import assert_same, play
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 # Agents leave one by one. The last is cut short by the clock, unless it gives up.
 RELAY = """
 import numpy as np

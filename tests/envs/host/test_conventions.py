@@ -190,7 +190,6 @@ def test_observations_are_joined_on_request_and_for_a_local_critic():
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("quick_compiling")
 @pytest.mark.parametrize(
     ("env", "options"),
     [

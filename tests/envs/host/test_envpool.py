@@ -9,7 +9,6 @@ from jaxmarl_envs.host.football.scenarios import SCENARIOS
 from tests.envs.host.playing import assert_same, play, run_and_shoot
 
 envpool = pytest.importorskip("envpool")
-pytestmark = pytest.mark.usefixtures("quick_compiling")
 
 CLOSE = "academy_empty_goal_close"
 STICKY_PONG = {"sticky_actions": 0.25, "max_steps": 25}

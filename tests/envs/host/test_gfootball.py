@@ -19,7 +19,6 @@ pytestmark = [
         PYTHON is None and not os.environ.get("CI_REQUIRES_FOOTBALL"),
         reason="gfootball is not built; run scripts/build_gfootball.sh",
     ),
-    pytest.mark.usefixtures("quick_compiling"),
 ]
 CLOSE = "academy_empty_goal_close"
 

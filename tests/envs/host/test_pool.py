@@ -16,7 +16,6 @@ from jaxmarl_envs.host.actions import check_actions
 from jaxmarl_envs.host.bridge import first_seeds, restart_seeds
 from tests.envs.host.games import Echo, EchoEngine, have_ended
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
 STAY = np.zeros((3, 2), int)
 
 

@@ -9,8 +9,6 @@ import pytest
 
 from jaxmarl_envs import InputError, check_env, make, random_action
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 NAMES = ["mpe/simple_spread", "mpe/simple_reference", "mpe/simple_speaker_listener"]
 KEY = jax.random.key(0)
 

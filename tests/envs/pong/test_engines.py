@@ -12,7 +12,6 @@ from jaxmarl_envs import HostBatch, InputError, Pool, VmapBatch, check_env, make
 from jaxmarl_envs.pong import OPPONENTS
 from tests.processes import run
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
 slow = pytest.mark.slow
 N_GAMES = 12
 

@@ -12,8 +12,6 @@ from jaxmarl_port.networks.channels import Channel, Talk
 from tests.learners import games
 from tests.learners.actor_critic.test_in_turn import score
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 SMALL = {"width": 8, "layers": 1, "agent_id": False, "activation": "tanh", "gain": 1.0}
 WITHIN, ACROSS = {"rounds": 1}, {"rounds": 0, "gru_layers": 1}
 T, B, A = 3, 2, 3

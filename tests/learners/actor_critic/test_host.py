@@ -17,7 +17,6 @@ from jaxmarl_port.storage.metrics import read_metrics
 from tests.envs.host.games import NAME, have_ended
 from tests.processes import ROOT, checkpoints, running
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
 slow = pytest.mark.slow
 
 TINY = {"n_envs": 8, "rollout": 8, "width": 16, "layers": 1, "eval_episodes": 4, "eval_every": 4}
@@ -34,7 +33,7 @@ def latest(folder):
 
 
 @pytest.fixture(scope="module")
-def plain(tmp_path_factory, quick_compiling):
+def plain(tmp_path_factory):
     return run(tmp_path_factory.mktemp("plain"), workers=1)
 
 

@@ -12,7 +12,6 @@ from jaxmarl_port.learners.actor_critic.team import as_inputs
 from jaxmarl_port.networks.actor_critic import Memory
 from tests.learners import games
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
 slow = pytest.mark.slow
 SMALL = {"n_envs": 8, "rollout": 6, "width": 8, "layers": 1, "lr": 0.02, "steps": 96}
 

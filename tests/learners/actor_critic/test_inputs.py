@@ -9,7 +9,6 @@ from jaxmarl_port.learners.actor_critic.standardization import MOMENTS, standard
 from jaxmarl_port.learners.actor_critic.team import as_inputs
 from tests.learners.games import Quiz, make_learner
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
 SMALL = {"standardize_inputs": True, "width": 4, "layers": 1, "n_envs": 8, "rollout": 3}
 
 

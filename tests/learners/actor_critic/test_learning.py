@@ -11,7 +11,6 @@ from tests.learners.games import Quiz, Walk, make_learner, train
 SMALL = {"width": 16, "layers": 1, "n_envs": 32, "rollout": 6, "lr": 1e-2, "gamma": 1}
 SMALL |= {"entropy": 0.1}
 slow, learning = pytest.mark.slow, pytest.mark.learning
-quick = pytest.mark.usefixtures("quick_compiling")
 
 
 def study(game, updates=100, **options):
@@ -34,7 +33,6 @@ def case(game, *marks, **options):
     return pytest.param(game, options, marks=marks, id="-".join(words))
 
 
-@quick
 @pytest.mark.parametrize(
     ("game", "options"),
     [
@@ -100,7 +98,6 @@ def test_the_quiz_is_learnt(game, options):
 
 
 @slow
-@quick
 @pytest.mark.parametrize("game", [Quiz(delay=2), Quiz(contrary=True)], ids=["memory", "weights"])
 def test_the_plain_network_cannot_pass_a_quiz_that_needs_more(game):
     check_env(game)
@@ -108,7 +105,6 @@ def test_the_plain_network_cannot_pass_a_quiz_that_needs_more(game):
 
 
 @slow
-@quick
 @pytest.mark.parametrize(
     ("ending", "proper_time_limits", "is_endless"),
     [

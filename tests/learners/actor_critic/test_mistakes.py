@@ -26,7 +26,7 @@ close = partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-5)
 
 
 @pytest.fixture(scope="module")
-def run(quick_compiling):
+def run():
     """The second rollout, which starts in the middle of episodes, with memories."""
     learner = make_learner(Walk(), **OPTIONS)
     ppo, collect = learner.algorithm, jax.jit(learner.collect)

@@ -13,8 +13,6 @@ from jaxmarl_port.runner.resume import reconcile
 from jaxmarl_port.storage.folder import RunFolder
 from tests.processes import ROOT
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 # marlbenchmark/on-policy at de66d7a. Its options' defaults, from onpolicy/config.py:
 ON_POLICY = {"width": 64, "layers": 2, "gru_layers": 1, "activation": "relu", "gain": 0.01}
 ON_POLICY |= {"init": "orthogonal", "value_norm": True, "popart": False}

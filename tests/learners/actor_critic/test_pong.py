@@ -21,7 +21,6 @@ from jaxmarl_port.storage.trees import to_named_arrays
 from jaxmarl_port.tasks.opponent import find_opponent, load_opponent
 from tests.processes import ROOT
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
 slow = pytest.mark.slow
 
 # A large gain gives an untrained policy firm opinions.

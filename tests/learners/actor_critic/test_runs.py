@@ -16,7 +16,6 @@ from jaxmarl_port.cli import main
 from jaxmarl_port.learners.actor_critic import MappoConfig
 from tests.learners import games
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
 slow = pytest.mark.slow
 
 TINY = {"n_envs": 4, "rollout": 6, "width": 8, "layers": 1, "eval_episodes": 4, "final_episodes": 4}
@@ -25,7 +24,7 @@ RECURRENT |= {"minibatches": 2, "eval_every": 2, "schedule_updates": 6}
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory, quick_compiling):
+def folder(tmp_path_factory):
     out = tmp_path_factory.mktemp("unbroken")
     return train(MappoConfig(steps=6 * 24, out=out, **RECURRENT), quiet=True).folder
 

@@ -16,8 +16,6 @@ from jaxmarl_port.learners.dial.rollout import draw_exploration, play
 from tests.idx import write_digits
 from tests.learners.dial.teams import keys, random_state, small
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 
 class OneAway(Digits):
     """The second agent is absent, and is shown `mirage` in place of its digit."""

@@ -24,8 +24,6 @@ from jaxmarl_port.runner.seeds import PER_SEED, over_seeds
 from tests.learners.dial.plain import PlainTeam
 from tests.learners.dial.teams import keys, random_state, small
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 
 @pytest.mark.parametrize(("algo", "crosses"), [("dial", True), ("rial", False), ("nocomm", False)])
 def test_a_listeners_gradient_reaches_the_sender_in_dial_only(algo, crosses):

@@ -8,8 +8,6 @@ from jaxmarl_port.learners.dial.team import Team
 from jaxmarl_port.networks.cnet import CNetOutput
 from tests.learners.dial.teams import random_state, small
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 
 class BinaryTeam(Team):
     """Sends a digit's four bits, lowest first, with logits of 6 or -6, and names what it heard."""

@@ -6,8 +6,6 @@ import pytest
 from jaxmarl_port.learners.dial.rollout import episode_return, play
 from tests.learners.dial.teams import keys, random_state, small
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 
 def test_only_riddles_with_few_enough_schedules_are_scored_exactly():
     games = [{"n_agents": 4}, {"n_agents": 5}, {"max_steps": 13}, {"env": "digits"}]

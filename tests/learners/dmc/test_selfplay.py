@@ -15,8 +15,6 @@ from jaxmarl_port.learners.dmc.dealing import deal_games, redeal
 from jaxmarl_port.learners.dmc.learner import play_loss
 from jaxmarl_port.learners.dmc.packed import sum_where
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 TABLES, ROUNDS, LAMBDA = 4, 3, 0.35
 LONG_DEAL = ("33334444555566667777", "R88889999TTTTJJJJ", "QQQQKKKKAAAA2222B")
 

@@ -14,8 +14,6 @@ from jaxmarl_port.learners.dmc.search import sample_game
 from jaxmarl_port.learners.dmc.transcript import Game
 from jaxmarl_port.storage.checkpoint import Checkpoints
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 TINY = {"preset": "strong", "bidding": "mixed", "tables": 16, "width": 8, "state_width": 8}
 TINY |= {"frames": 48 * 40, "eval_every": 20, "eval_episodes": 2, "final_episodes": 2}
 TINY |= {"layers": 2, "seeds": 1, "n_devices": 1, "schedule_updates": 40}

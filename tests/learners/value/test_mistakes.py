@@ -13,7 +13,6 @@ from jaxmarl_port.learners.value.sequences import as_sequences
 from jaxmarl_port.rl import replay
 from tests.learners import games
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
 slow = pytest.mark.slow
 SMALL = {"n_envs": 4, "rollout": 9, "width": 8, "layers": 1, "gamma": 0.9, "reward_scale": 2.0}
 
