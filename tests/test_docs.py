@@ -1,5 +1,6 @@
 """The manual's examples. A page's run in order, in one folder, with tiny budgets."""
 
+import contextlib
 import io
 import json
 import os
@@ -15,19 +16,26 @@ import pytest
 from jaxmarl_port import Split, cli
 from jaxmarl_port.cli import train as cli_train
 from jaxmarl_port.cli.parser import Parser
+from jaxmarl_port.learners import METHODS
+from jaxmarl_port.runner.compile_ahead import TARGETS
 from tests.processes import ROOT, run
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
-pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 SCRIPTS = {
     "experiments/dial_switch.py": ["train", "dial"],
     "experiments/reproduce.py": ["reproduce"],
 }
 TINY = {"dial": "--updates 2", "dmc": "--frames 1"}
-# These take minutes at any size, or need another machine or files that are not ours to ship.
-ONLY_PARSED = re.compile(
-    r"^(bench|reproduce|import)|--coordinator|--compile-for|football.*--preset paper"
-)
+# These take minutes at any size, or need files that are not ours to ship.
+ONLY_PARSED = re.compile(r"^(reproduce|import)|football.*--preset paper")
+# Every other page must have an example that runs.
+WITHOUT_EXAMPLES = {"api", "architecture", "CHANGELOG", "contributing", "limits"}
+
+
+def pages(is_chosen):
+    chosen = list(filter(is_chosen, PAGES))
+    assert chosen
+    return pytest.mark.parametrize("page", chosen, ids=lambda page: page.name)
 
 
 def blocks(page, language):
@@ -45,6 +53,23 @@ def commands(block):
                 yield SCRIPTS[words[0]] + words[1:]
 
 
+def commands_on(page):
+    return list(commands("\n".join(blocks(page, "sh"))))
+
+
+def has_examples(page):
+    return commands_on(page) or blocks(page, "python")
+
+
+def quoted(page):
+    """What the page has in backticks, outside its blocks."""
+    return re.findall(r"`([^`]+)`", re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL))
+
+
+def links(page):
+    return re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+
+
 def save_files(page, folder):
     """Writes the blocks that the page asks to save, and returns them."""
     saved = re.findall(
@@ -55,9 +80,9 @@ def save_files(page, folder):
     return [code for _, code in saved]
 
 
-@pages
+@pages(links)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for target, anchor in links(page):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         if anchor:
@@ -65,7 +90,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-@pages
+@pages(commands_on)
 def test_commands_have_only_flags_that_exist(page, monkeypatch, tmp_path):
     save_files(page, tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
@@ -78,9 +103,44 @@ def test_commands_have_only_flags_that_exist(page, monkeypatch, tmp_path):
         raise ParsedError
 
     monkeypatch.setattr(Parser, "read", read_and_stop)
-    for arguments in commands("\n".join(blocks(page, "sh"))):
+    for arguments in commands_on(page):
         with pytest.raises(ParsedError):
             cli.main(arguments)
+
+
+def test_a_page_has_examples_unless_it_is_known_to_have_none():
+    assert {page.stem for page in PAGES if not has_examples(page)} <= WITHOUT_EXAMPLES
+
+
+def test_the_files_and_folders_that_describe_the_source_exist():
+    tops = ("jaxmarl_port", "envs", "tests", "experiments", "scripts", ".ci")
+    paths = [p for top in tops for p in (ROOT / top, *(ROOT / top).rglob("*"))]
+    endings = "\n".join(f"/{p.relative_to(ROOT)}{'/' * p.is_dir()}" for p in paths) + "\n"
+    for page in ("architecture.md", "contributing.md"):
+        named = [q for q in quoted(ROOT / "docs" / page) if re.fullmatch(r"[\w./]+(/|\.py)", q)]
+        assert named
+        assert [name for name in named if f"/{name}\n" not in endings] == []
+
+
+def test_the_flags_that_the_limits_name_exist(capsys):
+    for arguments in [["eval"], ["match"], ["plot"], ["study"], *(["train", m] for m in METHODS)]:
+        with contextlib.suppress(SystemExit):
+            cli.main([*arguments, "--help"])
+    known = set(re.findall(r"--[\w-]+", capsys.readouterr().out))
+    named = [q.split()[0] for q in quoted(ROOT / "docs" / "limits.md") if q.startswith("--")]
+    assert named
+    assert set(named) <= known
+
+
+def test_each_name_in_the_tables_of_public_names_can_be_imported():
+    sections = re.findall(r"^## `(.*)`\n\n((?:\|.*\n)+)", (ROOT / "docs/api.md").read_text(), re.M)
+    assert sections
+    for package, table in sections:
+        for row in table.splitlines()[2:]:
+            _, purpose, names, _ = row.split("|")
+            inner = re.match(r" In `(.*?)`", purpose)
+            module = pkgutil.resolve_name(inner[1] if inner else package)
+            assert [n for n in re.findall(r"`(\w+)`", names) if not hasattr(module, n)] == []
 
 
 def test_the_public_names_are_listed_and_guarded():
@@ -177,9 +237,7 @@ def only_set_up(config):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if p.stem != "own-learner"], ids=lambda p: p.name
-)
+@pages(lambda page: has_examples(page) and page.stem != "own-learner")
 def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     """A run is trained if a later example reads it, or if it has the page's own code."""
     saved = save_files(page, tmp_path)
@@ -187,10 +245,9 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "stdin", io.StringIO())
     examples = "\n".join(blocks(page, "sh") + blocks(page, "python"))
-    for arguments in commands("\n".join(blocks(page, "sh"))):
+    to_run = [words for words in commands_on(page) if not ONLY_PARSED.search(" ".join(words))]
+    for arguments in to_run:
         line = " ".join(arguments)
-        if ONLY_PARSED.search(line):
-            continue
         with monkeypatch.context() as patch:
             if arguments[0] == "train":
                 out = re.search(r"--out (runs/[^/\s]+)", line)
@@ -199,12 +256,20 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
                     budget = "--updates 100"  # an untrained team may tell before anyone has spoken
                 arguments += f"{budget} --seeds 1 --n-devices 1".split()
                 arguments += ["--eval-episodes", "1", "--final-episodes", "1"]
-                if not (":" in line or (out and examples.count(out[1]) > 1)):
+                is_needed = ":" in line or (out and examples.count(out[1]) > 1)
+                if "--coordinator" in line or not is_needed:  # its machines are not here
+                    patch.setattr(cli_train, "train_and_print", only_set_up)
+                if "--compile-for" in line:  # runner/test_compile_ahead.py has the plugin
+                    at = arguments.index("--compile-for")
+                    assert arguments[at + 1] in TARGETS
+                    del arguments[at : at + 2]
                     patch.setattr(cli_train, "train_and_print", only_set_up)
             few = ["--episodes", "2"]
-            arguments += {"study": ["--dry-run"], "match": few, "eval": few}.get(arguments[0], [])
+            shorter = {"study": ["--dry-run"], "bench": ["--list"], "match": few, "eval": few}
+            arguments += shorter.get(arguments[0], [])
             assert cli.main(arguments) == 0, line
     program = "\n".join(code for code in blocks(page, "python") if code not in saved)
+    assert to_run or program
     if "jaxmarl/" in program:
         pytest.importorskip("jaxmarl")
     if "import optuna" in program:

@@ -121,6 +121,7 @@ def test_a_case_that_outlasts_the_time_is_given_up_and_the_rest_is_kept(tmp_path
 def test_every_case_runs(name, capsys):
     assert main(["bench", name, "--quick", "--json", "--repeats", "1"]) == 0
     rows = json.loads(capsys.readouterr().out)["rows"]
+    assert {row["case"] for row in rows} == {name}
     assert all(row["rate"]["low"] > 0 for row in rows)
     if name.startswith("learners/"):
         assert 0 < rows[0]["share"]["median"] < 1
@@ -129,8 +130,19 @@ def test_every_case_runs(name, capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("script", ["dial", "dmc", "doudizhu_game", "mappo_training", "mpe_games"])
-def test_the_scripts_are_shells_over_the_command(script):
+@pytest.mark.parametrize(
+    ("script", "part"),
+    [
+        ("dial", "learners/dial"),
+        ("dmc", "learners/dmc"),
+        ("doudizhu_game", "games/doudizhu"),
+        ("mappo_training", "learners/mappo"),
+        ("mpe_games", "games/mpe"),
+    ],
+)
+def test_the_scripts_are_shells_over_the_command(script, part, capsys):
     result = run(sys.executable, ROOT / "experiments" / "benchmarks" / f"{script}.py", "--list")
     assert result.returncode == 0, result.stderr
-    assert all(name.startswith(("games/", "learners/")) for name in result.stdout.split())
+    names = result.stdout.split()
+    assert names
+    assert set(names) == set(listed(capsys, part))

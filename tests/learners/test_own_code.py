@@ -182,10 +182,30 @@ def test_a_run_builds_its_environment_once(tmp_path):
     assert len(built) == 1
 
 
-def test_presets_read_an_environments_properties_and_not_its_name():
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        ("switch", "jaxmarl_envs.switch:SwitchRiddle"),
+        ("digits", "jaxmarl_envs.digits:Digits"),
+        pytest.param(
+            "mpe/simple_spread",
+            "jaxmarl_envs.mpe:SimpleSpread",
+            marks=pytest.mark.xfail(
+                reason="a family's tuned values go by name", raises=AssertionError, strict=True
+            ),
+        ),
+    ],
+)
+def test_a_game_gets_the_same_preset_by_name_and_by_import_path(name, path):
+    assert MappoConfig(env=name).as_json() | {"env": path} == MappoConfig(env=path).as_json()
+
+
+def test_a_host_game_gets_the_hosts_preset_whatever_its_library():
     own, known = (MappoConfig(env=e) for e in ("tests.envs.host.games:Echo", "gymnasium/Taxi-v4"))
     assert (own.n_envs, own.rollout, own.greedy) == (known.n_envs, known.rollout, False)
     assert own.make_learner(Split()).config.eval_episodes == 16
+    on_device = MappoConfig(env="tests.learners.games:Walk")
+    assert (on_device.n_envs, on_device.rollout) != (own.n_envs, own.rollout)
 
 
 def test_help_says_what_each_method_is_and_groups_its_flags(capsys):

@@ -1,6 +1,7 @@
 """Options that cannot go together, or with the game, are refused by name."""
 
 import dataclasses
+import re
 from pathlib import Path
 
 import pytest
@@ -95,5 +96,6 @@ def test_a_run_too_large_for_memory_is_refused(tmp_path):
 
 def test_the_manual_names_every_option():
     page = (Path(__file__).parents[3] / "docs" / "mappo.md").read_text()
-    for name in describe(MappoConfig).keys() - describe(Config).keys():
-        assert flag(name) in page or flag(f"no_{name}") in page
+    named = set(re.findall(r"--\w[\w-]*", page))  # whole, as one flag may begin another
+    options = describe(MappoConfig).keys() - describe(Config).keys()
+    assert [name for name in options if not {flag(name), flag(f"no_{name}")} & named] == []
