@@ -1,11 +1,13 @@
 """What every method promises."""
 
+import jax
 import numpy as np
 import pytest
 
-from jaxmarl_port import AlgorithmConfig, evaluate, train
+from jaxmarl_port import AlgorithmConfig, Split, evaluate, train
 from jaxmarl_port.core.platforms import VMAP_SWITCH
 from jaxmarl_port.learners import METHODS, config_class
+from jaxmarl_port.runner.swept import SweptLearner
 from jaxmarl_port.storage.checkpoint import Checkpoints
 from jaxmarl_port.storage.metrics import read_metrics
 
@@ -34,8 +36,8 @@ TINY = {
     "qmix": REPLAY | {"chunk": 5, "gru_layers": 1, "mixer_width": 4, "hypernet_width": 8},
     "pqn": ACTING | {"epochs": 2, "minibatches": 2, "epsilon_decay": 0.3, "gamma": 0.5},
 }
-# These three are MAPPO but for the actor, which CI tests in actor_critic/test_channels.py.
-MARKS = {"vdn": ()} | dict.fromkeys(("commnet", "ic3net", "tarmac"), pytest.mark.learning)
+# These differ from IC3Net only inside the network, which the runner does not look into.
+ON_ANOTHERS_PATH = ("commnet", "tarmac")
 BUDGETS = {"dial": "updates", "dmc": "frames"}
 # The options that learn, the score, and a mark that neither random play nor silence reaches.
 LEARNING = {
@@ -61,10 +63,18 @@ def assert_close(trained, plain, rows=slice(None), plain_rows=slice(None)):
         np.testing.assert_allclose(ours[name][rows], column[plain_rows], 2e-3, 1e-4, err_msg=name)
 
 
-@pytest.fixture(
-    scope="module",
-    params=[pytest.param(name, marks=MARKS.get(name, pytest.mark.slow)) for name in METHODS],
-)
+def sweep_of(method):
+    """Its last setting is the plain run's."""
+    lr = (COMMON | TINY[method])["lr"]
+    others = TINY[method].keys() & {"gamma", "epsilon_decay", "target_every", "learning_starts"}
+    return {"lr": [lr / 10, lr]} | {name: [TINY[method][name]] for name in sorted(others)}
+
+
+def cases(methods):
+    return [pytest.param(name, marks=() if name == "vdn" else pytest.mark.slow) for name in methods]
+
+
+@pytest.fixture(scope="module", params=cases(m for m in METHODS if m not in ON_ANOTHERS_PATH))
 def method(request):
     return request.param
 
@@ -94,13 +104,7 @@ def test_a_seed_split_over_two_devices_equals_one(method, plain, tmp_path):
 
 @pytest.mark.slow
 def test_a_sweeps_setting_is_its_plain_run(method, plain, tmp_path):
-    lr = (COMMON | TINY[method])["lr"]
-    sweep = {"lr": [lr / 10, lr]} | {
-        name: [TINY[method][name]]
-        for name in TINY[method].keys()
-        & {"gamma", "epsilon_decay", "target_every", "learning_starts"}
-    }
-    swept = run(method, tmp_path, sweep=sweep)
+    swept = run(method, tmp_path, sweep=sweep_of(method))
     assert_close(swept, plain, rows=[2, 3, 6, 7])
     assert len(set(read_metrics(tmp_path / "metrics.csv")["loss"][4:])) == 4
 
@@ -118,6 +122,22 @@ def test_the_host_trains_as_the_device_does(method, plain, tmp_path):
     assert_close(on_host, plain, plain_rows=slice(0, None, 2))
 
 
+@pytest.mark.parametrize("method", cases(ON_ANOTHERS_PATH))
+def test_a_sweep_traces_and_its_option_reaches_the_update(method):
+    config = config_class(method)(**COMMON | TINY[method], sweep=sweep_of(method))
+    learner = SweptLearner(config, Split(), ["lr"])
+    state = jax.eval_shape(learner.init, jax.random.key(0), lr=0.1)
+    traced = jax.make_jaxpr(lambda lr, state: learner.update(state, lr=lr))(0.1, state).jaxpr
+    assert any(given is traced.invars[0] for step in traced.eqns for given in step.invars)
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        *cases(name for name in METHODS if name not in LEARNING),
+        *(pytest.param(name, marks=[pytest.mark.slow, pytest.mark.optimised]) for name in LEARNING),
+    ],
+)
 def test_a_small_game_is_learnt(method, tmp_path):
     if method in LEARNING:
         options, score, mark = LEARNING[method]
