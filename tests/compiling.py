@@ -27,7 +27,7 @@ def set_option(name, value):
 
 
 def optimise(is_wanted):
-    """XLA reads its flags once, so a change to them reaches only processes that have yet to."""
+    """XLA reads its flags once, so a change to them reaches only new processes."""
     set_option("jax_disable_most_optimizations", not is_wanted)
     others = [
         f for f in os.environ.get("XLA_FLAGS", "").split() if f not in CHEAP_XLA_FLAGS.split()

@@ -15,6 +15,7 @@ set_option("jax_platforms", "cpu")
 # Before any array exists, so that tests can lay seeds out on several devices.
 jax.config.update("jax_num_cpu_devices", 8)
 optimise(False)
+jax.devices()  # XLA reads its flags now, whichever test comes first
 
 if "PYTEST_XDIST_WORKER" not in os.environ:
     _kept = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "jaxmarl_port_tests"

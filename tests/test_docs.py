@@ -164,6 +164,7 @@ assert all(map(callable, [evaluate, export_douzero, import_douzero, plot, train]
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_the_manuals_game_of_communication_is_learnt(tmp_path, monkeypatch, capsys):
     page = ROOT / "docs" / "own-game.md"
     save_files(page, tmp_path)
@@ -177,6 +178,7 @@ def test_the_manuals_game_of_communication_is_learnt(tmp_path, monkeypatch, caps
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_a_learner_of_ones_own_gets_seeds_devices_resume_and_plots(tmp_path):
     page = ROOT / "docs" / "own-learner.md"
     save_files(page, tmp_path)

@@ -69,6 +69,7 @@ def compare(name, episodes, **options):
     return errors, collisions
 
 
+@pytest.mark.optimised  # cheap compiling rounds differently, which collisions magnify
 @pytest.mark.parametrize("continuous", [False, True])
 @pytest.mark.parametrize("name", MODULES)
 def test_whole_episodes_match(name, continuous):

@@ -11,6 +11,7 @@ from jaxmarl_port import load_policy
 from jaxmarl_port.cli import main
 from tests.processes import DIAL, checkpoints, run, running
 
+pytestmark = pytest.mark.optimised  # the main job, on the path that a user takes
 SMALL = [*DIAL, "--width", 16, "--layers", 1, "--updates", 205, "--final-episodes", 256]
 
 

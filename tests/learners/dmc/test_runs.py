@@ -84,6 +84,7 @@ def test_against_itself_a_policy_breaks_even_on_every_deal(capsys):
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_the_shipped_policy_beats_both_baselines(capsys):
     result = evaluate(capsys, SHIPPED_POLICY, "--episodes", 600)
     assert result["wp"] > 0.95

@@ -164,5 +164,6 @@ def test_two_devices_with_an_accelerators_programs_agree_with_one(straight, tmp_
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_the_strong_policy_beats_the_shipped_one():
     assert evaluate(STRONG_POLICY, opponent="shipped", episodes=500)["final"]["wp"][0] > 0.6

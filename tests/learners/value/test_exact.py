@@ -37,6 +37,7 @@ class Fitted:
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_vdn_fits_the_additive_table_of_the_two_step_game_and_earns_7():
     fitted = Fitted(VdnConfig, env="matrix/two_step", **PRECISE)
     np.testing.assert_allclose(fitted.values([0, 0])[1], 7, atol=0.05)
@@ -46,6 +47,7 @@ def test_vdn_fits_the_additive_table_of_the_two_step_game_and_earns_7():
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_qmix_fits_the_two_step_game_exactly_and_earns_8():
     fitted = Fitted(QmixConfig, env="matrix/two_step", **PRECISE)
     np.testing.assert_allclose(fitted.values([1, 0])[1], [[0, 1], [1, 8]], atol=0.05)
