@@ -7,7 +7,7 @@ import pytest
 from jaxmarl_port import AlgorithmConfig, Split, evaluate, train
 from jaxmarl_port.core.platforms import VMAP_SWITCH
 from jaxmarl_port.learners import METHODS, config_class
-from jaxmarl_port.runner.swept import SweptLearner
+from jaxmarl_port.runner.swept import SweptLearner, require_one_program
 from jaxmarl_port.storage.checkpoint import Checkpoints
 from jaxmarl_port.storage.metrics import read_metrics
 
@@ -125,6 +125,7 @@ def test_the_host_trains_as_the_device_does(method, plain, tmp_path):
 @pytest.mark.parametrize("method", cases(ON_ANOTHERS_PATH))
 def test_a_sweep_traces_and_its_option_reaches_the_update(method):
     config = config_class(method)(**COMMON | TINY[method], sweep=sweep_of(method))
+    require_one_program(config.make_learner(Split()), config)
     learner = SweptLearner(config, Split(), ["lr"])
     state = jax.eval_shape(learner.init, jax.random.key(0), lr=0.1)
     traced = jax.make_jaxpr(lambda lr, state: learner.update(state, lr=lr))(0.1, state).jaxpr
