@@ -14,8 +14,6 @@ from jaxmarl_port.learners.dmc.search import sample_game
 from jaxmarl_port.learners.dmc.transcript import Game
 from jaxmarl_port.storage.checkpoint import Checkpoints
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 TINY = {"preset": "strong", "bidding": "mixed", "tables": 16, "width": 8, "state_width": 8}
 TINY |= {"frames": 48 * 40, "eval_every": 20, "eval_episodes": 2, "final_episodes": 2}
 TINY |= {"layers": 2, "seeds": 1, "n_devices": 1, "schedule_updates": 40}
@@ -166,5 +164,6 @@ def test_two_devices_with_an_accelerators_programs_agree_with_one(straight, tmp_
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_the_strong_policy_beats_the_shipped_one():
     assert evaluate(STRONG_POLICY, opponent="shipped", episodes=500)["final"]["wp"][0] > 0.6
