@@ -11,6 +11,7 @@ from jaxmarl_port.core.errors import advising_on_memory
 from jaxmarl_port.core.options import changed, flag
 from jaxmarl_port.runner.cluster.processes import ProcessGroup
 from jaxmarl_port.runner.compilation import enable_compilation_cache
+from jaxmarl_port.runner.cuda import check_cuda
 from jaxmarl_port.runner.devices import (
     Layout,
     describe_devices,
@@ -34,6 +35,7 @@ def run_training(
 ) -> tuple[RunFolder, dict[str, Any]]:
     """Trains every seed. Returns the folder, which only process 0 opens, and its summary."""
     with ProcessGroup.join(config) as processes, ExitStack() as held:
+        check_cuda()
         _require_same_options(config, processes)
         if processes.is_first and config.tensorboard:
             require_tensorboard()

@@ -29,6 +29,7 @@ from jaxmarl_port.runner.progress import Progress
 from jaxmarl_port.runner.records import Records
 from jaxmarl_port.runner.resume import how_to_resume, require_within_budget
 from jaxmarl_port.runner.saver import Saver, Write
+from jaxmarl_port.runner.second_interrupt import Abandoned
 from jaxmarl_port.runner.seeds import Stream
 from jaxmarl_port.runner.signals import Interrupted, StoppedError, StopRequest
 from jaxmarl_port.runner.swept import evaluation_of, settings_of
@@ -98,6 +99,8 @@ class TrainingLoop:
             except StoppedError:
                 self._save()
                 raise self._interruption() from None
+            except Abandoned:
+                raise
             except BaseException as error:
                 if self._save_after_a_fault() and isinstance(error, EngineError):
                     saved = f"The run is saved at update {self._update}."

@@ -13,6 +13,7 @@ from jax.sharding import PartitionSpec
 from jax.stages import Lowered
 
 from jaxmarl_port.core.config import Config, list_trials
+from jaxmarl_port.core.factorisations import one_matrix_at_a_time
 from jaxmarl_port.core.host import HostLearner
 from jaxmarl_port.core.learner import BATCH_AXIS, Learner, Metrics, part_state
 from jaxmarl_port.core.precision import in_precision
@@ -45,7 +46,8 @@ class SeedPrograms(ABC):
     ) -> None:
         self.config, self.layout = config, layout
         self.trials = per_slot(layout, [t.seed for t in list_trials(config)], settings_of(config))
-        self._init, self._inputs = init, inputs
+        self._init = one_matrix_at_a_time(init) if layout.on_cpu else init
+        self._inputs = inputs
         update = in_precision(update, config.precision)
         # Jitted so that both programs share one trace.
         self._update = jax.jit(with_scans_unrolled(update) if layout.vmaps_seeds else update)

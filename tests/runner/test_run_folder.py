@@ -66,15 +66,15 @@ def test_files_that_we_did_not_write_are_ignored_and_kept(folder):
 
 
 def test_an_error_in_reading_is_not_damage(folder, monkeypatch):
-    before, last, read = contents(folder), checkpoints(folder)[-1], Path.read_bytes
+    before, last, read = contents(folder), checkpoints(folder)[-1], Path.open
 
-    def read_bytes(path):
+    def open_file(path, *how, **named):
         if path == last:
             raise OSError(errno.ESTALE, "Stale file handle", str(path))
-        return read(path)
+        return read(path, *how, **named)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "read_bytes", read_bytes)
+        patch.setattr(Path, "open", open_file)
         for use in (lambda: toy(folder, 40), lambda: load_policy(folder)):
             with pytest.raises(OSError, match="Stale file handle"):
                 use()

@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import sys
 import threading
 from types import SimpleNamespace
 
@@ -12,6 +13,7 @@ import pytest
 from jaxmarl_port import train
 from jaxmarl_port.runner import saver, trainer
 from jaxmarl_port.storage.checkpoint import Checkpoints
+from tests.runner.test_machines import machines, outcomes
 from tests.toy import ToyConfig
 
 BATCH = 1237  # by which the state's largest array is known
@@ -107,3 +109,28 @@ def test_no_other_state_is_on_the_devices_when_one_is_restored(how, tmp_path, mo
     else:
         toy(tmp_path / "second", updates=2, init_from=first.folder)
     assert found[0] == 0 < found[1]
+
+
+COUNTING_TOY = """
+import sys
+from jaxmarl_port import train_command
+from jaxmarl_port.runner.cluster.processes import ProcessGroup
+from tests.toy import ToyConfig
+receive, messages = ProcessGroup._receive, []
+ProcessGroup._receive = lambda *link: messages.append(receive(*link)) or messages[-1]
+status = train_command(ToyConfig)
+print("Received", sum(map(len, messages)), file=sys.stderr)
+sys.exit(status)
+"""
+
+
+@pytest.mark.slow
+def test_another_process_is_sent_only_its_own_seeds(tmp_path):
+    options = {"seeds": 4, "batch_size": 100_000, "schedule_updates": 4, "final_episodes": 2}
+    train(ToyConfig(out=tmp_path, updates=2, n_devices=1, **options), quiet=True)
+    program = [sys.executable, "-c", COUNTING_TOY]
+    with machines(tmp_path, [1, 1], program=program, updates=4, **options) as processes:
+        statuses, said = outcomes(processes)
+    assert statuses == [0, 0], said
+    of_one_seed = 4 * options["batch_size"]
+    assert 2 < int(said[1].partition("Received")[2].split()[0]) / of_one_seed < 2.1
