@@ -46,8 +46,3 @@ def pytest_runtest_setup(item):
     """A hook and not a fixture, so that it comes before the fixtures of every scope."""
     is_marked = any(map(item.get_closest_marker, ("optimised", "learning")))
     optimise(is_marked or item.path.name == "test_compile_ahead.py")
-
-
-@pytest.fixture(scope="module")
-def quick_compiling():
-    """Every test has this, unless it is marked `optimised` or `learning`."""

@@ -21,8 +21,9 @@ OPTIONS: dict[str, Any] = {"seeds": 1, "n_devices": 1, "steps": 2e9, "buffer_siz
 
 def stretch(out: Path, seconds: float) -> str:
     """Trains from the first update for so long, and stops as on a scheduler's signal."""
-    waited, written, began = [0.0], [], []
-    save = Records.save
+    waited, save = [0.0], Records.save
+    written: list[float] = []  # the CPU-seconds of each checkpoint
+    began: list[float] = []
 
     def wait_and_note(method: Any) -> Any:
         def timed(*arguments: Any) -> None:
@@ -48,8 +49,8 @@ def stretch(out: Path, seconds: float) -> str:
     elapsed = time.perf_counter() - began[0]
     size = max(out.glob("checkpoints/*")).stat().st_size
     return (
-        f"{len(written)} checkpoints of {size / 1e9:.2f} GB in {elapsed:.0f} s. Training waited for "
-        f"{waited[0] / elapsed:.1%} of that time, and the writing thread used a core for "
+        f"{len(written)} checkpoints of {size / 1e9:.2f} GB in {elapsed:.0f} s. Training waited "
+        f"for {waited[0] / elapsed:.1%} of that time, and the writing thread used a core for "
         f"{sum(written) / elapsed:.1%}. The device's memory peaked at {peak_bytes() / 1e9:.2f} GB."
     )
 

@@ -53,9 +53,10 @@ if __name__ == "__main__":
         turns = [[cold_run(COMMANDS[name], each) for each in checkouts] for _ in range(given.turns)]
         for figure in turns[0][0]:
             ours, theirs = ([turn[side][figure] for turn in turns] for side in (0, 1))
+            here, there = Spread.of(ours).median, Spread.of(theirs).median
             ratio = Spread.of_ratios(ours, theirs)
             print(
-                f"{name}, {figure}: {Spread.of(ours).median:.4g} here, {Spread.of(theirs).median:.4g}"
-                f" there; ratio {ratio.median:.2f} ({ratio.low:.2f} to {ratio.high:.2f})",
+                f"{name}, {figure}: {here:.4g} here, {there:.4g} there; "
+                f"ratio {ratio.median:.2f} ({ratio.low:.2f} to {ratio.high:.2f})",
                 flush=True,
             )

@@ -92,7 +92,7 @@ class SeedStates:
         """Each array is [seeds, ...], so that any layout can restore it. Process 0 gets them."""
         arrays = gather(name_leaves(self._saved_part(self._runs)), self._layout)
         if self._layout.on_cpu:  # where an array may be a view of what the next update overwrites
-            arrays = {name: np.require(x, requirements="OWNDATA") for name, x in arrays.items()}
+            arrays = {name: np.require(x, requirements=["OWNDATA"]) for name, x in arrays.items()}
         return self._unpadded(arrays)
 
     def weights(self) -> NamedArrays:

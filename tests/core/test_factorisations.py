@@ -12,8 +12,6 @@ from jaxmarl_port.core.platforms import VMAP_SWITCH
 from tests.processes import ROOT, run
 from tests.runner.test_compile_ahead import TRAIN
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 
 class Orthogonal(nn.Module):
     """Begun as JaxMARL's networks are."""

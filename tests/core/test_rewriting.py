@@ -17,8 +17,6 @@ from jaxmarl_port.core.rewriting import rewritten
 from jaxmarl_port.core.unrolling import with_scans_unrolled
 from tests.core.test_precision import W, X, operand_types, rounded
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 
 @pytest.fixture(params=["jax_scan3", "jax_remat3", "jax_custom_vjp3", "jax_custom_jvp3"])
 def option(request):

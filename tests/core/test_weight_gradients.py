@@ -7,8 +7,6 @@ import pytest
 
 from jaxmarl_port.core.unrolling import with_scans_unrolled
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 
 def gradients(image, kernel, axes):
     def loss(image, kernel):

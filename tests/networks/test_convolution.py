@@ -4,8 +4,6 @@ import pytest
 
 from jaxmarl_port.networks.kernels import convolution
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 
 @pytest.mark.parametrize(("size", "stride"), [(8, 4), (3, 1), (3, 2), (2, 5)])
 def test_products_give_xlas_convolution_and_its_gradients(size, stride, monkeypatch):

@@ -140,6 +140,7 @@ def test_the_cache_keeps_the_entries_used_last(tmp_path, monkeypatch):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a-cache", "c-cache", "notes"]
 
 
+@pytest.mark.optimised
 @pytest.mark.parametrize(
     ("on_cpu", "runs_once", "flags", "level"),
     [

@@ -136,7 +136,7 @@ class HostTrainer(SeedStates):
 
     def _own_games(self, device: Any) -> range:
         """Those that this process plays for the seeds on `device`."""
-        ((group, _),) = np.argwhere(self._layout.mesh.devices == device)
+        ((group, _),) = np.argwhere(self._layout.mesh.devices == device).tolist()
         return self._threads.placement(group).games(
             jax.tree.leaves(self._rollout_shapes)[0].shape[1]
         )
