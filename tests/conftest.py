@@ -45,4 +45,4 @@ def pytest_xdist_setupnodes():
 def pytest_runtest_setup(item):
     """A hook and not a fixture, so that it comes before the fixtures of every scope."""
     is_marked = any(map(item.get_closest_marker, ("optimised", "learning")))
-    optimise(is_marked or item.path.name == "test_compile_ahead.py")
+    optimise(is_marked)

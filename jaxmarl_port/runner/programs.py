@@ -46,8 +46,9 @@ class SeedPrograms(ABC):
     ) -> None:
         self.config, self.layout = config, layout
         self.trials = per_slot(layout, [t.seed for t in list_trials(config)], settings_of(config))
-        self._init = one_matrix_at_a_time(init) if layout.on_cpu else init
-        self._inputs = inputs
+        if layout.on_cpu:
+            init, update = one_matrix_at_a_time(init), one_matrix_at_a_time(update)
+        self._init, self._inputs = init, inputs
         update = in_precision(update, config.precision)
         # Jitted so that both programs share one trace.
         self._update = jax.jit(with_scans_unrolled(update) if layout.vmaps_seeds else update)

@@ -14,6 +14,8 @@ from jaxmarl_port.learners import METHODS
 from tests.processes import ROOT, TOY, contents, run
 from tests.test_docs import save_files
 
+pytestmark = pytest.mark.optimised
+
 HAS_PLUGIN = any(importlib.util.find_spec(f"jax_cuda{version}_plugin") for version in (12, 13))
 needs_plugin = pytest.mark.skipif(
     not (HAS_PLUGIN or "CI_REQUIRES_CUDA_PLUGIN" in os.environ), reason="no CUDA plugin"
