@@ -41,6 +41,7 @@ def test_agents_and_seeds_get_the_same_numbers_with_no_batch_for_lapack(draw):
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 @pytest.mark.parametrize("side_by_side", ["0", "1"])
 def test_a_users_orthogonal_network_trains_on_two_devices(side_by_side, tmp_path):
     """In batches, jax 0.10 deadlocks on two cores."""

@@ -8,8 +8,8 @@ from jaxmarl_port.learners import METHODS
 from jaxmarl_port.storage.metrics import read_metrics
 from tests.learners.test_conformance import run
 
-# Fully optimised, and wide, as XLA chooses its kernels by both.
-pytestmark = pytest.mark.slow
+# Optimised and wide, as XLA chooses its kernels by both.
+pytestmark = [pytest.mark.slow, pytest.mark.optimised]
 
 
 @pytest.mark.parametrize(

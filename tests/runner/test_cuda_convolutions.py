@@ -6,7 +6,7 @@ import pytest
 
 from tests.runner.test_compile_ahead import TRAIN, compiled, needs_plugin
 
-pytestmark = [pytest.mark.slow, needs_plugin]
+pytestmark = [pytest.mark.slow, pytest.mark.optimised, needs_plugin]
 
 PIXELS = "--env pong --engine device --env-options observation=grey --rollout 4 --epochs 1"
 CALL = re.compile(r'= \((\w+)\[.*custom-call\((.*?)\), window=(.*?\}).*"__cudnn\$conv(\w+)"')
