@@ -27,11 +27,12 @@ def packed_scan(step: Step, carry: Any, inputs: Any, length: int | None = None) 
     """`jax.lax.scan`, for a loop that no gradient passes through. `step` may take its own."""
     step = jax.jit(step, inline=True)  # so that it is traced once
     plain = partial(jax.lax.scan, step, length=length)
+    program, (carried, stacked) = jax.make_jaxpr(plain, return_shape=True)(carry, inputs)
+    if program.effects:  # such as a game's callback, which `vmap` refuses inside `by_platform`
+        return plain(carry, inputs)
+    row = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), stacked)
 
     def packing(carry: Any, inputs: Any) -> tuple[Any, Any]:
-        carried, stacked = jax.eval_shape(plain, carry, inputs)
-        row = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), stacked)
-
         def packing_step(before: Packed, now: Any) -> tuple[Packed, Packed]:
             after, written = step(_unpack(before, carried), now)
             return _pack(after, carried), _pack(written, row)

@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.experimental import io_callback
 
 from jaxmarl_port.core.packing import packed_scan
 from jaxmarl_port.core.platforms import VMAP_SWITCH
@@ -49,6 +50,16 @@ def test_small_arrays_travel_as_one_and_large_ones_alone():
 
     program = jax.jit(lambda x: packed_scan(step, (x, x), None, 3)).lower(1.0).as_text()
     assert program.count("stablehlo.dynamic_update_slice") == 2
+
+
+def test_a_step_may_call_the_host_with_seeds_side_by_side(monkeypatch):
+    monkeypatch.delenv(VMAP_SWITCH)
+
+    def double(x, _):
+        return x + io_callback(lambda x: x, x, x), None
+
+    doubled = jax.jit(jax.vmap(lambda x: packed_scan(double, x, None, 3)[0]))(jnp.arange(2.0))
+    assert doubled.tolist() == [0, 8]
 
 
 def test_a_carry_that_changes_its_type_is_refused():

@@ -193,7 +193,8 @@ def test_a_host_games_rollout_stays_on_the_device_that_played_it(tmp_path, monke
         np.testing.assert_allclose(on_device[name], column, atol=1e-4)
 
 
-def test_a_host_game_without_jaxs_cpu_is_told_what_to_set(tmp_path):
+def test_a_host_game_without_jaxs_cpu_is_told_what_to_set(tmp_path, monkeypatch):
+    monkeypatch.setattr("jaxmarl_port.runner.launch.check_cuda", lambda: None)  # no plugin is here
     jax.devices()
     jax.config.update("jax_platforms", "cuda")
     try:
