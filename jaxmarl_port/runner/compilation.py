@@ -18,21 +18,19 @@ from jaxmarl_port.core.files import cache_folder
 MAX_CACHE_BYTES = 2**30
 _UNREADABLE = re.compile(r"Error reading persistent compilation cache entry for '([\w.-]+)'")
 _LEVEL = "xla_backend_optimization_level"
-_OLD_EMITTERS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 
 
 def compile_program(lowered: Lowered, on_cpu: bool, runs_once: bool = False) -> Compiled:
     """With no more optimisation than pays. A level that the user has set for XLA stands.
 
     On a CPU, updates are as fast at level 1 as at the usual 2. At level 0 they take 2.6 times as
-    long, and the old emitters cost them a tenth.
+    long. jax 0.10's old emitters compile sooner still, but then a seed's first weights depend on
+    how many seeds share its device.
     """
     has_own_level = jax.config.values.get("jax_disable_most_optimizations")
     if not on_cpu or has_own_level or _LEVEL in os.environ.get("XLA_FLAGS", ""):
         return lowered.compile()
-    if not runs_once:
-        return lowered.compile({_LEVEL: 1})
-    return lowered.compile({_LEVEL: 0} | _OLD_EMITTERS)
+    return lowered.compile({_LEVEL: 0 if runs_once else 1})
 
 
 def compile_in_thread(lowered: Lowered, on_cpu: bool, n_processes: int) -> "Future[Compiled]":
