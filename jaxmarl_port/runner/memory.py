@@ -1,6 +1,8 @@
 """Whether a run fits its devices, and whether it fills them."""
 
+import ctypes
 import math
+import platform
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +16,7 @@ from jaxmarl_port.runner.machine import host_memory
 BUSY_BYTES = 256 * 2**20
 # Of the states on a device, with the seeds that we advise. It fits any card, and saves in seconds.
 _MOST_ADVISED_BYTES = 2**31
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def require_memory(footprint: Footprint, layout: Layout) -> None:
@@ -51,6 +54,14 @@ def shortage(needed: int, limit: int, owner: str) -> str | None:
         f"This run needs about {needed / 1e9:,.1f} GB of memory, and {owner} has "
         f"{limit / 1e9:,.1f} GB."
     )
+
+
+def keep_freed_pages() -> None:
+    """Or glibc gives a CPU's temporaries back after each call, and the next pays for every page."""
+    if platform.libc_ver()[0] == "glibc":
+        set_option = ctypes.CDLL(None).mallopt
+        set_option(_M_MMAP_THRESHOLD, 32 * 2**20)  # the most that it allows
+        set_option(_M_TRIM_THRESHOLD, 256 * 2**20)
 
 
 def planned_bytes(compiled: Any) -> int:

@@ -12,7 +12,7 @@ from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.learner import Learner
 from jaxmarl_port.runner.compilation import compile_in_thread, compile_program
 from jaxmarl_port.runner.devices import Layout
-from jaxmarl_port.runner.memory import require_memory_for
+from jaxmarl_port.runner.memory import keep_freed_pages, require_memory_for
 from jaxmarl_port.runner.programs import DevicePrograms, SeedPrograms
 from jaxmarl_port.runner.states import RUN_SPECS, SeedRun
 from jaxmarl_port.runner.transfer import fetch, gather, place, scatter
@@ -31,6 +31,8 @@ class SeedStates:
         self._compiling = compile_in_thread(
             programs.lower_update(), layout.on_cpu, layout.processes.count
         )
+        if layout.on_cpu:
+            keep_freed_pages()
         self._runs = programs.run_shapes
         self.update = 0  # of the seeds that have not failed
 
