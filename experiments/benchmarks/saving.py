@@ -22,7 +22,7 @@ OPTIONS: dict[str, Any] = {"seeds": 1, "n_devices": 1, "steps": 2e9, "buffer_siz
 def stretch(out: Path, seconds: float) -> str:
     """Trains from the first update for so long, and stops as on a scheduler's signal."""
     waited, save = [0.0], Records.save
-    written: list[float] = []  # the CPU-seconds of each checkpoint
+    written: list[float] = []  # each checkpoint's CPU-seconds beside training
     began: list[float] = []
 
     def wait_and_note(method: Any) -> Any:
@@ -39,9 +39,10 @@ def stretch(out: Path, seconds: float) -> str:
     def save_and_note(*arguments: Any) -> None:
         started = time.thread_time()
         save(*arguments)
-        written.append(time.thread_time() - started)
+        is_beside = threading.current_thread() is not threading.main_thread()
+        written.append(is_beside * (time.thread_time() - started))
 
-    for name in ("begin", "finish"):
+    for name in ("begin", "save", "finish"):
         setattr(Saver, name, wait_and_note(getattr(Saver, name)))
     Records.save = save_and_note  # type: ignore[method-assign,assignment]
     with suppress(KeyboardInterrupt):

@@ -5,6 +5,7 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -204,7 +205,7 @@ class TrainingLoop:
             self._write_rows_if_due()
             self._progress.show(self._update, self._mean_return)
             if is_time_to_save:
-                self._begin_saving()
+                self._saver.begin(self._update, partial(self._fetch_state, must_last=True))
         self._progress.close()
 
     def _stop_if_asked(self) -> None:
@@ -295,15 +296,12 @@ class TrainingLoop:
 
     def _save(self) -> None:
         """Returns once this update is on the disk."""
-        self._begin_saving()
-        self._saver.finish()
+        self._saver.save(self._update, partial(self._fetch_state, must_last=False))
         self._processes.wait()  # so that none reports a save that failed
 
-    def _begin_saving(self) -> None:
-        self._saver.begin(self._update, self._copy_state)
-
-    def _copy_state(self) -> Write:
-        arrays, best = self._trainer.snapshot() | self._keeper.for_checkpoint, self._keeper.best
+    def _fetch_state(self, must_last: bool) -> Write:
+        arrays = self._trainer.snapshot(must_last) | self._keeper.for_checkpoint
+        best = self._keeper.best
         seconds = self._compile_s, self._train_s
         checkpoint = Checkpoint(self._update, arrays, self._records.rows, *seconds)
 

@@ -4,8 +4,9 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
 
-Write = Callable[[], None]  # puts a copy of the state on the disk
+Write = Callable[[], None]  # puts a state on the disk
 
 
 class Saver:
@@ -28,12 +29,13 @@ class Saver:
 
     def begin(self, update: int, copy_state: Callable[[], Write]) -> None:
         """Returns once the state is copied, so training may then change it."""
-        self.finish()
-        if update <= self.saved_update:
-            return
-        started = time.monotonic()
-        write = copy_state()
-        self._writing = self._thread.submit(self._write, write, update, time.monotonic() - started)
+        if writing := self._prepare(update, copy_state):
+            self._writing = self._thread.submit(writing)
+
+    def save(self, update: int, fetch_state: Callable[[], Write]) -> None:
+        """Returns once the state is on the disk, so it needs no copy."""
+        if writing := self._prepare(update, fetch_state):
+            writing()
 
     def finish(self) -> None:
         """Waits until the checkpoint that was begun is on the disk."""
@@ -44,6 +46,14 @@ class Saver:
 
     def close(self) -> None:
         self._thread.shutdown()
+
+    def _prepare(self, update: int, fetch_state: Callable[[], Write]) -> Write | None:
+        self.finish()
+        if update <= self.saved_update:
+            return None
+        started = time.monotonic()
+        write = fetch_state()
+        return partial(self._write, write, update, time.monotonic() - started)
 
     def _write(self, write: Write, update: int, copying_seconds: float) -> None:
         started = time.thread_time()

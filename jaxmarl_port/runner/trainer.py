@@ -90,10 +90,13 @@ class SeedStates:
         with np.errstate(invalid="ignore"):
             return {name: total[:, 0] / total[:, 1] for name, total in totals.items()}
 
-    def snapshot(self) -> NamedArrays:
-        """Each array is [seeds, ...], so that any layout can restore it. Process 0 gets them."""
+    def snapshot(self, must_last: bool = True) -> NamedArrays:
+        """Each array is [seeds, ...], so that any layout can restore it. Process 0 gets them.
+
+        Unless they `must_last`, a CPU's are views of what the next update overwrites.
+        """
         arrays = gather(name_leaves(self._saved_part(self._runs)), self._layout)
-        if self._layout.on_cpu:  # where an array may be a view of what the next update overwrites
+        if must_last and self._layout.on_cpu:
             arrays = {name: np.require(x, requirements=["OWNDATA"]) for name, x in arrays.items()}
         return self._unpadded(arrays)
 
