@@ -1,6 +1,5 @@
 """Most of the tests' time is compiling. So they do it cheaply, and keep what they compile."""
 
-import contextlib
 import hashlib
 import os
 import platform
@@ -10,6 +9,8 @@ from pathlib import Path
 
 import jax
 from jax._src.compilation_cache import decompress_executable
+
+from jaxmarl_port.runner.compilation import cached, trim_cache
 
 MAX_CACHE_BYTES = 2 * 2**30
 # Only jax 0.10 has the older, quicker emitters. An XLA that lacks a flag aborts.
@@ -48,7 +49,7 @@ def open_cache(root, cpu):
     folder = root / f"jax-{jax.__version__}-{hashlib.sha256(cpu.encode()).hexdigest()[:16]}"
     folder.mkdir(parents=True, exist_ok=True)
     drop_torn_entries(folder)
-    trim(root)
+    trim_cache(root, MAX_CACHE_BYTES)
     return folder
 
 
@@ -56,7 +57,7 @@ def drop_torn_entries(folder):
     """JAX writes an entry in place, and never again. A kill, a full disk or a race can tear it."""
     checked, now = folder / "checked", time.time()
     since = checked.stat().st_mtime if checked.exists() else 0
-    for path, stat in entries(folder):
+    for path, stat in cached(folder):
         if stat.st_mtime >= since:
             try:
                 decompress_executable(path.read_bytes())
@@ -64,18 +65,3 @@ def drop_torn_entries(folder):
                 path.unlink(missing_ok=True)
     checked.touch()
     os.utime(checked, (now, now - 2))  # files are dated by a coarser clock
-
-
-def trim(root):
-    """Keeps the entries used last, whatever their jax and CPU."""
-    total = 0
-    for path, stat in sorted(entries(root), key=lambda e: -max(e[1].st_atime, e[1].st_mtime)):
-        total += stat.st_size
-        if total > MAX_CACHE_BYTES:
-            path.unlink(missing_ok=True)
-
-
-def entries(folder):
-    for path in folder.rglob("*-cache"):
-        with contextlib.suppress(FileNotFoundError):  # another run of the tests has dropped it
-            yield path, path.stat()

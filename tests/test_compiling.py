@@ -31,16 +31,6 @@ def test_another_cpu_has_another_folder_but_another_clock_has_not(tmp_path):
     assert folder(CPU) == folder(CPU.replace("2600", "3100")) != folder(CPU.replace(" avx2", ""))
 
 
-def test_the_entries_used_last_are_kept_across_folders(tmp_path, monkeypatch):
-    monkeypatch.setattr(compiling, "MAX_CACHE_BYTES", 25)
-    for name, times in {"a/1-cache": (9, 1), "b/2-cache": (2, 2), "b/3-cache": (3, 3)}.items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_bytes(bytes(10))
-        os.utime(tmp_path / name, times)
-    compiling.trim(tmp_path)
-    assert sorted(path.name for path in tmp_path.rglob("*-cache")) == ["1-cache", "3-cache"]
-
-
 @pytest.mark.parametrize("is_cheap", [True, pytest.param(False, marks=pytest.mark.optimised)])
 def test_compiling_is_cheap_unless_a_test_is_marked(is_cheap):
     assert jax.config.read("jax_disable_most_optimizations") == is_cheap

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from jaxmarl_envs.errors import EngineError, InputError, require_choice
 from jaxmarl_port.cli.interrupts import ignore_interrupts_at_exit, import_whole, reliable_interrupts
 from jaxmarl_port.core.errors import is_out_of_memory
-from jaxmarl_port.runner.cuda import check_cuda, require_usable_plugin
+from jaxmarl_port.runner.cuda import require_usable_plugin
 from jaxmarl_port.runner.second_interrupt import as_a_command
 from jaxmarl_port.runner.signals import Interrupted
 
@@ -126,9 +126,8 @@ def _dispatch(arguments: list[str]) -> int:
 
 def _check_install(command: str, arguments: list[str]) -> None:
     """Before anything can start JAX."""
-    if command == "doctor" or {"-h", "--help"} & set(arguments):
-        return
-    check_cuda() if command in _TAKE_THE_GPU else require_usable_plugin()
+    if command != "doctor" and not {"-h", "--help"} & set(arguments):
+        require_usable_plugin()
 
 
 def _fail(message: str, status: int) -> int:

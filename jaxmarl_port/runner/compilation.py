@@ -51,17 +51,22 @@ def enable_compilation_cache() -> None:
         folder.mkdir(parents=True, exist_ok=True)
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
-        trim_cache(folder)
+        trim_cache(folder, MAX_CACHE_BYTES)
 
 
-def trim_cache(folder: Path) -> None:
+def trim_cache(folder: Path, most_bytes: int) -> None:
     """Keeps the programs used last. JAX's own limit needs locks, which clusters may lack."""
-    entries = [(path, path.stat()) for path in folder.glob("*-cache")]
     total = 0
-    for path, stat in sorted(entries, key=lambda entry: -max(entry[1].st_atime, entry[1].st_mtime)):
+    for path, stat in sorted(cached(folder), key=lambda e: -max(e[1].st_atime, e[1].st_mtime)):
         total += stat.st_size
-        if total > MAX_CACHE_BYTES:
+        if total > most_bytes:
             path.unlink(missing_ok=True)
+
+
+def cached(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    for path in folder.rglob("*-cache"):
+        with contextlib.suppress(FileNotFoundError):  # another run has dropped it
+            yield path, path.stat()
 
 
 @contextlib.contextmanager

@@ -152,7 +152,7 @@ def describe_devices(
         line += f", {layout.split.count} to a seed"
     if idle := n_devices - layout.mesh.size:
         line += f"; {idle} idle, as " + (
-            "an update this small is slower when split. --seeds or --n-devices puts them to work"
+            "an update this small would not fill them. --seeds or --n-devices puts them to work"
             if is_too_small
             else "the seeds' batches do not divide among more"
         )

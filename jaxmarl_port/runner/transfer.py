@@ -16,21 +16,17 @@ from jaxmarl_port.storage.tensor_file import bytes_of
 from jaxmarl_port.storage.trees import NamedArrays, is_key, map_stored
 
 
-def place(tree: Any, layout: Layout, specs: Any = PER_SEED) -> Any:
-    """Puts `tree`, which every process holds whole, on the devices."""
+def place(tree: Any, layout: Layout) -> Any:
+    """Puts `tree`, which every process holds whole, on the devices. Each leaf is [slots, ...]."""
+    sharding = shardings(layout, PER_SEED)
     if layout.processes.count == 1:
-        return jax.device_put(tree, shardings(layout, specs))
+        return jax.device_put(tree, sharding)
 
-    def place_leaf(leaf: Any, sharding: NamedSharding) -> Array:
-        if is_key(leaf):
-            return jax.random.wrap_key_data(place_leaf(jax.random.key_data(leaf), sharding))
-        return jax.make_array_from_callback(leaf.shape, sharding, np.asarray(leaf).__getitem__)
+    def place_leaf(_: str, like: Any, leaf: Any) -> Array:
+        whole = np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf)
+        return jax.make_array_from_callback(like.shape, sharding, whole.__getitem__)
 
-    return jax.tree.map(
-        lambda sharding, part: jax.tree.map(lambda leaf: place_leaf(leaf, sharding), part),
-        shardings(layout, specs),
-        tree,
-    )
+    return map_stored(place_leaf, tree, tree)
 
 
 def scatter(arrays: NamedArrays, template: Any, layout: Layout, specs: Any) -> Any:

@@ -35,12 +35,10 @@ def to_named_arrays(tree: Any) -> NamedArrays:
 def from_named_arrays(arrays: NamedArrays, template: Any, prefix: str = "") -> Any:
     """The tree that `template` describes by its leaves' shapes and types."""
 
-    def restore(path: Any, leaf: Any) -> Any:
-        name = "/".join(part for part in (prefix, _name(path)) if part)
-        stored = _fitting(arrays, name, _as_stored(leaf))
-        return jax.random.wrap_key_data(jax.device_put(stored)) if is_key(leaf) else stored
+    def restore(name: str, like: Any) -> np.ndarray:
+        return _fitting(arrays, "/".join(filter(None, (prefix, name))), like)
 
-    return jax.tree.map_with_path(restore, template)
+    return map_stored(restore, template)
 
 
 def require_fit(arrays: NamedArrays, template: Any) -> None:
@@ -54,7 +52,7 @@ def map_stored(make: Callable[..., Any], template: Any, *trees: Any) -> Any:
 
     def make_leaf(path: Any, leaf: Any, *others: Any) -> Any:
         made = make(_name(path), _as_stored(leaf), *others)
-        return jax.random.wrap_key_data(made) if is_key(leaf) else made
+        return jax.random.wrap_key_data(jax.numpy.asarray(made)) if is_key(leaf) else made
 
     return jax.tree.map_with_path(make_leaf, template, *trees)
 

@@ -7,9 +7,11 @@ import jax
 import pytest
 
 from jaxmarl_envs import InputError, make
+from jaxmarl_port import train
 from jaxmarl_port.cli import doctor, main
 from jaxmarl_port.runner import cuda
 from tests.processes import TOY, run
+from tests.toy import ToyConfig
 
 JAXLIB = metadata.version("jaxlib")
 
@@ -41,9 +43,9 @@ def install(tmp_path, monkeypatch):
     jax.config.update("jax_platforms", "cpu")
 
 
-def test_a_card_without_a_plugin_gets_the_install_line_once(install, caplog, capsys):
-    for _ in range(2):
-        main(["train", "no_such_method"])
+def test_a_card_without_a_plugin_gets_the_install_line_once(install, caplog, capsys, tmp_path):
+    for name in "ab":
+        train(ToyConfig(updates=1, out=tmp_path / name), quiet=True)
     assert caplog.text.count('pip install "jax[cuda13]"') == 1
     assert main(["doctor"]) == 0
     assert 'pip install "jax[cuda13]"' in capsys.readouterr().out

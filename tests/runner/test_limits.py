@@ -126,18 +126,18 @@ def test_a_torn_entry_of_the_cache_is_replaced(tmp_path):
     assert entry.stat().st_size > 1000
 
 
-def test_the_cache_keeps_the_entries_used_last(tmp_path, monkeypatch):
-    monkeypatch.setattr(compilation, "MAX_CACHE_BYTES", 25)
+def test_the_cache_keeps_the_entries_used_last(tmp_path):
+    (tmp_path / "older").mkdir()
     for name, (read, written) in {
         "a-cache": (9, 1),
-        "b-cache": (2, 2),
+        "older/b-cache": (2, 2),
         "c-cache": (3, 3),
         "notes": (0, 0),
     }.items():
         (tmp_path / name).write_bytes(bytes(10))
         os.utime(tmp_path / name, (read, written))
-    compilation.trim_cache(tmp_path)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["a-cache", "c-cache", "notes"]
+    compilation.trim_cache(tmp_path, 25)
+    assert {path.name for path in tmp_path.rglob("*")} == {"a-cache", "c-cache", "notes", "older"}
 
 
 @pytest.mark.optimised

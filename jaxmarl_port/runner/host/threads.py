@@ -57,11 +57,6 @@ class SeedThreads:
             parts |= {slot: of_slot(held, slot % self._layout.seeds_per_device) for slot in own}
         return parts
 
-    def placement(self, group: int) -> SeedPlacement:
-        columns, cores = self._columns[group], max(1, count_cores() // max(len(self._threads), 1))
-        share = columns[0], columns[-1] + 1, self._layout.split.count
-        return SeedPlacement(self._device(group), cores, self._raise_if_stopping, share=share)
-
     def open(
         self,
         open_games: Callable[[SeedPlacement], Closable],
@@ -69,7 +64,10 @@ class SeedThreads:
         folder: Path | None = None,
         may_show: bool = False,
     ) -> "Future[Closable]":
-        placement = self.placement(group)._replace(folder=folder, may_show=may_show)
+        columns, cores = self._columns[group], max(1, count_cores() // len(self._threads))
+        share = columns[0], columns[-1] + 1, self._layout.split.count
+        device, while_waiting = self._device(group), self._raise_if_stopping
+        placement = SeedPlacement(device, cores, while_waiting, folder, may_show, share)
         return self.start(group, lambda: self._games.enter_context(closing(open_games(placement))))
 
     def start(self, group: int, work: Callable[..., Any], *arguments: Any) -> Future:

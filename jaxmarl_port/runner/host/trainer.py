@@ -113,12 +113,13 @@ class HostTrainer(SeedStates):
         indices = sharding.addressable_devices_indices_map((layout.n_slots, length, n_games))
 
         def part_for(device: Any) -> Any:
-            slots, _, games = indices[device]
-            own = self._own_games(device)
+            slots, games = range(layout.n_slots)[indices[device][0]], indices[device][2]
+            collector = self._collectors.get(slots[0])  # a device that holds only padding has none
+            own = collector.games if collector else range(n_games)
             first, last = (edge - own.start for edge in games.indices(n_games)[:2])
             played = [
                 rollouts[slot] if slot in rollouts else _blank(shapes, len(own))  # it stands still
-                for slot in range(layout.n_slots)[slots]
+                for slot in slots
             ]
             # A rollout that was played on an accelerator stays there.
             is_on_device = layout.vmaps_seeds and not self._learner.overlaps
@@ -133,13 +134,6 @@ class HostTrainer(SeedStates):
             *map(part_for, indices),
         )
         return jax.block_until_ready(self.program(self._runs, self._settings, is_due, placed))
-
-    def _own_games(self, device: Any) -> range:
-        """Those that this process plays for the seeds on `device`."""
-        ((group, _),) = np.argwhere(self._layout.mesh.devices == device).tolist()
-        return self._threads.placement(group).games(
-            jax.tree.leaves(self._rollout_shapes)[0].shape[1]
-        )
 
     def _saved_part(self, runs: SeedRun) -> SeedRun:
         return runs._replace(games=None)
