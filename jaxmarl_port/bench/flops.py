@@ -12,27 +12,34 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.extend.core import JaxprEqn, Literal
+from jax.extend.core import JaxprEqn, Literal, jaxpr_as_fun
 from jax.interpreters.partial_eval import dce_jaxpr
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.rewriting import in_plain_operations, operations_in
+from jaxmarl_port.core.rewriting import calling, operations_in, rewritten
 
 Counted = tuple[list[Any], Any]  # results, and the operations that they took, []
-_CALLS = ("jit", "closed_call", "eval_jaxpr", "custom_jvp_call", "custom_vjp_call", "remat2")
+_CALLS = ("jit", "closed_call", "eval_jaxpr", "custom_vjp_call", "remat2")
 
 
 def count_flops(function: Callable[..., Any], *arguments: Any) -> float:
     """Two for each multiply-add of a floating-point product whose result is used."""
 
     def count(*arguments: Any) -> Array:
-        traced = in_plain_operations(jax.make_jaxpr(function)(*arguments))
+        traced = jax.make_jaxpr(rewritten(function, _drop_custom_derivative))(*arguments)
         is_used = [True] * len(traced.out_avals)
         program, _ = dce_jaxpr(getattr(traced, "jaxpr", traced), is_used, instantiate=True)
         return _run(program, *jax.tree.leaves(arguments), constants=traced.consts)[1]
 
     # Only the counter is a result, so XLA drops all that decides no loop and no branch.
     return float(jax.jit(count)(*arguments))
+
+
+def _drop_custom_derivative(operation: JaxprEqn) -> JaxprEqn:
+    """With one, operands that only the derivative needs would pass for used."""
+    if operation.primitive.name != "custom_jvp_call":
+        return operation
+    return calling(jaxpr_as_fun(operation.params["call_jaxpr"]), in_place_of=operation)
 
 
 def _run(program: Any, *arguments: Any, constants: Any = None) -> Counted:

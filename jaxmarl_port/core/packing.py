@@ -24,7 +24,7 @@ Packed = tuple[Array, list[Array]]  # the small arrays' words, [..., N], and the
 
 
 def packed_scan(step: Step, carry: Any, inputs: Any, length: int | None = None) -> tuple[Any, Any]:
-    """`jax.lax.scan`, for a loop that no gradient passes through. `step` may take its own."""
+    """`jax.lax.scan`. A loop that a gradient passes through stays unpacked."""
     step = jax.jit(step, inline=True)  # so that it is traced once
     plain = partial(jax.lax.scan, step, length=length)
     program, (carried, stacked) = jax.make_jaxpr(plain, return_shape=True)(carry, inputs)
@@ -38,9 +38,19 @@ def packed_scan(step: Step, carry: Any, inputs: Any, length: int | None = None) 
             return _pack(after, carried), _pack(written, row)
 
         last, rows = jax.lax.scan(packing_step, _pack(carry, carried), inputs, length)
-        return _unpack(last, carried), _unpack(rows, row)
+        packed = _unpack(last, carried), _unpack(rows, row)
+        return _unless_differentiated(packed, plain(carry, inputs))
 
     return by_platform(carry, inputs, cpu=plain, accelerator=packing)
+
+
+@jax.custom_jvp
+def _unless_differentiated(packed: Any, plain: Any) -> Any:
+    """Words carry no gradient. XLA drops the loop whose result is not used."""
+    return packed
+
+
+_unless_differentiated.defjvp(lambda results, tangents: (results[1], tangents[1]))
 
 
 def _pack(tree: Any, shapes: Any) -> Packed:

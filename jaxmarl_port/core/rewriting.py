@@ -44,14 +44,14 @@ def rewritten(
 
     def call(*arguments: Any, **named: Any) -> Any:
         program, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments, **named)
-        program = in_plain_operations(program)
+        program = _in_plain_operations(program)
         results = jaxpr_as_fun(rewrite(program))(*jax.tree.leaves((arguments, named)))
         return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
     return call
 
 
-def in_plain_operations(program: Any) -> Any:
+def _in_plain_operations(program: Any) -> Any:
     """`program`, with JAX's high-level operations spelt out, as they hide their bodies.
 
     Options such as `jax_remat3` bring them, and later versions may do so by default.

@@ -19,11 +19,8 @@ from jaxmarl_port.storage.trees import NamedArrays
 logger = logging.getLogger(__name__)
 
 FILE_NAME = re.compile(r"update_([0-9]{10})\.safetensors")
-_PROGRESS, _METRICS, _CHECKSUM = (
-    "progress.json",
-    "metrics.csv",
-    "crc32",
-)  # beside the state's arrays
+# Stored beside the state's arrays.
+_PROGRESS, _METRICS, _CHECKSUM = "progress.json", "metrics.csv", "crc32"
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from jaxmarl_port.bench.flops import count_flops
+from jaxmarl_port.core.packing import packed_scan
+from jaxmarl_port.core.platforms import VMAP_SWITCH
 
 X, KERNEL = np.ones((3, 5), np.float32), np.eye(5, dtype=np.float32)
 ONE = 2 * 3 * 5 * 5
@@ -55,3 +57,11 @@ def test_unused_and_integer_products_count_nothing():
         return used, x.astype(int) @ kernel.astype(int)
 
     assert count_flops(wasteful, X, KERNEL) == ONE
+
+
+def test_an_accelerators_packed_loop_counts_once(monkeypatch):
+    def power(x, kernel):
+        return packed_scan(lambda x, _: (x @ kernel, None), x, None, 4)
+
+    monkeypatch.setenv(VMAP_SWITCH, "1")
+    assert count_flops(power, X, KERNEL) == 4 * ONE

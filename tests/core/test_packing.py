@@ -48,8 +48,22 @@ def test_small_arrays_travel_as_one_and_large_ones_alone():
     def step(carry, _):
         return carry, (carry, carry[0] > 0, jnp.zeros((200, 200), jnp.uint8))
 
-    program = jax.jit(lambda x: packed_scan(step, (x, x), None, 3)).lower(1.0).as_text()
-    assert program.count("stablehlo.dynamic_update_slice") == 2
+    program = jax.jit(lambda x: packed_scan(step, (x, x), None, 3)).lower(1.0).compile().as_text()
+    assert program.count(" dynamic-update-slice(") == 2
+
+
+def test_a_gradient_passes_through_as_for_a_meta_learner():
+    def after_descent(rate, first):
+        def step(carry, _):
+            x, count, key = carry
+            return (x - rate * jax.grad(jnp.square)(x), count + 1, jax.random.split(key)[0]), x
+
+        (last, _, _), seen = packed_scan(step, (first, 0, jax.random.key(0)), None, 3)
+        return last + seen[1]
+
+    # It is first * (shrink**3 + shrink), where shrink = 1 - 2 * rate.
+    for function in after_descent, jax.jit(after_descent):
+        assert jax.grad(function, (0, 1))(0.25, 4.0) == pytest.approx((-14, 0.625))
 
 
 def test_a_step_may_call_the_host_with_seeds_side_by_side(monkeypatch):
