@@ -34,8 +34,7 @@ def scanned_play(env: Env, n_games: int, reset: Callable[[Array], Any], step: St
     """Any engine's version of our game `env`, on actions that are drawn beforehand."""
 
     @jax.jit
-    def prepare(key: Array) -> tuple[Any, Array, Array]:
-        mask = jnp.ones_like(env.reset(key)[1].action_mask, bool)
+    def prepare(key: Array, mask: Array) -> tuple[Any, Array, Array]:
         masks = jnp.broadcast_to(mask, (_STEPS, n_games, *mask.shape))
         keys = jax.random.split(key, (_STEPS, n_games))
         return reset(keys[0]), jaxmarl_envs.random_action(env.action_space, masks, key), keys
@@ -44,7 +43,10 @@ def scanned_play(env: Env, n_games: int, reset: Callable[[Array], Any], step: St
         state, seen = jax.lax.scan(lambda state, now: step(state, *now), state, (actions, keys))
         return state, _STEPS * n_games, seen
 
-    return _repeated(play, *prepare(jax.random.key(0)))
+    key = jax.random.key(0)
+    # An argument, as XLA would take minutes to fold the sums over a GPU's batch of constant masks.
+    all_legal = jnp.ones_like(jax.eval_shape(env.reset, key)[1].action_mask, bool)
+    return _repeated(play, *prepare(key, all_legal))
 
 
 def doudizhu_play(n_games: int, observe: bool) -> Workload:
