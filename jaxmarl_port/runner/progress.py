@@ -22,9 +22,9 @@ class Progress:
                 self.is_cut_off = True
 
     def start(self, update: int, total: int) -> None:
-        self._first, self._total = update, total
-        self._started = time.monotonic()
-        self._next_line_at = self._started
+        self._total = total
+        self._warm: tuple[int, float] | None = None  # the update that was shown first, and when
+        self._next_line_at = time.monotonic()
         if not self._quiet and sys.stderr.isatty():
             shape = (
                 "{percentage:3.0f}%|{bar}| update {n_fmt}/{total_fmt}{postfix}, {remaining} left"
@@ -38,10 +38,18 @@ class Progress:
             self._bar.set_postfix_str(score, refresh=False)
             self._bar.update(update - self._bar.n)
         elif update == self._total or now >= self._next_line_at:
-            left = (now - self._started) / (update - self._first) * (self._total - update)
-            parts = f"update {update}/{self._total}", score, f"{tqdm.format_interval(left)} left"
+            parts = f"update {update}/{self._total}", score, self._time_left(update, now)
             self.say(", ".join(filter(None, parts)))
             self._next_line_at = now + _SECONDS_BETWEEN_LINES
+
+    def _time_left(self, update: int, now: float) -> str:
+        """The first update sets no pace: on a GPU, its warm-up and save cost tens of updates."""
+        if self._warm is None:
+            self._warm = update, now
+            return ""
+        since_update, since = self._warm
+        left = (now - since) / (update - since_update) * (self._total - update)
+        return f"{tqdm.format_interval(left)} left"
 
     def close(self) -> None:
         if self._bar is not None:
