@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxmarl_envs import EngineError, InputError
-from jaxmarl_port.bench.cases import Case, Catalogue
+from jaxmarl_port.bench.cases import Catalogue
 from jaxmarl_port.bench.results import Results, describe_machine
 from jaxmarl_port.core.files import write_output
 from jaxmarl_port.core.platforms import VMAP_SWITCH
@@ -102,11 +102,10 @@ class Check:
     def rates(self) -> Findings:
         sizes = {"dial": "paper", "dmc": "fast", "mappo": "fast"}
         cases = self.catalogue.select(["matmul", "games/mpe/simple_spread"])
-        return self._time(cases + [self.catalogue.side_by_side(*size) for size in sizes.items()])
-
-    def graphs(self) -> Findings:
-        methods = ["dmc"] if self.on_cpu else ["dial", "dmc", "mappo"]
-        return self._time([self.catalogue.cuda_graphs(method, "paper") for method in methods])
+        cases += [self.catalogue.side_by_side(*size) for size in sizes.items()]
+        self.results.measure([cases], self.deadline)
+        problems = self.results.failed | dict.fromkeys(self.results.not_timed, "out of time")
+        return {c.name: (c.name not in problems, problems.get(c.name, "timed")) for c in cases}
 
     def _method(self, name: str) -> Findings:
         run, whole = RUNS[name], RunFolder(self.out / name)
@@ -138,12 +137,6 @@ class Check:
             f"median {run.metric} {median:.3f}, against a mark of {run.mark:g}; compiled in "
             f"{summary['compile_s']:.0f} s and trained in {summary['train_s']:.1f} s"
         )
-
-    def _time(self, cases: list[Case]) -> Findings:
-        results = self.results
-        results.measure([cases], self.deadline)
-        problems = results.failed | dict.fromkeys(results.not_timed, "out of time")
-        return {c.name: (c.name not in problems, problems.get(c.name, "timed")) for c in cases}
 
     def _python(self, name: str, *arguments: str | Path) -> str:
         """What the program prints. Its standard error goes to NAME.log."""
@@ -180,8 +173,8 @@ def check_all(out: Path, minutes: float | None, cpu: bool) -> bool:
 
     lines, passed = [f"{machine['device']}, jax {machine['versions']['jax']}"], True
     # Each step must end within its share of the time, so that a slow one starves no other.
-    steps = {check.main_job: 0.25, check.methods: 0.55, check.agreement: 0.65}
-    for step, share in (steps | {check.rates: 0.85, check.graphs: 1.0}).items():
+    steps = {check.main_job: 0.25, check.methods: 0.55, check.agreement: 0.65, check.rates: 1.0}
+    for step, share in steps.items():
         check.deadline = started + share * seconds
         findings = _or_failure(step.__name__, step)
         passed &= all(is_good is not False for is_good, _ in findings.values())

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from jaxmarl_port.bench.cases import LOOPS_IN_GRAPHS, Case, Side
+from jaxmarl_port.bench.cases import Case, Side
 from jaxmarl_port.bench.learners import training
 from jaxmarl_port.bench.results import Results, describe_machine
 from jaxmarl_port.bench.workload import Workload
@@ -20,6 +20,7 @@ WITHOUT: dict[str, tuple[Any, str, Any]] = {
     "unrolling": (unrolling, "_SMALL_BODY", 0),
     "backward kernels": (unrolling, "keep_backward_kernel", lambda operation: operation),
 }
+LOOPS_IN_GRAPHS = "--xla_gpu_enable_command_buffer=+WHILE --xla_gpu_command_buffer_unroll_loops"
 PIXELS = {"env": "pong", "engine": "device", "env_options": "observation=grey"}
 
 
@@ -34,7 +35,9 @@ def case(name: str, seeds: int, choices: list[str], **options: Any) -> Case:
     method, _, preset = name.partition("/")
     options = {"seeds": seeds, "n_devices": 1} | (options or {"preset": preset})
     build = partial(training, method, options)
-    sides = [Side("as it is", build), Side("loops in graphs", build, xla_flags=LOOPS_IN_GRAPHS)]
+    sides = [Side("as it is", build)]
+    if method != "dmc":  # with these flags, jax 0.11.2 fails to run its update
+        sides.append(Side("loops in graphs", build, xla_flags=LOOPS_IN_GRAPHS))
     sides += [Side(f"without {choice}", partial(without, choice, build)) for choice in choices]
     if preset == "pixels":
         sides.append(Side("bf16", partial(training, method, options | {"precision": "bf16"})))
@@ -45,7 +48,7 @@ CASES = [
     case("mappo/fast", 1, ["packing", "unrolling"]),
     case("mappo/fast", 128, ["packing"]),
     case("mappo/paper", 1, ["packing", "unrolling"]),
-    case("dial/paper", 8, ["unrolling"]),
+    case("dial/paper", 1, ["unrolling"]),
     case("dmc/paper", 1, ["unrolling"]),
     case("mappo/pixels", 2, ["backward kernels"], **PIXELS),
 ]

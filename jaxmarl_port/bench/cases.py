@@ -27,7 +27,6 @@ JAXMARL_SIZES = {
     "head_layers": 1,
     "value_clip": 0.2,
 }
-LOOPS_IN_GRAPHS = "--xla_gpu_enable_command_buffer=+WHILE --xla_gpu_command_buffer_unroll_loops"
 _QUICK: dict[str, dict[str, Any]] = {
     "dial": {"batch_size": 4, "width": 8},
     "dmc": {"tables": 8, "width": 8, "rounds": 1},
@@ -141,12 +140,6 @@ class Catalogue:
             Side(f"{many} seeds", self._training(method, preset=preset, seeds=many)),
         ]
         return Case(f"seeds/{method}/{preset}", "steps", sides)
-
-    def cuda_graphs(self, method: str, preset: str) -> Case:
-        """XLA leaves while loops out of CUDA graphs unless it is told otherwise."""
-        build = self._training(method, preset=preset)
-        sides = [Side("off", build), Side("on", build, xla_flags=LOOPS_IN_GRAPHS)]
-        return Case(f"graphs/{method}/{preset}", "steps", sides)
 
     def _training(self, method: str, **options: Any) -> Callable[[], Workload]:
         return partial(training, method, self._options(method, options))

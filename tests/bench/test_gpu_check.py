@@ -47,7 +47,7 @@ def test_the_check_passes_on_a_cpu(tmp_path):
         assert f"ok      {name} resumes exactly" in report
     assert "ok      pixels trains and resumes" in report
     kinds = [row["case"] for row in json.loads((tmp_path / "bench.json").read_text())["rows"]]
-    assert {"matmul", "seeds/dial/paper", "graphs/dmc/paper"} <= set(kinds)
+    assert {"matmul", "seeds/dial/paper", "seeds/dmc/fast"} <= set(kinds)
 
 
 @pytest.mark.slow
@@ -55,5 +55,5 @@ def test_a_check_that_runs_out_of_time_fails_and_says_where(tmp_path):
     assert run(*CHECK, "--cpu", "--out", tmp_path, "--minutes", 0.15).returncode == 1
     report = (tmp_path / "check.txt").read_text()
     assert "FAILED  main_job: out of time" in report
-    assert "FAILED  graphs/dmc/paper: out of time" in report
+    assert "FAILED  seeds/dmc/fast: out of time" in report
     assert "not an empty folder" in run(*CHECK, "--out", tmp_path).stderr
