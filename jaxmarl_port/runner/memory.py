@@ -12,7 +12,7 @@ from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.machine import host_memory
 
 # With less working memory than this, an H100 is estimated to spend longer on launching an
-# update's kernels than on running them.
+# update's kernels than on running them. Its rates with 1 and 128 seeds put that at 100 to 400 MiB.
 BUSY_BYTES = 256 * 2**20
 # Of the states on a device, with the seeds that we advise. It fits any card, and saves in seconds.
 _MOST_ADVISED_BYTES = 2**31
