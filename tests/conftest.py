@@ -2,6 +2,7 @@ import contextlib
 import importlib
 import os
 import signal
+import sys
 import tempfile
 from pathlib import Path
 
@@ -46,3 +47,15 @@ def pytest_runtest_setup(item):
     """A hook and not a fixture, so that it comes before the fixtures of every scope."""
     is_marked = any(map(item.get_closest_marker, ("optimised", "learning")))
     optimise(is_marked)
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    """An empty current folder, for code that is edited and imported again."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield
+    for name, module in list(sys.modules.items()):
+        if str(vars(module).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]

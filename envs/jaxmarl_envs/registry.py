@@ -36,7 +36,8 @@ _FACTORIES: dict[str, Factory | str] = {
 
 # Another library's games are called `family/<name>`. Each module's `find_factory` turns <name> into
 # a factory, and must import nothing that <name> chooses, or else `imports_user_code` has to say so.
-# Its `canonical_member`, if it has one, spells <name> without importing the library.
+# Its `canonical_member`, if it has one, spells <name> without importing the library. Its
+# `code_of`, if it has one, gives what `code_of_game` does.
 _FAMILIES: dict[str, str] = {
     "atari": "jaxmarl_envs.host.atari",
     "football": "jaxmarl_envs.host.football.game",
@@ -71,6 +72,8 @@ def imports_user_code(name: str) -> bool:
     Ask before making a game whose name was read from a file.
     """
     family, member = _split(name)
+    if family == "gymnasium" and member.lower().startswith("gymv"):
+        return True  # Gymnasium's bridge to Gym makes whatever its option `env_id` names
     return ":" in name or (family == "pettingzoo" and not _adapter(family).is_own(member))
 
 
@@ -78,6 +81,14 @@ def is_built_in(name: str) -> bool:
     """Whether our tests hold the game of this canonical `name` to the rules of `check_env`."""
     module = _FAMILIES.get(_split(name)[0], "")
     return isinstance(_FACTORIES.get(name), str) or "from_jaxmarl" in module
+
+
+def code_of_game(name: str) -> list[Any]:
+    """The objects that make up a user's own game. It may import what `make` would."""
+    family, member = _split(name := canonical_name(name))
+    if family:
+        return getattr(_adapter(family), "code_of", lambda _: [])(member)
+    return [] if is_built_in(name) else [_find_factory(name)]
 
 
 def canonical_name(name: str) -> str:

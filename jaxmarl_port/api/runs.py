@@ -16,6 +16,7 @@ from jaxmarl_port.runner.launch import run_training
 from jaxmarl_port.runner.loop import OnRow
 from jaxmarl_port.runner.progress import Progress
 from jaxmarl_port.runner.scoring import run_evaluation
+from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.metrics import read_metrics
 from jaxmarl_port.storage.stored import StoredRun
 from jaxmarl_port.tasks.changes import playing_with
@@ -50,10 +51,15 @@ def train(
 
 def train_and_draw(config: Config, progress: Progress, on_row: OnRow | None = None) -> TrainedRun:
     folder, summary = run_training(config, progress, on_row)
-    # There is no row if every seed failed at once.
-    if not config.process_id and len(read_metrics(folder.metrics)["seed"]):
-        plot_curves([folder.path], folder.curve)
+    if not config.process_id:
+        draw_curve(folder)
     return TrainedRun(folder.path, summary)
+
+
+def draw_curve(folder: RunFolder) -> None:
+    # There is no row if every seed failed at once.
+    if len(read_metrics(folder.metrics)["seed"]):
+        plot_curves([folder.path], folder.curve)
 
 
 def load_policy(
@@ -103,6 +109,8 @@ def evaluate(
     run = open_run(
         folder, checkpoint, setting, env=env, method=method, network=network, extra_loss=extra_loss
     )
+    if opponent is None:
+        run.reopening.require_same_opponent(run.config)
     run = playing_with(run, options.greedy, options.env_options)
     return run_evaluation(run, options.episodes, options.opponent, options.deals, options.search)
 

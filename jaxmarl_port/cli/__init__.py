@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 from jaxmarl_envs.errors import EngineError, InputError, require_choice
 from jaxmarl_port.cli.interrupts import ignore_interrupts_at_exit, import_whole, reliable_interrupts
 from jaxmarl_port.core.errors import is_out_of_memory
+from jaxmarl_port.core.figures import printable
 from jaxmarl_port.runner.cuda import require_usable_plugin
 from jaxmarl_port.runner.second_interrupt import as_a_command
 from jaxmarl_port.runner.signals import Interrupted
@@ -76,9 +77,11 @@ def _exit_status(command: Callable[[list[str]], int], arguments: Sequence[str] |
 def _run(command: Callable[[list[str]], int], arguments: Sequence[str] | None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a folder's name may not be UTF-8
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    is_training = command is not _dispatch or "".join(arguments[:1]).lower() == "train"
     try:
         with reliable_interrupts(), as_a_command():
-            status = command(list(sys.argv[1:] if arguments is None else arguments))
+            status = command(arguments)
         sys.stdout.flush()
         return status
     except InputError as error:
@@ -96,7 +99,8 @@ def _run(command: Callable[[list[str]], int], arguments: Sequence[str] | None) -
         message = f"error: {error.strerror or error}"
         message += f": {error.filename}." if error.filename else "."
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            message += " What was saved before is intact. Make room; --resume continues a run."
+            how = "add --resume and --out" if is_training else "repeat the command"
+            message += f" What was saved before is intact. Make room, and {how} to go on."
         return _fail(message, 1)
     except Exception as error:
         if not is_out_of_memory(error):
@@ -131,6 +135,8 @@ def _check_install(command: str, arguments: list[str]) -> None:
 
 
 def _fail(message: str, status: int) -> int:
+    """A message may quote a stranger's file, which must not steer the terminal."""
+    message = "\n".join(map(printable, message.split("\n")))
     for stream, text in ((sys.stdout, ""), (sys.stderr, message and f"{message}\n")):
         try:
             print(text, end="", file=stream, flush=True)

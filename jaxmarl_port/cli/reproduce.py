@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from jaxmarl_envs.errors import InputError, require_choice, suggest
-from jaxmarl_port.api.runs import train
+from jaxmarl_port.api.runs import draw_curve, train
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.core.config import MAX_TRIALS, Config
 from jaxmarl_port.core.options import Options, changed, option
@@ -18,6 +18,9 @@ from jaxmarl_port.reproduce.plan import Figure, Run
 from jaxmarl_port.runner.resume import reconcile
 from jaxmarl_port.runner.signals import Interrupted
 from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.storage.listing import Listed
+from jaxmarl_port.study.plan import PlannedRun
+from jaxmarl_port.study.standing import assess, refuse_stale, set_aside
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,17 +57,22 @@ def main(arguments: list[str]) -> int:
 
     # Every refusal comes before the first run, which may take hours.
     runs = _chosen(figure, options.only) if options.only else _distinct(figure, options.preset)
-    configs = [_config(run, options, options.seeds or figure.seeds, out) for run in runs]
+    seed_count = options.seeds or figure.seeds
+    planned = [_planned(run, name, _config(run, options, seed_count, out)) for run in runs]
+    standings = assess(planned)
+    refuse_stale(standings, "Give their own options, or choose another --out.")
     for run in figure.runs:
         if run not in runs:
             _require_own(run, RunFolder(out / run.name))
+    set_aside(standings, planned, out)
     has_lost_seeds = False
-    for number, (run, config) in enumerate(zip(runs, configs, strict=True), start=1):
+    for number, (run, each) in enumerate(zip(runs, planned, strict=True), start=1):
         print(f"[{number}/{len(runs)}] {run.label}", file=sys.stderr, flush=True)
-        folder = RunFolder(out / run.name)
-        done = folder.read_summary()["updates"] if folder.summary.is_file() else None
-        if done != config.total_updates:
-            _train(config)
+        folder = each.folder
+        if not standings[each].is_finished:
+            _train(each.config)
+        elif not folder.curve.exists():
+            draw_curve(folder)
         summary = folder.read_summary()
         print(f"{run.label}\n{format_table(summary)}", flush=True)
         for metric, values in figure.score_further(folder.path).items():
@@ -103,7 +111,11 @@ def _config(run: Run, options: ReproduceOptions, seeds: int, out: Path) -> Confi
         resume=True,
     )
     config.require_ready()
-    return reconcile(config, folder)
+    return config
+
+
+def _planned(run: Run, figure: str, config: Config) -> PlannedRun:
+    return PlannedRun(Listed(run.name, run.label, run.label, figure), config)
 
 
 def _require_own(run: Run, folder: RunFolder) -> None:

@@ -1,6 +1,7 @@
 """`jaxmarl-port resume DIR`."""
 
 import logging
+import shlex
 from pathlib import Path
 
 from jaxmarl_envs.errors import InputError
@@ -10,7 +11,7 @@ from jaxmarl_port.cli.train import train_and_print
 from jaxmarl_port.core.methods import config_class
 from jaxmarl_port.core.options import changed, describe, flag
 from jaxmarl_port.storage.folder import RunFolder
-from jaxmarl_port.storage.stored import open_config
+from jaxmarl_port.storage.reopening import Reopening
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +31,8 @@ def main(arguments: list[str]) -> int:
     known, others = parser.parse_known_args(arguments)
     typed = vars(known)
     folder = RunFolder(typed.pop("folder").expanduser())
-    stored = open_config(folder, config_class, typed, to_train=True)
+    reopening = Reopening(folder.read_identity(), typed, "--accept-changes" in others)
+    stored = reopening.open_config(folder, config_class, to_train=True)
 
     parser = Parser("jaxmarl-port resume", _ABOUT)
     parser.add_options(type(stored))
@@ -39,11 +41,11 @@ def main(arguments: list[str]) -> int:
         if not options[name].may_change_on_resume or name in ("preset", "out", "resume"):
             raise InputError(
                 f"{flag(name)} cannot change on a resume. For a new run with these weights, "
-                f"train with --init-from {folder.path}."
+                f"train with --init-from {shlex.quote(str(folder.path))}"
             )
     if folder.wandb.is_dir() and "wandb" not in flags:
         logger.warning("This run was logged to Weights & Biases. For more of that, add --wandb.")
-    # This may be another machine than the one that it began on.
-    return train_and_print(
-        changed(stored, **{"n_devices": None} | flags, out=folder.path, resume=True)
-    )
+    # This may be another machine than the one that it began on. Code that has changed got this far
+    # only if its name was repeated.
+    left_open = {"n_devices": None, "schedule_updates": None, "accept_changes": bool(typed)}
+    return train_and_print(changed(stored, **left_open | flags, out=folder.path, resume=True))

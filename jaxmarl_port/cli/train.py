@@ -1,17 +1,20 @@
 """`jaxmarl-port train METHOD`."""
 
+from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
-from jaxmarl_envs.errors import InputError, require_choice
+from jaxmarl_envs.errors import InputError
 from jaxmarl_port.api.runs import train
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.config_file import read_config_file
-from jaxmarl_port.core.methods import METHODS, config_class, load_own_config
+from jaxmarl_port.core.methods import METHODS, find_built_in, load_own_config
 from jaxmarl_port.core.options import flag
 from jaxmarl_port.report.table import format_table
 from jaxmarl_port.runner.compile_ahead import TARGETS, AbsentGpu, compile_ahead
 from jaxmarl_port.runner.cuda import describe_mismatch
+from jaxmarl_port.storage.trust import code_named_in, require_consent, require_typed
 
 
 def main(arguments: list[str]) -> int:
@@ -24,11 +27,7 @@ def main(arguments: list[str]) -> int:
     if not arguments or arguments[0].startswith("-"):
         raise InputError(f"Name a method first: jaxmarl-port train {'|'.join(METHODS)}.")
     method, *flags = arguments
-    if ":" in method:
-        config = load_own_config(method)
-    else:
-        require_choice("method", method.lower(), METHODS)
-        config = config_class(method.lower())
+    config = load_own_config(method) if ":" in method else find_built_in(method)
     return train_from_flags(config, f"jaxmarl-port train {method}", flags)
 
 
@@ -48,14 +47,25 @@ def train_from_flags(options: type[Config], program: str, arguments: list[str]) 
     if target is not None and (mismatch := describe_mismatch()):  # whatever JAX_PLATFORMS says
         raise InputError(mismatch)
     gpu = None if target is None else AbsentGpu(target)  # before a config starts JAX
-    from_file = read_config_file(flags.pop("config"), options) if "config" in flags else {}
-    config = options(**from_file | flags)
+    path = flags.pop("config", None)
+    config = options(**(_read_file(path, options, flags) if path else {}) | flags)
     for name in flags.keys() & set(config.sweep.names if config.sweep else ()):
         raise InputError(f"{flag(name)} is also swept. Leave one of them out.")
     if gpu is not None:
         print(compile_ahead(config, gpu))
         return 0
     return train_and_print(config)
+
+
+def _read_file(path: Path, options: type[Config], flags: Collection[str]) -> dict[str, Any]:
+    """Those of its options that no flag replaces."""
+    values = {k: x for k, x in read_config_file(path, options).items() if k not in flags}
+    try:
+        require_consent(code_named_in(values, options), "Its")
+        require_typed(values, flags)
+    except InputError as error:
+        raise InputError(f"In {path}: {error}") from None
+    return values
 
 
 def train_and_print(config: Config) -> int:

@@ -16,6 +16,7 @@ from jaxmarl_port.core.learner import Evaluation, Learner, Split
 from jaxmarl_port.core.options import (
     MAX_COUNT,
     Options,
+    changed,
     describe,
     flag,
     option,
@@ -82,6 +83,12 @@ class Config(Options, ABC):
     )
     resume: bool = _run(
         False, "continue the run in --out, or start it if there is none", may_change_on_resume=True
+    )
+    accept_changes: bool = _run(
+        False,
+        "resume although your code, the game's version or the opponent has changed",
+        stored=False,
+        may_change_on_resume=True,
     )
     init_from: Path | None = _run(
         None, "start from the weights of this run, which has the same networks", metavar="DIR"
@@ -211,9 +218,22 @@ class Config(Options, ABC):
         return None
 
     @property
+    def game_version(self) -> str | None:
+        return None
+
+    @property
+    def opponent_folder(self) -> Path | None:
+        """Of a run whose weights are part of the game."""
+        return None
+
+    @property
     def horizon(self) -> int:
-        """Updates over which schedules run. A resume with a larger budget keeps it."""
+        """Updates over which schedules run. A resume keeps it, unless no rate would be left."""
         return self.schedule_updates or self.total_updates
+
+    def learning_rate(self, updates_done: int) -> float | None:
+        """None if the method does not say. A resume reports it, and never goes on at 0."""
+        return None
 
     @property
     def eval_batch(self) -> int:
@@ -246,6 +266,13 @@ def default_seeds(config: Config, n_devices: int) -> int:
 def list_seeds(config: Config) -> list[int]:
     """The seeds of a run whose count the runner has settled."""
     return [config.seed + index for index in range(config.seeds or 1)]
+
+
+def list_settings(config: Config) -> list[Config]:
+    """Each setting of a sweep as a run of its own."""
+    if config.sweep is None:
+        return [config]
+    return [changed(config, sweep=None, **setting) for setting in config.sweep.settings]
 
 
 def count_trials(config: Config) -> int:

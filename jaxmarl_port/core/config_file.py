@@ -1,5 +1,6 @@
 """TOML whose keys are the flags' names, as `--config FILE` and a study have it."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,6 +9,15 @@ from typing import Any
 from jaxmarl_envs.errors import InputError, suggest
 from jaxmarl_port.core.files import read_text
 from jaxmarl_port.core.options import Options, describe
+
+# What a line that TOML refuses may look like, and how to write it.
+_SLIPS = {
+    r"=[^'\"#]*\b(True|False|TRUE|FALSE)\b": "Write true and false in lower case.",
+    r"=[^'\"#]*\b(None|null)\b": "To leave an option unset, leave its line out.",
+    r"=\s*\d{1,3}([, ']\d{3})+\s*(#|$)": "Write a million as 1_000_000 or 1e6.",
+    r"=[^'\"#]*((?<!\d)\.\d|\d\.(?!\d))": "Write a digit on each side of the point, as in 0.5.",
+    r"=\s*\d+,\d+\s*(#|$)": "Write a decimal point, as in 0.5, or a list, as in [32, 64].",
+}
 
 
 def read_config_file(path: Path, options: type[Options]) -> dict[str, Any]:
@@ -19,10 +29,25 @@ def read_config_file(path: Path, options: type[Options]) -> dict[str, Any]:
 
 
 def read_toml(path: Path, fix: str) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
+        place = re.search(r"at line (\d+)", str(error))
+        lines = text.split("\n")
+        line = lines[int(place[1]) - 1] if place else lines[-1]
+        fix = next((hint for sign, hint in _SLIPS.items() if re.search(sign, line)), fix)
         raise InputError(f"{path} is not valid TOML: {error}. {fix}") from None
+
+
+def refuse_list_of_seeds(name: str, written: Any) -> None:
+    """As a grid, seeds would be ranked like settings."""
+    if name in ("seed", "seeds") and isinstance(written, list):
+        first = written[0] if written and type(written[0]) is int else 0
+        raise InputError(
+            f"{name} takes no list. For {len(written)} seeds from {first} on, write "
+            f"seed = {first} and seeds = {len(written)}."
+        )
 
 
 def read_options(table: Mapping[str, Any], options: type[Options]) -> dict[str, Any]:
@@ -43,6 +68,7 @@ def name_of_key(key: str) -> str:
 
 def _read_entry(key: str, written: Any, options: type[Options]) -> tuple[str, Any]:
     known, name = describe(options), name_of_key(key)
+    refuse_list_of_seeds(name, written)
     if isinstance(written, dict) and not (name in known and known[name].reader):
         raise InputError(f"[{key}] is a table, but options stand at the top level. Remove it.")
     if name in known:

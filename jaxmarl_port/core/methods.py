@@ -4,7 +4,7 @@ import pkgutil
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.errors import InputError, require_choice
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.user_code import load_code
 
@@ -37,6 +37,14 @@ METHODS = {
         "jaxmarl_port:PqnConfig", "Q-learning of their sum, with no replay or target network"
     ),
 }
+# Methods that are a choice of another's --algo.
+_VARIANTS = {
+    "rial": ("dial", "rial"),
+    "nocomm": ("dial", "nocomm"),
+    "a2c": ("mappo", "a2c"),
+    "maa2c": ("mappo", "a2c"),
+    "ia2c": ("ippo", "a2c"),
+}
 
 
 def config_class(method: str) -> type[Config]:
@@ -50,6 +58,13 @@ def config_class(method: str) -> type[Config]:
         f"The method {method!r} is not one of {', '.join(METHODS)}. "
         "If it is your own, name its config with --method module:Class."
     )
+
+
+def find_built_in(typed: str, spelling: str = "train {} --algo {}") -> type[Config]:
+    if (name := typed.lower()) in _VARIANTS:  # the nearest name would train something else
+        raise InputError(f"For {name}, write {spelling.format(*_VARIANTS[name])}.")
+    require_choice("method", name, METHODS)
+    return config_class(name)
 
 
 def load_own_config(name: str) -> type[Config]:

@@ -210,6 +210,11 @@ def relative_of(original: SomeOptions, given: Mapping[str, Any]) -> SomeOptions:
     return sharing_builds(type(original)(**given), original)
 
 
+def with_given(original: SomeOptions, **more: Any) -> SomeOptions:
+    """As if `more` had been given too, so that presets follow them."""
+    return relative_of(original, vars(original)["as_given"] | more)
+
+
 def sharing_builds(options: SomeOptions, other: Options) -> SomeOptions:
     """`options`, which have built nothing yet, and from now on share what `other` builds."""
     vars(options)["_builds"] = vars(other)["_builds"]

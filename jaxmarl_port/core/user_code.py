@@ -1,13 +1,7 @@
 """A user's own network, loss or method, under the name `module:name` that a run can store."""
 
-import ast
-import contextlib
-import dataclasses
-import hashlib
-import inspect
 import re
 import sys
-import textwrap
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -49,7 +43,8 @@ def known_as(name: str) -> list[Any]:
     module_name, _, attribute = name.partition(":")
     modules = [sys.modules.get(module_name), sys.modules["__main__"]]
     held = [vars(m).get(attribute) for m in modules if m and _module_name(m) == module_name]
-    return [*filter(None, held), *reversed(_NAMED.get(name, []))]
+    is_unloaded = is_importable(name) and not held  # so that it is imported as it is now
+    return [] if is_unloaded else [*filter(None, held), *reversed(_NAMED.get(name, []))]
 
 
 def load_code(code: Code) -> Any:
@@ -77,28 +72,6 @@ def refuse_while_importing() -> None:
             f'it starts a run while {_IMPORTING[-1]} is imported. Put that under `if __name__ == "'
             '__main__":`'
         )
-
-
-def fingerprint(code: Any) -> str:
-    """Of its functions' source, without comments and layout, and of its fields' values.
-
-    It does not follow calls into other functions.
-    """
-    functions = [code]
-    if not inspect.isfunction(code):
-        cls = code if isinstance(code, type) else type(code)
-        members = (inspect.unwrap(getattr(x, "fget", x)) for x in vars(cls).values())
-        is_ours = cls.__module__.partition(".")[0] not in ("flax", "jax", "functools")
-        functions = [x for x in members if is_ours and inspect.isfunction(x)]
-        functions = [x for x in functions if x.__module__ == cls.__module__]
-    parts = []
-    for function in functions:
-        with contextlib.suppress(OSError, SyntaxError):  # generated, or part of a longer line
-            parts.append(ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(function)))))
-    if dataclasses.is_dataclass(code) and not hasattr(code, "method"):  # a config's are stored
-        fields = (f.name for f in dataclasses.fields(code) if f.name not in ("parent", "name"))
-        parts += [re.sub(r"<.*?>+", "", repr(getattr(code, name, None))) for name in fields]
-    return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16]
 
 
 def _module_name(module: Any) -> str:

@@ -16,6 +16,7 @@ from jaxmarl_envs.host.steps import array_shapes
 from jaxmarl_port.acting.config import AlgorithmConfig
 from jaxmarl_port.core.options import flag, option
 from jaxmarl_port.core.user_code import Code, load_code
+from jaxmarl_port.learners.schedules import ramped
 from jaxmarl_port.networks.blocks import Style
 from jaxmarl_port.networks.encoders import Convolution, Encoding, form_of, parts_of, read_by
 from jaxmarl_port.tasks.task import EnvSpec
@@ -142,6 +143,9 @@ class NetworkOptions(AlgorithmConfig):
                 for part in parts_of(space).values():
                     _require_fit(encoding, self.width, part)
         return encoding
+
+    def learning_rate(self, updates_done: int) -> float:
+        return ramped(self.lr, self.lr * self.anneal_to, self.horizon, updates_done)
 
     def make_adam(
         self, lr: float, steps_per_update: int, rule: Callable[..., Any] | None = None

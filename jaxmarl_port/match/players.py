@@ -12,9 +12,9 @@ from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.figures import printable
 from jaxmarl_port.core.keep import Choice, read_choice
 from jaxmarl_port.match.options import MatchOptions
+from jaxmarl_port.storage.identity import ROLES
 from jaxmarl_port.storage.kept import kept_updates, load_chosen
 from jaxmarl_port.storage.stored import StoredRun
-from jaxmarl_port.storage.trust import ROLES
 from jaxmarl_port.tasks.changes import playing_with
 from jaxmarl_port.tasks.options import TaskOptions
 
@@ -85,6 +85,8 @@ def _players_of(folder: str, options: MatchOptions) -> Iterator[Player]:
     labels: Sequence[str | None] = sweep.labels if sweep else [None]
     wanted = range(len(labels)) if options.setting is None else [last.find_setting(options.setting)]
     for choice in _choices(last, options.checkpoint):
+        if isinstance(choice, int):
+            _require_one_code(last, choice)
         checkpoint = load_chosen(last.folder, choice).renamed(last.config.former_array_names)
         for index in wanted:
             run = replace(last, checkpoint=checkpoint).setting_at(index)
@@ -96,6 +98,15 @@ def _players_of(folder: str, options: MatchOptions) -> Iterator[Player]:
                 params = run.params(reader, seed)
                 update = int(run.checkpoint.arrays["update"][run.seeds.index(seed)])
                 yield Player(folder, labels[index], seed, choice, update, run.config, params)
+
+
+def _require_one_code(last: StoredRun, update: int) -> None:
+    identity = last.folder.read_identity()
+    if differences := identity.differences(identity.at(update)):
+        raise InputError(
+            f"In {last.folder.path}, {differences[0]} since update {update}. "
+            "Name only later checkpoints."
+        )
 
 
 def _choices(last: StoredRun, text: str) -> list[Choice]:

@@ -1,7 +1,7 @@
 """The runs below some folders, by their files alone. No code that they name is imported."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +10,8 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.methods import METHODS
 from jaxmarl_port.core.sweep import Sweep
 from jaxmarl_port.storage.folder import RunFolder
-from jaxmarl_port.storage.listing import Listed, read_listing
+from jaxmarl_port.storage.identity import Identity
+from jaxmarl_port.storage.listing import SET_ASIDE, Listed, read_listing
 
 _SIGNS = {"config.json", "metrics.csv", "summary.json"}  # any one of them, as a run may be damaged
 _WITHIN_A_RUN = {"checkpoints", "kept", "recordings", "tensorboard", "wandb"}
@@ -18,11 +19,19 @@ _WITHIN_A_RUN = {"checkpoints", "kept", "recordings", "tensorboard", "wandb"}
 
 class FoundRun(NamedTuple):
     path: Path
-    method: str
-    options: dict[str, Any]  # as config.json has them
+    identity: Identity
     sweep: Sweep | None
     study: Path | None = None  # whose listing has it
     listed: Listed | None = None
+
+    @property
+    def method(self) -> str:
+        return self.identity.method
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        """As config.json has them."""
+        return self.identity.options
 
     @property
     def env(self) -> str:
@@ -35,18 +44,22 @@ class RunFinder:
         self.listing_in = cache(read_listing)
 
     def open(self, path: Path) -> FoundRun:
-        folder = RunFolder(path)
-        method, options = folder.read_config()
-        try:
-            sweep = Sweep.read(options["sweep"]) if options.get("sweep") else None
-            _ = sweep and sweep.labels
-        except (TypeError, ValueError):
-            raise InputError(f"The sweep in {folder.config} is damaged. Restore it.") from None
+        run = open_alone(path, RunFolder(path).read_identity())
         whole = Path(os.path.abspath(path))  # noqa: PTH100 - a link to a run keeps its place
         for study in whole.parents:
             if listed := self.listing_in(study).get(whole):
-                return FoundRun(path, method, options, sweep, study, listed)
-        return FoundRun(path, method, options, sweep)
+                return run._replace(study=study, listed=listed)
+        return run
+
+
+def open_alone(path: Path, identity: Identity) -> FoundRun:
+    """Without looking for a study that lists it."""
+    try:
+        sweep = Sweep.read(identity.options["sweep"]) if identity.options.get("sweep") else None
+        _ = sweep and sweep.labels
+    except (TypeError, ValueError):
+        raise InputError(f"The sweep in {RunFolder(path).config} is damaged. Restore it.") from None
+    return FoundRun(path, identity, sweep)
 
 
 def find_folders(roots: Sequence[Path], notes: list[str]) -> Iterator[Path]:
@@ -66,6 +79,6 @@ def find_folders(roots: Sequence[Path], notes: list[str]) -> Iterator[Path]:
                 continue
             seen.add(real)
             is_run = bool(_SIGNS & set(files))
-            folders[:] = sorted(set(folders) - (_WITHIN_A_RUN if is_run else set()))
+            folders[:] = sorted(set(folders) - (_WITHIN_A_RUN if is_run else {SET_ASIDE}))
             if is_run:
                 yield Path(here)

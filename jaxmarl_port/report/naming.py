@@ -1,23 +1,20 @@
 """What a report calls each run's game and method, where no study has said."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from jaxmarl_port.report.finding import FoundRun
+from jaxmarl_port.storage.identity import SCHEDULE, TASK_INPUTS, TASK_OPTIONS
 
-_OF_THE_GAME = ("env_options", "opponent", "n_agents", "max_steps")
-# These change no curve, or follow from others.
-_INCIDENTAL = {"seed", "seeds", "sweep", "out", "resume", "n_devices", "checkpoint_seconds"}
-_INCIDENTAL |= {"tensorboard", "keep", "schedule_updates", "final_episodes", "engine", "env"}
-_INCIDENTAL |= {"workers", "deadline", "render", "actors", *_OF_THE_GAME}
-_TELL_MOST = ("preset", "algo")
+_TELL_MOST = ("preset", "algo", "method_class")
+_TELL_LEAST = (SCHEDULE, "changes")  # as they mostly follow from others
 
 
 def variant_of(run: FoundRun) -> str:
     """The options that make its game another."""
-    given = {name: run.options.get(name) for name in _OF_THE_GAME}
+    given = {name: run.options.get(name) for name in TASK_OPTIONS}
     parts = (
         f"{x}" if k == "env_options" else f"{k}={x}" for k, x in given.items() if x is not None
     )
@@ -35,7 +32,16 @@ def name_games(runs: Sequence[FoundRun]) -> list[str]:
         own = f"{run.env} ({variant})" if variant and len(variants[run.env]) > 1 else run.env
         return run.listed.game if run.listed else listed.get((run.env, variant), own)
 
-    return [name(run) for run in runs]
+    # A game of one name is another after its code, its version or its opponent has changed.
+    names = [name(run) for run in runs]
+    for group in _grouped(range(len(runs)), names, names).values():
+        tasks = [runs[index].identity.of_task for index in group]
+        inputs = [{k: x for k, x in task.items() if k in TASK_INPUTS} for task in tasks]
+        telling = _telling(inputs)
+        for index, own in zip(group, inputs, strict=True):
+            if shown := [_shown(part, own[part]) for part in telling if part in own]:
+                names[index] += f" ({' '.join(shown)})"
+    return names
 
 
 def name_methods(runs: Sequence[FoundRun], games: Sequence[str]) -> list[str]:
@@ -49,11 +55,15 @@ def name_methods(runs: Sequence[FoundRun], games: Sequence[str]) -> list[str]:
     else:
         telling: dict[str, dict[str, None]] = defaultdict(dict)
         for (method, _), group in _grouped(loose, labels, games).items():
-            telling[method] |= dict.fromkeys(_telling_options([runs[index] for index in group]))
+            telling[method] |= dict.fromkeys(_telling([_own_parts(runs[i]) for i in group]))
         for index in loose:
-            own = _own_options(runs[index])
+            own = _own_parts(runs[index])
             values = (_shown(name, own[name]) for name in telling[labels[index]] if name in own)
             labels[index] = " ".join([labels[index], *values])
+    for group in _grouped(range(len(runs)), labels, labels).values():  # on different games
+        for part in _edited_code([runs[index] for index in group]):
+            for index in (i for i in group if part in runs[i].identity.parts):
+                labels[index] += f" {_shown(part, runs[index].identity.parts[part])}"
     for group in _grouped(range(len(runs)), labels, games).values():
         if _clash([runs[index] for index in group]):
             for index in group:
@@ -70,34 +80,46 @@ def _grouped(
     return groups
 
 
-def _own_options(run: FoundRun) -> dict[str, Any]:
+def _own_parts(run: FoundRun) -> dict[str, Any]:
     swept = run.sweep.names if run.sweep else ()
-    return {k: x for k, x in run.options.items() if k not in _INCIDENTAL and k not in swept}
+    return {k: x for k, x in run.identity.of_method.items() if k not in swept}
 
 
-def _telling_options(runs: Sequence[FoundRun]) -> list[str]:
-    """Few options that tell these runs apart. One that an older run lacks tells nothing."""
-    options = [_own_options(run) for run in runs]
-    shared = [name for name in options[0] if all(name in each for each in options)]
+def _telling(runs: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Few parts that tell these runs apart. That an older run lacks one tells nothing."""
+    names = dict.fromkeys(name for parts in runs for name in parts)
     chosen: list[str] = []
     values = [""] * len(runs)
-    for name in sorted(shared, key=lambda name: name not in _TELL_MOST):
-        finer = [f"{so_far} {each[name]!r}" for so_far, each in zip(values, options, strict=True)]
-        if len(set(finer)) > len(set(values)):
-            chosen, values = [*chosen, name], finer
+    for name in sorted(names, key=lambda name: (name not in _TELL_MOST, name in _TELL_LEAST)):
+        known = {(x, repr(own[name])) for x, own in zip(values, runs, strict=True) if name in own}
+        if len(known) > len({so_far for so_far, _ in known}):
+            chosen.append(name)
+            values = [f"{x} {own.get(name)!r}" for x, own in zip(values, runs, strict=True)]
     return chosen
+
+
+def _edited_code(runs: Sequence[FoundRun]) -> list[str]:
+    """The parts in which code of one name differs. Options may suit each game, but code not."""
+    versions = defaultdict(set)
+    for run in runs:
+        for role, code in (run.identity.code or {}).items():
+            if (part := f"{role}_code") in run.identity.of_method:
+                versions[part, code.name].add(code.fingerprint)
+    return list(dict.fromkeys(part for (part, _), each in versions.items() if len(each) > 1))
 
 
 def _clash(runs: Sequence[FoundRun]) -> bool:
     """Whether they cannot be pooled, as after a change of code with the same seeds."""
     trials = [
-        (setting, run.options["seed"] + number)
+        (setting, seed)
         for run in runs
         for setting in (run.sweep.labels if run.sweep else [""])
-        for number in range(run.options["seeds"])
+        for seed in run.identity.seeds
     ]
     kinds = {(run.method, variant_of(run)) for run in runs}
-    return len(set(trials)) < len(trials) or len(kinds) > 1 or bool(_telling_options(runs))
+    return (
+        len(set(trials)) < len(trials) or len(kinds) > 1 or bool(_telling([*map(_own_parts, runs)]))
+    )
 
 
 def _folder_above_game(run: FoundRun) -> Path | None:

@@ -11,6 +11,7 @@ from jaxmarl_port.core.learner import Learner
 from jaxmarl_port.runner.states import starting_run
 from jaxmarl_port.storage.checkpoint import Checkpoint, Checkpoints
 from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.storage.identify import Identifier
 from jaxmarl_port.storage.trees import to_named_arrays
 
 
@@ -22,4 +23,4 @@ def save_initial_run(folder: RunFolder, config: Config, learner: Learner, state:
         if folder.holds_run():
             raise InputError(f"{folder.path} already holds a run. Choose another --out.")
         Checkpoints(folder.checkpoints).save(Checkpoint(0, one_seed, "", 0.0, 0.0))
-        folder.write_config(config)
+        folder.write_config(config, Identifier().of(config))

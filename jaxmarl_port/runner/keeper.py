@@ -1,17 +1,26 @@
 """--keep: the weights of every Nth update, and those with which each seed evaluated best."""
 
+import logging
+import zlib
 from collections.abc import Callable
 
 import numpy as np
 
 from jaxmarl_port.core.config import Config
+from jaxmarl_port.core.files import set_aside
 from jaxmarl_port.core.keep import Keep
 from jaxmarl_port.core.options import MAX_COUNT
 from jaxmarl_port.storage.folder import RunFolder
-from jaxmarl_port.storage.kept import save_kept
+from jaxmarl_port.storage.identity import Identity
+from jaxmarl_port.storage.kept import is_learned, path_of_kept, save_kept
 from jaxmarl_port.storage.trees import NamedArrays
 
+logger = logging.getLogger(__name__)
+
 _BEST = "best/"  # how the names of the best weights begin in a checkpoint
+# Beside the best weights, each [trials]: their return, or minus infinity while there is none; the
+# update at which the choice began; and a checksum of the weights of update 0.
+_RETURN, _SINCE, _UNTRAINED = "eval_return", "since", "untrained"
 
 Weights = Callable[[], NamedArrays]  # fetches every trial's from the devices
 
@@ -22,14 +31,41 @@ class Keeper:
     The best so far ride in each checkpoint, so that a resume goes on from the same best.
     """
 
-    def __init__(self, config: Config, folder: RunFolder, writes: bool) -> None:
+    def __init__(self, config: Config, folder: RunFolder, identity: Identity, writes: bool) -> None:
         self._keep, self._folder, self._writes = Keep.read(config.keep), folder, writes
-        # As `Weights` gives them, with each trial's `eval_return`. Empty before an evaluation.
-        self.best: NamedArrays = {}
+        self._identity = identity
+        self.best: NamedArrays = {}  # as `Weights` gives them, and the three above
 
-    def best_in(self, checkpoint: NamedArrays) -> NamedArrays:
+    def best_in(self, checkpoint: NamedArrays, update: int) -> NamedArrays:
+        """Nothing if other code or another opponent has scored them."""
         stored = [name for name in checkpoint if self._keep.best and name.startswith(_BEST)]
-        return {name.removeprefix(_BEST): checkpoint[name] for name in stored}
+        best = {name.removeprefix(_BEST): checkpoint[name] for name in stored}
+        if not best:
+            return {}
+        zeros = np.zeros_like(best["update"])
+        best = {_SINCE: zeros, _UNTRAINED: zeros.astype(np.uint32)} | best
+        best[_RETURN] = np.where(best["update"] > 0, best[_RETURN], -np.inf)
+        since = best[_SINCE].max()
+        is_stale = any(
+            since < x.update <= update and x.alters_scores for x in self._identity.changes
+        )
+        return {} if is_stale else best
+
+    def begin(self, update: int, weights: Weights) -> None:
+        """Where there is no best to go on from. Until there is one, a trial has its latest."""
+        if not self._keep.best or self.best:
+            return
+        now = weights()
+        count = len(now["update"])
+        self.best = now | {_RETURN: np.full(count, -np.inf), _SINCE: np.full(count, update, "i4")}
+        self.best[_UNTRAINED] = _checksums(now) if update == 0 else np.zeros(count, np.uint32)
+        if self._writes and (earlier := path_of_kept(self._folder, "best")).exists():
+            logger.warning("%s is kept as %s.", earlier, set_aside(earlier).name)
+
+    @property
+    def since(self) -> int:
+        """The best are chosen among the evaluations after this update."""
+        return int(self.best[_SINCE].max()) if self.best else 0
 
     @property
     def for_checkpoint(self) -> NamedArrays:
@@ -44,22 +80,34 @@ class Keeper:
         if self._keep.every and update % self._keep.every == 0:
             fetched = weights()  # in which every process takes part
             if self._writes:
-                save_kept(self._folder, update, fetched)
+                save_kept(self._folder, update, fetched, self._identity)
 
     def consider(self, returns: np.ndarray, weights: Weights) -> None:
         """`returns`, [trials], are NaN for a lost seed. Of equals, the later has trained longer."""
         if not self._keep.best:
             return
-        is_better = returns >= self.best.get("eval_return", -np.inf)
-        if self.best and not is_better.any():
+        has_none = np.isneginf(self.best[_RETURN])
+        is_better = returns >= self.best[_RETURN]
+        if not (is_better | has_none).any():
             return
-        now = weights() | {"eval_return": np.where(is_better, returns, -np.inf)}
-        self.best = {
-            name: np.where(is_better.reshape(-1, *[1] * (x.ndim - 1)), x, self.best.get(name, x))
+        now = weights()
+        if has_none.any():  # a warm-up's evaluations are still of the first weights
+            is_better &= _checksums(now) != self.best[_UNTRAINED]
+        now[_RETURN], takes = np.where(is_better, returns, -np.inf), is_better | has_none
+        self.best = self.best | {
+            name: np.where(takes.reshape(-1, *[1] * (x.ndim - 1)), x, self.best[name])
             for name, x in now.items()
         }
 
     def save_best(self, update: int, best: NamedArrays) -> None:
         """`best` is this keeper's, as it was at `update`."""
-        if best and self._writes:
-            save_kept(self._folder, update, best, is_best=True)
+        if best and self._writes and best["update"].any():
+            save_kept(self._folder, update, best, self._identity, is_best=True)
+
+
+def _checksums(weights: NamedArrays) -> np.ndarray:
+    """[trials]"""
+    sums = [0] * len(weights["update"])
+    for name in sorted(name for name, array in weights.items() if is_learned(name, array)):
+        sums = [zlib.crc32(x.tobytes(), crc) for x, crc in zip(weights[name], sums, strict=True)]
+    return np.array(sums, np.uint32)

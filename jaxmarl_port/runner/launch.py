@@ -2,6 +2,7 @@
 
 import math
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +23,13 @@ from jaxmarl_port.runner.loop import OnRow, TrainingLoop
 from jaxmarl_port.runner.memory import require_memory, worth_splitting
 from jaxmarl_port.runner.origin import origin_of
 from jaxmarl_port.runner.progress import Progress
-from jaxmarl_port.runner.resume import reconcile, warn_of_changed_code
+from jaxmarl_port.runner.resume import reconcile, require_learning
 from jaxmarl_port.runner.swept import require_one_program
 from jaxmarl_port.runner.tensorboard import require_tensorboard
 from jaxmarl_port.runner.wandb import require_wandb
 from jaxmarl_port.storage.folder import RunFolder, package_versions
+from jaxmarl_port.storage.identify import Identifier
+from jaxmarl_port.storage.identity import INIT_WEIGHTS
 from jaxmarl_port.storage.trust import remember_trust
 
 
@@ -52,17 +55,21 @@ def run_training(
         held.enter_context(advising_on_memory(footprint.advice))
         learner = config.make_learner(layout.split)
         config.require_ready()
+        require_learning(config)
         require_one_program(learner, config)
         if processes.is_first and config.wandb:
             require_wandb(config)
         origin = origin_of(config, learner) if processes.is_first else None
+        identity = Identifier().of(config, with_start=False)
+        if origin is not None:
+            identity = replace(identity, inputs={**identity.inputs, INIT_WEIGHTS: origin.digest})
         remember_trust(config)
 
         processes.wait()  # none has refused, so the folder may be made
         path = _take_folder(config, held).path if processes.is_first else None
         folder = RunFolder(Path(processes.all_gather(str(path))[0]))
         progress = progress if processes.is_first else Progress(quiet=True)
-        loop = TrainingLoop(config, folder, progress, processes, on_row)
+        loop = TrainingLoop(config, folder, identity, progress, processes, on_row)
         progress.say(describe_devices(layout, len(devices), n_asked_for, layout != widest))
         return folder, loop.run(learner, layout, len(devices), origin)
 
@@ -85,14 +92,14 @@ def _require_same_options(config: Config, processes: ProcessGroup) -> None:
 def _settle(config: Config, processes: ProcessGroup) -> tuple[Config, list[Any], int]:
     """`config` with nothing left open, all processes' devices, and how many they asked for."""
     # Only the first process has read the folder.
-    seeds, horizon = processes.all_gather([config.seeds, config.horizon])[0]
+    seeds, horizon, keep = processes.all_gather([config.seeds, config.horizon, config.keep])[0]
     processes.start_jax(config)
     own = find_devices(
         config.n_devices, math.ceil((seeds or 1) * config.n_settings / processes.count)
     )
     n_asked_for = sum(processes.all_gather(config.n_devices or len(own)))
     seeds = seeds or default_seeds(config, n_asked_for)
-    config = changed(config, n_devices=len(own), seeds=seeds, schedule_updates=horizon)
+    config = changed(config, n_devices=len(own), seeds=seeds, schedule_updates=horizon, keep=keep)
     if config.init_from is not None:  # so that the record holds in any folder
         config = changed(config, init_from=config.init_from.resolve())
     return config, pool_devices(own, processes), n_asked_for
@@ -105,5 +112,4 @@ def _take_folder(config: Config, held: ExitStack) -> RunFolder:
         folder = RunFolder(config.out)
     held.enter_context(folder.locked())
     reconcile(config, folder)  # another process may have finished a run here since the first look
-    warn_of_changed_code(config, folder)
     return folder

@@ -28,7 +28,7 @@ from jaxmarl_port.runner.memory import advise_on_idleness
 from jaxmarl_port.runner.origin import Origin, transplant
 from jaxmarl_port.runner.progress import Progress
 from jaxmarl_port.runner.records import Records
-from jaxmarl_port.runner.resume import how_to_resume, require_within_budget
+from jaxmarl_port.runner.resume import describe_rate, how_to_resume, require_within_budget
 from jaxmarl_port.runner.saver import Saver, Write
 from jaxmarl_port.runner.second_interrupt import Abandoned
 from jaxmarl_port.runner.seeds import Stream
@@ -38,6 +38,7 @@ from jaxmarl_port.runner.trainer import Trainer
 from jaxmarl_port.runner.transfer import announce
 from jaxmarl_port.storage.checkpoint import Checkpoint, failures_in
 from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.metrics import last_update
 
 logger = logging.getLogger(__name__)
@@ -59,6 +60,7 @@ class TrainingLoop:
         self,
         config: Config,
         folder: RunFolder,
+        identity: Identity,
         progress: Progress,
         processes: ProcessGroup,
         on_row: OnRow | None,
@@ -67,10 +69,10 @@ class TrainingLoop:
         self._progress, self._processes = progress, processes
         self._trials = list_trials(config)
         self._on_row = on_row if processes.is_first else None
-        self._records = Records(config, folder, processes)
+        self._records = Records(config, folder, identity, processes)
         self._resumed = self._records.load_checkpoint()
         start = self._resumed or Checkpoint(0, {}, "", 0.0, 0.0)
-        self._keeper = Keeper(config, folder, processes.is_first)
+        self._keeper = Keeper(config, folder, self._records.identity, processes.is_first)
         self._saver = Saver(start.update, config.checkpoint_seconds)
         self._evaluated_update = last_update(start.metrics_csv)
         self._compile_s, self._train_s = start.compile_s, start.train_s
@@ -147,7 +149,8 @@ class TrainingLoop:
         if resumed is None:
             self._trainer.start()
         else:
-            self._keeper.best = announce(self._keeper.best_in(resumed.arrays), layout)
+            best = self._keeper.best_in(resumed.arrays, resumed.update)
+            self._keeper.best = announce(best, layout)
             self._trainer.restore(resumed.arrays, resumed.update)
         if isinstance(self._evaluator, Evaluator):
             self._evaluator.wait_until_compiled()
@@ -157,18 +160,22 @@ class TrainingLoop:
         self._compile_s += time.perf_counter() - started
 
         if resumed is not None:
-            self._progress.say(f"Resuming {self._folder.path} from update {self._update}.")
+            resuming = f"Resuming {self._folder.path} from update {self._update}."
+            self._progress.say(f"{resuming} {describe_rate(config, self._update)}".rstrip())
             self._report_failures()
         of_team, _ = part_agents(dict.fromkeys(self._evaluator.names))
         self._records.open([*of_team, *self._trainer.metric_names])
         if resumed is None and config.init_from:
             self._start_from(origin)
+        self._keeper.begin(self._update, self._trainer.weights)
 
     def _start_from(self, origin: Origin | None) -> None:
         arrays = self._trainer.snapshot()
         if origin is not None:
             arrays = transplant(origin.weights, arrays)
             self._folder.write_origin(origin.record)
+            if origin.remark:
+                logger.warning("%s", origin.remark)
         self._trainer.restore(arrays, update=0)
 
     def _train(self) -> None:
@@ -249,6 +256,7 @@ class TrainingLoop:
         scores = self._final_scores(self._trainer.params_from(best))
         return {
             "updates": best["update"].tolist(),
+            **({"since": self._keeper.since} if self._keeper.since else {}),
             **scores_as_json(scores, config, failures_in(best)),
         }
 

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,14 @@ from jaxmarl_port.core.config import Config, list_trials
 from jaxmarl_port.core.files import set_aside
 from jaxmarl_port.core.options import changed
 from jaxmarl_port.runner.cluster.processes import ProcessGroup
+from jaxmarl_port.runner.resume import continued
 from jaxmarl_port.runner.tensorboard import TensorBoard
 from jaxmarl_port.runner.wandb import WandB
-from jaxmarl_port.storage.checkpoint import Checkpoint, Checkpoints
+from jaxmarl_port.storage.checkpoint import Checkpoint
 from jaxmarl_port.storage.clock import ClockFile, read_clock
 from jaxmarl_port.storage.columns import COUNTS
 from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.metrics import (
     AgentsFile,
     MetricsFile,
@@ -31,9 +34,12 @@ logger = logging.getLogger(__name__)
 
 
 class Records:
-    def __init__(self, config: Config, folder: RunFolder, processes: ProcessGroup) -> None:
+    def __init__(
+        self, config: Config, folder: RunFolder, identity: Identity, processes: ProcessGroup
+    ) -> None:
         self._config, self._folder, self._processes = config, folder, processes
-        self._checkpoints = Checkpoints(folder.checkpoints)
+        self.identity = identity  # with its history, once the checkpoint is loaded
+        self._checkpoints = folder.open_checkpoints()
         self._metrics: MetricsFile | None = None
         self._clock: ClockFile | None = None
         self._agents: AgentsFile | None = None
@@ -50,11 +56,15 @@ class Records:
         latest = None
         if self._processes.is_first:
             latest = self._checkpoints.load_latest(to_train_on=True)
+            if latest is not None:
+                self.identity = continued(self.identity, self._config, self._folder, latest.update)
             self._in_the_way = _results_beyond(latest, self._folder)
             read_clock(self._folder.clock)
             read_agents(self._folder.agents)
         if self._processes.count > 1:
-            first = self._processes.all_gather(latest and vars(latest) | {"arrays": {}})[0]
+            first = self._processes.all_gather(
+                latest and vars(latest) | {"arrays": {}, "identity": None}
+            )[0]
             latest = latest or (first and Checkpoint(**first))
         self._earlier_rows = latest.metrics_csv if latest else ""
         return latest and latest.renamed(self._config.former_array_names)
@@ -63,7 +73,7 @@ class Records:
         if not self._processes.is_first:
             return
         config, folder = self._config, self._folder
-        folder.write_config(changed(config, out=folder.path))
+        folder.write_config(changed(config, out=folder.path), self.identity)
         folder.remove_partial_files()
         for path in self._in_the_way:
             logger.warning(
@@ -107,8 +117,9 @@ class Records:
 
     def save(self, checkpoint: Checkpoint) -> None:
         if self._processes.is_first:
-            self._checkpoints.save(checkpoint)
-            self._folder.summary.unlink(missing_ok=True)  # of the shorter run that this one extends
+            self._checkpoints.save(replace(checkpoint, identity=self.identity))
+            for path in (self._folder.summary, self._folder.curve):
+                path.unlink(missing_ok=True)  # of the shorter run that this one extends
 
     def write_summary(self, summary: dict[str, Any]) -> None:
         if self._processes.is_first:
@@ -142,6 +153,7 @@ def _results_beyond(checkpoint: Checkpoint | None, folder: RunFolder) -> list[Pa
         return []
     saved = checkpoint.metrics_csv.encode()
     is_ours = rows.startswith(saved) or saved.startswith(rows)
-    if is_finished and not folder.summary_is_of(checkpoint.update):
+    finished_at = folder.finished_at() if is_finished else 0
+    if finished_at is None or finished_at > checkpoint.update:
         return [folder.summary, *[folder.metrics] * bool(rows)]
     return [] if is_ours else [folder.metrics]

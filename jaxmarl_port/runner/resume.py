@@ -1,17 +1,18 @@
-"""Decides whether a run may go into a folder, and with which options."""
+"""Decides whether a run may go into a folder, with which options, and at what learning rate."""
 
-import logging
 import shlex
-from typing import Any
+from dataclasses import replace
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.options import changed, describe, flag, relative_of
+from jaxmarl_port.core.config import Config, list_settings
+from jaxmarl_port.core.keep import Keep
+from jaxmarl_port.core.methods import is_own
+from jaxmarl_port.core.options import changed, relative_of, with_given
 from jaxmarl_port.core.user_code import name_of
 from jaxmarl_port.storage.folder import RunFolder
-from jaxmarl_port.storage.trust import code_named_in, record_code
-
-logger = logging.getLogger(__name__)
+from jaxmarl_port.storage.identify import deciding_options
+from jaxmarl_port.storage.identity import SCHEDULE, Change, Difference, Identity, NamedCode
+from jaxmarl_port.storage.trust import code_named_in
 
 
 def reconcile(config: Config, folder: RunFolder) -> Config:
@@ -23,25 +24,55 @@ def reconcile(config: Config, folder: RunFolder) -> Config:
             f"{folder.path} already holds a run. Add --resume to continue it, "
             "or choose another --out."
         )
-    method, options = folder.read_config()
-    if method != config.method:
+    identity = folder.read_identity()
+    if identity.method != config.method:
         raise InputError(
-            f"{folder.path} holds a {method} run, not a {config.method} run. Choose another --out."
+            f"{folder.path} holds a {identity.method} run, not a {config.method} run. "
+            "Choose another --out."
         )
-    _require_same_code(config, options, folder)
+    _require_same_names(config, identity, folder)
     try:
-        stored = relative_of(config, config.gaps_in(options) | options)
+        stored = relative_of(config, config.gaps_in(identity.options) | dict(identity.options))
         stored.as_json()  # which settles it
     except InputError as error:
         raise InputError(f"Cannot resume from {folder.config}. {error}") from None
     if stored.schedule_updates is None:  # imported weights, whose first budget is this one
         stored = changed(stored, schedule_updates=config.schedule_updates)
+
+    asked, total = config.schedule_updates, config.total_updates
+    if asked in (None, total) and _stalls(stored, total) and folder.finished_at() != total:
+        stored, asked = changed(stored, schedule_updates=total), total
+    # A preset may follow the schedule that the run began with.
+    first = next(
+        (x.was for x in identity.changes if x.part == SCHEDULE), identity.parts.get(SCHEDULE)
+    )
     # A requeued job repeats its command, which may have outlived a preset's values.
-    readings = [_with_open_options(reading, stored) for reading in config.readings(options)]
+    readings = [
+        _with_open_options(reading, stored, asked)
+        for reading in with_given(config, schedule_updates=first).readings(identity.options)
+    ]
     nearest = min(readings, key=lambda reading: len(_differences(reading, stored)))
     if differences := _differences(nearest, stored):
         raise _refusal(folder, differences)
     return nearest
+
+
+def continued(now: Identity, config: Config, folder: RunFolder, updates_done: int) -> Identity:
+    """`now`, with the history of the run in `folder`. Other code is refused unless accepted."""
+    stored = folder.read_identity()
+    now = replace(now, inputs={**stored.inputs, **now.inputs}, changes=stored.changes)
+    differences = now.differences(stored)
+    if (unlike := [each for each in differences if each.role]) and not config.accept_changes:
+        raise InputError(
+            f"Cannot resume {folder.path}: {'; '.join(map(str, unlike))} since the run began. "
+            "Restore that, choose another --out, or add --accept-changes to go on with it as it is."
+        )
+    changes = [
+        Change(updates_done, each.part, each.was, each.now)
+        for each in differences
+        if each.role or (each.part == SCHEDULE and each.was)
+    ]
+    return replace(now, changes=(*stored.changes, *changes))
 
 
 def require_within_budget(config: Config, folder: RunFolder, updates_done: int) -> None:
@@ -52,6 +83,31 @@ def require_within_budget(config: Config, folder: RunFolder, updates_done: int) 
         )
 
 
+def require_learning(config: Config) -> None:
+    """A finished run may be scored again, whatever it did."""
+    total = config.total_updates
+    if _stalls(config, total) and not (config.out and RunFolder(config.out).finished_at() == total):
+        raise InputError(
+            f"The learning rate falls to 0 at update {config.horizon}, so the rest of this "
+            f"budget's {total} would learn nothing. Leave --schedule-updates out, or lower the "
+            "budget."
+        )
+
+
+def describe_rate(config: Config, updates_done: int) -> str:
+    """A sentence, or nothing if there is no more to train."""
+    horizon, total = config.horizon, config.total_updates
+    rates = [each.learning_rate(updates_done) for each in list_settings(config)]
+    known = sorted({rate for rate in rates if rate is not None})
+    if updates_done >= total:
+        return ""
+    schedules = f"chedules {'end' if updates_done < horizon else 'ended'} at update {horizon}."
+    if not known:
+        return f"S{schedules}"
+    shown = " to ".join(f"{rate:.3g}" for rate in dict.fromkeys((known[0], known[-1])))
+    return f"It goes on at a learning rate of {shown}, and s{schedules}"
+
+
 def how_to_resume(folder: RunFolder) -> str:
     out = shlex.quote(str(folder.path))
     return (
@@ -59,60 +115,46 @@ def how_to_resume(folder: RunFolder) -> str:
     )
 
 
-def _require_same_code(config: Config, options: dict[str, Any], folder: RunFolder) -> None:
+def _stalls(config: Config, total_updates: int) -> bool:
+    """Whether a rate falls to 0 before that many updates are done."""
+    return config.horizon < total_updates and any(
+        each.learning_rate(0) and not each.learning_rate(config.horizon)
+        for each in list_settings(config)
+    )
+
+
+def _require_same_names(config: Config, stored: Identity, folder: RunFolder) -> None:
     """On the raw text, as making the stored config could import a module."""
-    ours, theirs = (code_named_in(each, type(config)) for each in (config.as_json(), options))
-    ours_recorded, recorded = record_code(config), folder.read_code()
-    if recorded is not None:
-        # A script's class may have been imported under the script's name or another.
-        for names, record in ((ours, ours_recorded), (theirs, recorded)):
-            names["method"] = record.get("method", {"name": "the built-in"})["name"].split(":")[-1]
-    if differences := [
-        f"{flag(role)} is {ours.get(role, getattr(config, role, None))} but was {name}"
-        for role, name in theirs.items()
-        if ours.get(role) != name
-    ]:
+    theirs = code_named_in(stored.options, type(config))
+    ours = code_named_in(config.as_json(), type(config))
+    names = {role: ours.get(role, getattr(config, role)) for role in theirs}
+    own = {"method": NamedCode(name_of(type(config)), "")} if is_own(type(config)) else {}
+    found = Identity(config.method, names, own).differences(replace(stored, options=theirs))
+    if differences := [each for each in found if not each.role]:
         raise _refusal(folder, differences)
 
 
-def warn_of_changed_code(config: Config, folder: RunFolder) -> None:
-    before = (folder.read_code() if folder.config.exists() else None) or {}
-    for role, now in record_code(config).items():
-        if before.get(role, now)["fingerprint"] != now["fingerprint"]:
-            logger.warning(
-                "%s has changed since this run began. It goes on with the new.", now["name"]
-            )
-
-
-def _with_open_options(config: Config, stored: Config) -> Config:
+def _with_open_options(config: Config, stored: Config, schedule: int | None) -> Config:
     """Defaults that follow the devices or the budget, and options that need no repeating."""
+    keep = Keep.read(config.keep or stored.keep)
+    keep = keep._replace(best=keep.best or Keep.read(stored.keep).best)  # or the best would be lost
     return changed(
         config,
         seeds=config.seeds or stored.seeds,
-        schedule_updates=config.schedule_updates or stored.schedule_updates,
-        keep=config.keep or stored.keep,
+        schedule_updates=schedule or stored.schedule_updates,
+        keep=str(keep) or None,
         init_from=config.init_from.resolve() if config.init_from else stored.init_from,
         init_checkpoint=config.init_checkpoint or stored.init_checkpoint,
     )
 
 
-def _differences(config: Config, stored: Config) -> list[str]:
-    pairs: dict[str, Any] = {
-        name: (getattr(config, name), getattr(stored, name))
-        for name, spec in describe(type(config)).items()
-        if not spec.may_change_on_resume
-    }
-    pairs = {name: [name_of(x) if callable(x) else x for x in pair] for name, pair in pairs.items()}
-    return [
-        # A large sweep is shown in part.
-        f"{flag(name)} is {now} but was {'otherwise' if str(now) == str(was) else was}"
-        for name, (now, was) in pairs.items()
-        if now != was
-    ]
+def _differences(config: Config, stored: Config) -> list[Difference]:
+    now, was = (Identity(each.method, deciding_options(each)) for each in (config, stored))
+    return now.differences(was)
 
 
-def _refusal(folder: RunFolder, differences: list[str]) -> InputError:
+def _refusal(folder: RunFolder, differences: list[Difference]) -> InputError:
     return InputError(
-        f"Cannot resume {folder.path}: {'; '.join(differences)}. "
+        f"Cannot resume {folder.path}: {'; '.join(map(str, differences))}. "
         "Give the run's own options, or choose another --out."
     )

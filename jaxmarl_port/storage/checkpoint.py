@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.files import set_aside, write_atomically
+from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.tensor_file import MalformedError, bytes_of, file_parts, read_arrays
 from jaxmarl_port.storage.trees import NamedArrays
 
@@ -20,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 FILE_NAME = re.compile(r"update_([0-9]{10})\.safetensors")
 # Stored beside the state's arrays.
-_PROGRESS, _METRICS, _CHECKSUM = "progress.json", "metrics.csv", "crc32"
+_PROGRESS, _METRICS, _IDENTITY, _CHECKSUM = "progress.json", "metrics.csv", "identity.json", "crc32"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Checkpoint:
     metrics_csv: str  # as far as this update, so that a resume never depends on a torn file
     compile_s: float
     train_s: float
+    identity: Identity | None = None  # of its run. An earlier release's has none
 
     def renamed(self, starts: Mapping[str, str]) -> "Checkpoint":
         """With the first of these `starts` of each array's path replaced."""
@@ -56,8 +58,10 @@ class Checkpoints:
     It deletes only a checkpoint that it has read or written whole, and that two newer ones replace.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(
+        self, folder: Path, require_own: Callable[[Checkpoint, Path], None] | None = None
+    ) -> None:
+        self._folder, self._require_own = folder, require_own
         self._good: list[Path] = []  # oldest first
         self._damaged: list[Path] = []
 
@@ -114,6 +118,8 @@ class Checkpoints:
                 return
             else:
                 if path == self._path_of(checkpoint.update):  # or else it is someone's copy
+                    if self._require_own is not None:
+                        self._require_own(checkpoint, path)
                     self._good.insert(0, path)
                     yield checkpoint
 
@@ -125,11 +131,23 @@ def file_name(update: int) -> str:
     return f"update_{update:010d}.safetensors"
 
 
+def updates_in(folder: Path) -> list[int]:
+    names = (FILE_NAME.fullmatch(path.name) for path in folder.glob("update_*"))
+    return sorted(int(found[1]) for found in names if found)
+
+
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     progress = {name: getattr(checkpoint, name) for name in ("update", "compile_s", "train_s")}
     tensors = {name: np.asarray(array) for name, array in checkpoint.arrays.items()}
     tensors[_PROGRESS] = np.frombuffer(json.dumps(progress).encode(), np.uint8)
     tensors[_METRICS] = np.frombuffer(checkpoint.metrics_csv.encode(), np.uint8)
+    if (identity := checkpoint.identity) is not None:
+        stored = {
+            "method": identity.method,
+            "options": identity.options,
+            "record": identity.record(),
+        }
+        tensors[_IDENTITY] = np.frombuffer(json.dumps(stored).encode(), np.uint8)
     crc = 0
     for name in sorted(tensors):
         crc = _add_to_checksum(crc, name, tensors[name])
@@ -143,7 +161,7 @@ def read_checkpoint(path: Path, with_arrays: bool = True) -> Checkpoint:
         for name, array in read_arrays(path):
             if name != _CHECKSUM:
                 crc = _add_to_checksum(crc, name, array)
-            if with_arrays or name in (_PROGRESS, _METRICS, _CHECKSUM):
+            if with_arrays or name in (_PROGRESS, _METRICS, _IDENTITY, _CHECKSUM):
                 tensors[name] = array
     except MalformedError as error:
         raise DamagedCheckpointError from error
@@ -152,6 +170,8 @@ def read_checkpoint(path: Path, with_arrays: bool = True) -> Checkpoint:
         raise DamagedCheckpointError
     progress = json.loads(tensors.pop(_PROGRESS).tobytes())
     metrics_csv = tensors.pop(_METRICS).tobytes().decode()
+    if _IDENTITY in tensors:
+        progress["identity"] = Identity.read(**json.loads(tensors.pop(_IDENTITY).tobytes()))
     return Checkpoint(arrays=tensors, metrics_csv=metrics_csv, **progress)
 
 

@@ -14,11 +14,14 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.files import PARTIAL_SUFFIX, read_text, write_atomically
 from jaxmarl_port.core.options import describe
+from jaxmarl_port.storage.checkpoint import Checkpoint, Checkpoints, updates_in
+from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.lock import locked
-from jaxmarl_port.storage.trust import Record, record_code
 
 FORMAT = 2  # which adds sweeps. Any other run is still written as format 1
 _PACKAGES = ("jaxmarl-port", "jax", "jaxlib", "flax", "optax", "numpy", "gymnasium")
+_NO_OPTIONS = {"code", "inputs", "changes", "versions"}
+_NO_OPTIONS |= {name for name, spec in describe(Config).items() if not spec.stored}
 
 
 def package_versions() -> dict[str, str]:
@@ -119,51 +122,59 @@ class RunFolder:
                 if path.name[1:].removesuffix(PARTIAL_SUFFIX).isdecimal():
                     path.unlink()
 
-    def write_config(self, config: Config) -> None:
+    def write_config(self, config: Config, identity: Identity | None = None) -> None:
         stored = {"format": FORMAT, "method": config.method, **config.as_json()}
         if config.sweep is None:
             stored["format"] = 1
             del stored["sweep"]
-        _write_json(
-            self.config, stored | {"code": record_code(config), "versions": package_versions()}
-        )
+        record = identity.record() if identity else {}
+        _write_json(self.config, stored | record | {"versions": package_versions()})
 
     def read_config(self) -> tuple[str, dict[str, Any]]:
         """The run's method and its options."""
+        identity = self.read_identity()
+        return identity.method, dict(identity.options)
+
+    def read_identity(self) -> Identity:
+        """With all of its stored options."""
         if not self.config.is_file():
             inside = max(self.path.glob("*/config.json"), default=None)
             raise InputError(
                 f"{self.path} is not a run folder: it has no config.json. Name the folder that a "
                 f"training run wrote{f', such as {inside.parent}' if inside else ''}."
             )
+        text = read_text(self.config)
         try:
-            stored = json.loads(read_text(self.config))
+            stored = json.loads(text)
             version, method = int(stored.pop("format")), str(stored.pop("method"))
-        except (ValueError, KeyError, TypeError, AttributeError):
+            if version <= FORMAT:
+                options = {name: value for name, value in stored.items() if name not in _NO_OPTIONS}
+                return Identity.read(method, options, stored)
+        except (ValueError, LookupError, TypeError, AttributeError):
             raise InputError(
                 f"{self.config} is damaged, or is not a run's. Restore it, or name another folder."
             ) from None
-        if version > FORMAT:
-            raise InputError(
-                f"{self.path} has format {version}, and this release reads up to {FORMAT}. "
-                "Upgrade jaxmarl-port."
-            )
-        unread = {
-            "code",
-            "versions",
-            *(name for name, spec in describe(Config).items() if not spec.stored),
-        }
-        return method, {name: value for name, value in stored.items() if name not in unread}
+        raise InputError(
+            f"{self.path} has format {version}, and this release reads up to {FORMAT}. "
+            "Upgrade jaxmarl-port."
+        )
 
-    def read_code(self) -> Record | None:
-        """After `read_config`. None for a run of a release that kept no such record."""
-        code = json.loads(read_text(self.config)).get("code")
-        try:
-            return code and {
-                role: {k: str(v[k]) for k in ("name", "fingerprint")} for role, v in code.items()
-            }
-        except (KeyError, TypeError, AttributeError):
-            raise InputError(f"The entry code of {self.config} is damaged. Restore it.") from None
+    def open_checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.checkpoints, self.require_own)
+
+    def require_own(self, checkpoint: Checkpoint, path: Path) -> None:
+        """An earlier release's checkpoint has no identity, but its rows name their seeds."""
+        ours = self.read_identity()
+        if checkpoint.identity is not None:
+            unlike = list(map(str, ours.foreign_parts(checkpoint.identity)))
+        else:
+            seeds = {row.partition(",")[0] for row in checkpoint.metrics_csv.splitlines()[1:]}
+            unlike = [f"it has seed {seed}" for seed in sorted(seeds - set(map(str, ours.seeds)))]
+        if unlike:
+            raise InputError(
+                f"{path} is of another run than {self.config}: {'; '.join(unlike[:3])}. "
+                "Restore this run's own files. To start from those weights, use --init-from."
+            )
 
     def write_origin(self, origin: dict[str, Any]) -> None:
         _write_json(self.origin, origin)
@@ -171,12 +182,19 @@ class RunFolder:
     def write_summary(self, summary: dict[str, Any]) -> None:
         _write_json(self.summary, summary)
 
-    def summary_is_of(self, update: int) -> bool:
-        """Whether it is whole, and of this update or an earlier one."""
+    def finished_at(self) -> int | None:
+        """The update of its summary, if it has a whole one."""
         try:
-            return json.loads(self.summary.read_bytes())["updates"] <= update
-        except (ValueError, KeyError, TypeError):
-            return False
+            return int(json.loads(self.summary.read_bytes())["updates"])
+        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+            return None
+
+    def has_begun(self) -> bool:
+        return bool(updates_in(self.checkpoints))
+
+    def latest_update(self) -> int:
+        """By its checkpoints' names."""
+        return max(updates_in(self.checkpoints), default=0)
 
     def read_summary(self) -> dict[str, Any]:
         try:

@@ -14,12 +14,12 @@ from jaxmarl_port.core.host import HostLearner
 from jaxmarl_port.core.keep import Choice
 from jaxmarl_port.core.learner import Learner
 from jaxmarl_port.core.options import changed
-from jaxmarl_port.core.user_code import Code, name_of
+from jaxmarl_port.core.user_code import Code
 from jaxmarl_port.storage.checkpoint import Checkpoint, failures_in
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.kept import PARAMS, load_chosen
+from jaxmarl_port.storage.reopening import Reopening
 from jaxmarl_port.storage.trees import from_named_arrays
-from jaxmarl_port.storage.trust import code_named_in, load_recorded, require_trust
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class StoredRun:
     folder: RunFolder
     config: Config
     checkpoint: Checkpoint
+    reopening: Reopening
 
     @classmethod
     def open(
@@ -39,9 +40,13 @@ class StoredRun:
     ) -> Self:
         """`typed` repeats, by role, the names of the user's own code that the run has."""
         folder = RunFolder(path)
-        config = open_config(folder, config_class, typed)
+        identity = folder.read_identity()
+        reopening = Reopening(
+            identity.at(checkpoint) if isinstance(checkpoint, int) else identity, typed
+        )
+        config = reopening.open_config(folder, config_class)
         chosen = load_chosen(folder, checkpoint)
-        return cls(folder, config, chosen.renamed(config.former_array_names))
+        return cls(folder, config, chosen.renamed(config.former_array_names), reopening)
 
     @property
     def seeds(self) -> list[int]:
@@ -96,40 +101,3 @@ class StoredRun:
                 f"{self.failed[index]}. Name another seed."
             )
         return jax.tree.map(lambda leaf: jax.device_put(leaf[index]), self.all_params(learner))
-
-
-def open_config(
-    folder: RunFolder,
-    config_class: Callable[[str], type[Config]],
-    repeated: Mapping[str, Code | None],
-    to_train: bool = False,
-) -> Config:
-    """The run's own. Nothing is imported or built before it is trusted."""
-    typed = {role: code for role, code in repeated.items() if code is not None}
-    (method, options), record = folder.read_config(), folder.read_code() or {}
-    own_class = typed.pop("method", None)
-    if "method" in record or own_class is not None:
-        name = record["method"]["name"] if "method" in record else name_of(own_class or "")
-        require_trust({"method": name}, {"method": own_class} if own_class else {})
-        cls = load_recorded("method", name, record, own_class)
-        if not (isinstance(cls, type) and issubclass(cls, Config) and cls.method == method):
-            raise InputError(f"{name_of(cls)} is not the config of the method {method!r}.")
-        if "method" not in record and folder.read_code() is not None and methods.is_own(cls):
-            raise InputError(f"This run is the built-in {method}'s. Leave --method out.")
-    else:
-        cls = config_class(method)
-    names = code_named_in(options, cls)
-    require_trust(names, typed)
-    for role in names.keys() & {"network", "extra_loss"}:
-        is_needed = to_train or role == "network"
-        options[role] = (
-            load_recorded(role, names[role], record, typed.get(role)) if is_needed else _no_loss
-        )
-    try:
-        return cls.from_stored(options)
-    except InputError as error:
-        raise InputError(f"Cannot open {folder.config}. {error}") from None
-
-
-def _no_loss(*_: Any) -> float:
-    return 0.0

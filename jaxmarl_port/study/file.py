@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxmarl_envs.errors import InputError, suggest
-from jaxmarl_port.core.config_file import name_of_key, read_options, read_toml
+from jaxmarl_port.core.config_file import name_of_key, read_options, read_toml, refuse_list_of_seeds
 from jaxmarl_port.report.files import ReportOptions
 from jaxmarl_port.tasks.env_options import write_env_options
 
@@ -144,6 +144,7 @@ def _options(table: Mapping[str, Any], parts: tuple[str, ...]) -> Table:
             raise InputError(f"There is no table {key}. {hint} A grid is a list: width = [32, 64].")
         if value == [] and name not in parts:
             raise InputError(f"{key} is an empty list. Give it values, or leave it out.")
+        refuse_list_of_seeds(name, value)
         options[name] = value
     return options
 

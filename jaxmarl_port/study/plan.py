@@ -2,38 +2,48 @@
 
 import contextlib
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from jaxmarl_envs.errors import InputError, require_choice
+from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.registry import canonical_name
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.config_file import read_options
 from jaxmarl_port.core.files import safe_name
 from jaxmarl_port.core.keep import Keep
-from jaxmarl_port.core.methods import METHODS, config_class, load_own_config
+from jaxmarl_port.core.methods import METHODS, find_built_in, load_own_config
 from jaxmarl_port.core.options import describe, sharing_builds
 from jaxmarl_port.runner.devices import MAX_CPU_DEVICES, find_devices
 from jaxmarl_port.runner.machine import count_cores
-from jaxmarl_port.storage.listing import Listed
-from jaxmarl_port.storage.trust import code_named_in, require_trust_in_file
+from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.storage.listing import LISTING, REPORT, SET_ASIDE, Listed
+from jaxmarl_port.storage.trust import code_named_in, require_consent, require_typed
 from jaxmarl_port.study.file import Entry, StudyFile, Table
 
-REPORT_FOLDER = "report"
 _LONGEST_NAME = 200  # bytes
-_SET_BY_THE_STUDY = ("out", "resume", "coordinator", "n_processes", "process_id", "join_seconds")
+_SET_BY_THE_STUDY = ["out", "resume", "accept_changes"]
+_SET_BY_THE_STUDY += ["coordinator", "n_processes", "process_id", "join_seconds"]
 
 
-class PlannedRun(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class PlannedRun:
     listed: Listed
     config: Config
+
+    @property
+    def folder(self) -> RunFolder:
+        assert self.config.out is not None
+        return RunFolder(self.config.out)
 
     def __str__(self) -> str:
         return f"{self.listed.label} on {self.listed.game}"
 
 
-def plan_runs(study: StudyFile, out: Path, trusted: Collection[str]) -> list[PlannedRun]:
+def plan_runs(
+    study: StudyFile, out: Path, trusted: Collection[str], wandb: bool = False
+) -> list[PlannedRun]:
     """Game by game, so that the methods can be compared before the study ends."""
     methods = []
     for method in study.methods:
@@ -49,9 +59,10 @@ def plan_runs(study: StudyFile, out: Path, trusted: Collection[str]) -> list[Pla
                 with naming(f"{label} on {game_label}" if game else label):
                     _require_whole_grids(method, game)
                     of_both = method.by_game.get(game.label, {}) if game else {}
-                    given: Table = _game_option(cls, game)
+                    given: Table = {"wandb": wandb, **_game_option(cls, game)}
                     given |= _layered(cls, [study.options, of_game, of_method, of_both])
-                    require_trust_in_file(code_named_in(given, cls).values(), trusted)
+                    _require_trusted(code_named_in(given, cls), trusted)
+                    require_typed(given, ["wandb"] * wandb)
                     listed = _listed(label, method.label, game_label or _default_game(cls))
                     drafts.append(
                         (listed, cls, given | {"out": out / listed.folder, "resume": True})
@@ -82,12 +93,15 @@ def naming(place: object) -> Iterator[None]:
 def _config_class(name: str, trusted: Collection[str]) -> type[Config]:
     if ":" not in name:
         try:
-            require_choice("method", name.lower(), METHODS)
+            return find_built_in(name, 'method = "{}" and algo = "{}"')
         except InputError as error:
             raise InputError(f'{error} A label of your own needs a line method = "NAME".') from None
-        return config_class(name.lower())
-    require_trust_in_file([name], trusted)
+    _require_trusted({"method": name}, trusted)
     return load_own_config(name)
+
+
+def _require_trusted(names: Mapping[str, str], trusted: Collection[str]) -> None:
+    require_consent(names, "Its", trusted, flag_of=lambda _: "--trust")
 
 
 def _require_whole_grids(method: Entry, game: Entry | None) -> None:
@@ -134,7 +148,7 @@ def _listed(label: str, family: str, game: str) -> Listed:
         raise InputError(
             f"A label must have 1 to {_LONGEST_NAME} bytes, to name a folder. Change it."
         )
-    if label.lower() in (REPORT_FOLDER, "study.json"):
+    if label.lower() in (LISTING, REPORT, SET_ASIDE):
         raise InputError(f"The study needs the name {label} for itself. Choose another label.")
     return Listed("/".join(parts), label, family, game)
 

@@ -13,28 +13,26 @@ from jaxmarl_port.api.runs import train_and_draw
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.figures import printable
 from jaxmarl_port.core.learner import Split
-from jaxmarl_port.report.finding import RunFinder
-from jaxmarl_port.report.results import read_finished
 from jaxmarl_port.runner.origin import origin_of
-from jaxmarl_port.runner.resume import reconcile, require_within_budget
+from jaxmarl_port.runner.resume import require_learning
 from jaxmarl_port.runner.signals import Interrupted
 from jaxmarl_port.runner.swept import require_one_program
 from jaxmarl_port.runner.tensorboard import require_tensorboard
 from jaxmarl_port.runner.wandb import require_wandb
-from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.study.failures import Failures
 from jaxmarl_port.study.plan import PlannedRun, naming
 from jaxmarl_port.study.progress import StudyProgress
 
 
-def require_trainable(runs: Sequence[PlannedRun], metric: str) -> None:
+def require_trainable(runs: Sequence[PlannedRun]) -> None:
     """The refusals that `train` would give, before the first run takes its hours."""
-    _require_metric([run.config for run in runs], metric)
     tried = set()
     for run in runs:
         config = run.config
         with naming(run):
             learner = config.make_learner(Split())
             require_one_program(learner, config)
+            require_learning(config)
             origin_of(config, learner)
             if (demands := _demands_of(config)) not in tried:
                 config.require_ready()  # which may play the game for seconds
@@ -43,39 +41,23 @@ def require_trainable(runs: Sequence[PlannedRun], metric: str) -> None:
                 require_tensorboard()
             if config.wandb:
                 require_wandb(config)
-            _require_same_run(config)
 
 
-def has_finished(run: PlannedRun) -> bool:
-    """Or else a resume has something to train, to score or to write again."""
-    config, folder = run.config, _folder_of(run.config)
-    try:
-        result, summary = read_finished(RunFinder().open(folder.path)), folder.read_summary()
-    except (InputError, OSError):
-        return False
-    is_trained = summary["updates"] == config.total_updates or not result.seeds
-    return is_trained and result.episodes == config.final_episodes
-
-
-def train_all(runs: Sequence[PlannedRun]) -> list[str]:
-    """Returns a line for each run that failed or lost a seed."""
-    waiting = [run for run in runs if not has_finished(run)]
-    progress, failures = StudyProgress(len(runs) - len(waiting), len(runs)), {}
+def train_all(waiting: Sequence[PlannedRun], n_runs: int, failures: Failures) -> None:
+    for run in waiting:
+        failures.forget(run)
+    progress = StudyProgress(n_runs - len(waiting), n_runs)
     try:
         for run in waiting:
             progress.begin(str(run))
             if reason := _train(run.config, progress):
-                failures[run.listed] = printable(f"{run} failed: {reason}")
-                progress.warn(failures[run.listed])
+                failures.note(run, line := printable(f"{run} failed: {reason}"))
+                progress.warn(line)
             jax.clear_caches()  # or thousands of runs' programs would fill the memory
             gc.collect()
         progress.finish()
     finally:
         progress.end()
-    for run in runs:
-        if run.listed not in failures and (lost := _folder_of(run.config).read_summary()["failed"]):
-            failures[run.listed] = printable(f"{run} lost {len(lost)} seed(s) to NaN.")
-    return list(failures.values())
 
 
 def _train(config: Config, progress: StudyProgress) -> str | None:
@@ -102,7 +84,7 @@ def _demands_of(config: Config) -> Hashable:
     return type(config), config.task, config.team_reward, config.needs_team_reward, config.shaping
 
 
-def _require_metric(configs: Sequence[Config], metric: str) -> None:
+def require_metric(configs: Sequence[Config], metric: str) -> None:
     """The scores of a method with a loop of its own are known only once it has played."""
     known = {"eval_return", "episode_length"}
     for config in configs:
@@ -113,23 +95,3 @@ def _require_metric(configs: Sequence[Config], metric: str) -> None:
         raise InputError(
             f"This study has no score {metric} to report. {suggest(metric, sorted(known))}"
         )
-
-
-def _require_same_run(config: Config) -> None:
-    """A folder that is damaged fails in its turn. One with other options means an edited file."""
-    folder = _folder_of(config)
-    try:
-        folder.read_config()
-    except InputError:
-        return
-    reconcile(config, folder)
-    try:
-        done = int(folder.read_summary()["updates"])
-    except (InputError, LookupError, TypeError, ValueError):
-        return
-    require_within_budget(config, folder, done)
-
-
-def _folder_of(config: Config) -> RunFolder:
-    assert config.out is not None
-    return RunFolder(config.out)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from jaxmarl_envs.errors import InputError
@@ -69,6 +70,15 @@ class TaskOptions(Config):
     @property
     def return_convention(self) -> str:
         return self.task.spec.return_convention
+
+    @property
+    def game_version(self) -> str | None:
+        return self.task.version
+
+    @property
+    def opponent_folder(self) -> Path | None:
+        folder = Path(self.opponent or "")
+        return folder if folder.is_absolute() else None
 
     def preset_env_options(self) -> dict[str, Any]:
         """The game's options that the preset adds to those given."""

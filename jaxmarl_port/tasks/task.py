@@ -87,6 +87,11 @@ class Task:
             return self.env.engine  # type: ignore[union-attr]
         return self.engine or next(iter(ENGINES.get(self.family, ())), None)
 
+    @property
+    def version(self) -> str | None:
+        version = getattr(self._plain_env, "version", None)
+        return None if version is None else str(version)
+
     def require_playable(self, deadline: float | None) -> None:
         """Refuses an engine that is not installed, or another's host game that fails at once."""
         if isinstance(self.eval_env, HostGame):

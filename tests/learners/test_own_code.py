@@ -136,7 +136,7 @@ def test_a_run_is_never_scored_with_other_code(tmp_path):
     assert "has changed since this run was trained" in refused.stderr
     assert shell("eval", "run", "--network", "mine:Net").returncode == 0
     resumed = shell("train", "mappo", "--network", "mine:Net", "--out", "run", "--resume", *flags)
-    assert "has changed since this run began" in resumed.stderr
+    assert (resumed.returncode, "has changed since the run began" in resumed.stderr) == (2, True)
 
 
 def test_an_object_is_told_from_another_of_its_class(tmp_path):

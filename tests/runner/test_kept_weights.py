@@ -9,7 +9,10 @@ import pytest
 from jaxmarl_port import InputError, evaluate, load_policy, train
 from jaxmarl_port.cli import main
 from jaxmarl_port.core.keep import Keep
+from jaxmarl_port.runner.keeper import Keeper
 from jaxmarl_port.runner.origin import transplant
+from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.metrics import read_initial, read_metrics
 from tests.processes import contents
 from tests.toy import GOAL, ToyConfig
@@ -140,3 +143,30 @@ def test_best_weights_that_are_damaged_or_were_never_kept(kept, tmp_path):
     best.unlink()
     with pytest.raises(InputError, match="Train with --keep best"):
         load_policy(tmp_path / "run", checkpoint="best")
+
+
+def test_the_best_outlasts_a_resume_that_asks_for_other_weights(kept, tmp_path):
+    for updates, keep in ((12, "best"), (28, 50), (42, "best")):
+        run = toy(tmp_path, **KEPT | {"updates": updates, "keep": keep, "resume": True})
+    assert run.summary["best"] == kept.summary["best"]
+
+
+def test_a_best_that_was_asked_for_late_says_since_when(tmp_path):
+    toy(tmp_path, updates=12)
+    assert toy(tmp_path, updates=20, keep="best", resume=True).summary["best"]["since"] == 12
+
+
+def test_untrained_weights_are_never_the_best(tmp_path):
+    """The first trial is still warming up at update 1, and the second is lost before it scores."""
+    keeper = Keeper(ToyConfig(keep="best"), RunFolder(tmp_path), Identity("toy", {}), writes=False)
+
+    def at(update, *params):
+        counts = {"update": np.full(2, update), "failed": np.array([False, update > 0])}
+        return lambda: {"state/params": np.array(params), **counts}
+
+    keeper.begin(0, at(0, 1.0, 1.0))
+    keeper.consider(np.array([8.0, 8.0]), at(0, 1.0, 1.0))
+    keeper.consider(np.array([8.0, np.nan]), at(1, 1.0, 5.0))
+    keeper.consider(np.array([2.0, np.nan]), at(2, 2.0, 5.0))
+    keeper.consider(np.array([1.0, np.nan]), at(3, 3.0, 5.0))
+    assert (keeper.best["update"][0], keeper.best["failed"].tolist()) == (2, [False, True])

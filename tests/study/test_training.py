@@ -1,5 +1,6 @@
 """A study's runs: resumed, divided, failing and killed."""
 
+import errno
 import json
 import re
 import sys
@@ -41,7 +42,29 @@ def test_the_last_job_of_an_array_reports_and_a_finished_run_is_left_alone(tmp_p
 
     assert main(arguments(tmp_path, STUDY + "batch-size = 4")) == 2
     assert "--batch-size is 4 but was 8" in capsys.readouterr().err
+    (out / "toy lr=0.1" / GAME / "curve.png").unlink()  # as a kill after the summary leaves it
+    assert main(arguments(tmp_path)) == 0
+    assert contents(out / "toy lr=0.1").keys() == finished.keys()
     assert main([*command, "--shard", "2/2"]) == 2
+
+
+def test_the_last_job_of_an_array_reports_another_jobs_failure(tmp_path):
+    command, blocked = arguments(tmp_path), tmp_path / "out/toy lr=0.001"
+    blocked.parent.mkdir()
+    blocked.write_text("in the way")
+    assert main([*command, "--shard", "0/2"]) == 1
+    assert not (tmp_path / "out/report").exists()
+    assert main([*command, "--shard", "1/2"]) == 1
+    assert f"toy lr=0.001 on {GAME} failed" in (tmp_path / "out/report/report.html").read_text()
+
+
+def test_a_full_disk_advises_what_a_study_can_do(tmp_path, monkeypatch, capsys):
+    def fsync(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", fsync)
+    assert main(arguments(tmp_path)) == 1
+    assert "Make room, and repeat the command" in capsys.readouterr().err
 
 
 @pytest.mark.slow

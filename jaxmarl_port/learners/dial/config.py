@@ -11,6 +11,7 @@ from jaxmarl_port.learners.dial.learner import DialLearner
 from jaxmarl_port.learners.dial.pairing import pair_teams
 from jaxmarl_port.learners.dial.population import PopulationLearner
 from jaxmarl_port.learners.dial.settings import DialSettings
+from jaxmarl_port.learners.schedules import ramped
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +27,13 @@ class DialConfig(DialSettings):
 
     def former_preset_values(self) -> list[dict[str, Any]]:
         return presets.former_values(self)
+
+    @property
+    def game_version(self) -> str | None:
+        return self.task.version
+
+    def learning_rate(self, updates_done: int) -> float:
+        return ramped(self.lr, self.final_lr, self.horizon, updates_done)
 
     def make_pairing(self, other: Config, seats: int | None) -> Pairing:
         return pair_teams(self, other, seats)

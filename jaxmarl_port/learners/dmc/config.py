@@ -11,6 +11,7 @@ from jaxmarl_port.learners.dmc.learner import DmcLearner
 from jaxmarl_port.learners.dmc.pairing import pair_players
 from jaxmarl_port.learners.dmc.settings import DmcSettings
 from jaxmarl_port.learners.dmc.stored import make_match
+from jaxmarl_port.learners.schedules import ramped
 
 _PAPER = {
     "tables": 320,
@@ -51,6 +52,9 @@ class DmcConfig(DmcSettings):
         if self.preset == "paper":
             return values | _PAPER | {"eval_every": 20}
         return values | {"eval_every": 250}
+
+    def learning_rate(self, updates_done: int) -> float:
+        return ramped(self.lr, self.final_lr, self.horizon, updates_done)
 
     def make_pairing(self, other: Config, seats: int | None) -> Pairing:
         return pair_players(self, other, seats)

@@ -15,7 +15,7 @@ from jaxmarl_envs.host.adapters.foreign import ForeignGame, Turn
 from jaxmarl_envs.host.adapters.masks import find_mask
 from jaxmarl_envs.host.adapters.observations import Observations
 from jaxmarl_envs.host.options import spelled
-from jaxmarl_envs.registry import import_users_module
+from jaxmarl_envs.registry import import_users_module, import_users_object
 
 
 def canonical_member(name: str) -> str:
@@ -34,6 +34,15 @@ def find_factory(name: str) -> Callable[..., "GymnasiumGame"]:
     if is_imported:
         import_users_module(module)
     return partial(GymnasiumGame, canonical_member(identifier))
+
+
+def code_of(name: str) -> list[Any]:
+    spec = gymnasium.spec(find_factory(name).args[0])  # type: ignore[attr-defined]
+    maker = spec.entry_point
+    if isinstance(maker, str) and not maker.startswith("gymnasium."):
+        maker = import_users_object(maker)
+    is_own = callable(maker) and not getattr(maker, "__module__", "").startswith("gymnasium.")
+    return [maker, spec.kwargs, spec.max_episode_steps] if is_own else []
 
 
 class GymnasiumGame(ForeignGame):

@@ -54,6 +54,13 @@ def find_factory(name: str) -> Callable[..., ForeignGame]:
     raise InputError(f"{module.__name__} has neither parallel_env nor env. Give it one of them.")
 
 
+def code_of(name: str) -> list[Any]:
+    if is_own(name):
+        return []
+    module, makers = _import_other(name), (PettingZooGame, TurnBasedGame)
+    return [getattr(module, x.factory_name) for x in makers if hasattr(module, x.factory_name)][:1]
+
+
 def _installed_games() -> list[str]:
     games = []
     for package, pattern in (("mpe2", "*_v*.py"), ("pettingzoo", "*/*_v*.py")):

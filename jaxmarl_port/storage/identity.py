@@ -1,0 +1,174 @@
+"""What a run is, and so whether two things are the same run, the same method or the same task.
+
+Two identities are compared in the parts that both have. So a stored run is never called changed
+for lack of a part that its release did not record.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+from jaxmarl_port.core.fingerprint import is_narrow
+from jaxmarl_port.core.options import flag
+
+# The roles in which a run can name code.
+ROLES = {"env": "game", "method": "method", "network": "network", "extra_loss": "extra loss"}
+GAME_VERSION, INIT_WEIGHTS, OPPONENT_WEIGHTS = "game_version", "init_weights", "opponent_weights"
+SCHEDULE = "schedule_updates"
+
+# A folder may move. Where its weights are known, they stand for it.
+_FOLDERS = {"init_from": INIT_WEIGHTS, "opponent": OPPONENT_WEIGHTS}
+_WEIGHTS = {INIT_WEIGHTS: "that it starts from", OPPONENT_WEIGHTS: "of its opponent"}
+TASK_OPTIONS = ("env_options", "opponent", "n_agents", "max_steps")
+TASK_INPUTS = ("env_code", GAME_VERSION, OPPONENT_WEIGHTS)
+_OF_THE_TASK = ("env", *TASK_OPTIONS, *TASK_INPUTS)
+# These leave a method what it is.
+_INCIDENTAL = {"seed", "seeds", "sweep", "out", "resume", "n_devices", "checkpoint_seconds"}
+_INCIDENTAL |= {"tensorboard", "keep", "final_episodes", "engine"}
+_INCIDENTAL |= {"workers", "deadline", "render", "actors"}
+
+
+class NamedCode(NamedTuple):
+    name: str
+    fingerprint: str
+    narrow: str | None = None  # of code that is loaded, to compare with an earlier release's run
+
+
+class Difference(NamedTuple):
+    part: str
+    now: Any
+    was: Any
+    subject: str | None = None  # of a part that is no option
+
+    @property
+    def role(self) -> str | None:
+        """Whose name accepts it, if a name can."""
+        if self.part in (GAME_VERSION, OPPONENT_WEIGHTS):
+            return "env"
+        return self.part.partition("_code")[0] if self.subject and "_code" in self.part else None
+
+    def __str__(self) -> str:
+        if self.subject:
+            return f"{self.subject} {'have' if self.part in _WEIGHTS else 'has'} changed"
+        if isinstance(self.now, list) or isinstance(self.was, list):
+            return f"{flag(self.part)} has other values"
+        name = "the method" if self.part.startswith("method") else flag(self.part)
+        return f"{name} is {self.now} but was {self.was}"
+
+
+class Change(NamedTuple):
+    """A difference with which a run went on."""
+
+    update: int  # the last one before it
+    part: str
+    was: Any
+    now: Any
+
+    @property
+    def alters_scores(self) -> bool:
+        return self.part != SCHEDULE
+
+    def __str__(self) -> str:
+        return f"{self.part} changed from {self.was} to {self.now} after update {self.update}"
+
+
+@dataclass(frozen=True)
+class Identity:
+    method: str
+    options: Mapping[str, Any]  # as JSON has them
+    code: Mapping[str, NamedCode] | None = None  # the user's own, by role
+    inputs: Mapping[str, str | None] = field(default_factory=dict)
+    changes: tuple[Change, ...] = ()
+
+    @classmethod
+    def read(cls, method: str, options: Mapping[str, Any], record: Mapping[str, Any]) -> Self:
+        """From `record` as it was stored. A damaged one raises TypeError or LookupError."""
+        code = record.get("code") and {
+            role: NamedCode(str(each["name"]), str(each["fingerprint"]))
+            for role, each in dict(record["code"]).items()
+        }
+        changes = [Change(**each) for each in record.get("changes", ())]
+        changes = [each._replace(update=int(each.update), part=str(each.part)) for each in changes]
+        return cls(method, options, code, dict(record.get("inputs", {})), tuple(changes))
+
+    def record(self) -> dict[str, Any]:
+        """What config.json has besides the method and the options."""
+        code = {
+            role: {"name": each.name, "fingerprint": each.fingerprint}
+            for role, each in (self.code or {}).items()
+        }
+        changes = [change._asdict() for change in self.changes]
+        return {"code": code, "inputs": dict(self.inputs), "changes": changes}
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether its release recorded every part."""
+        return GAME_VERSION in self.inputs
+
+    @property
+    def seeds(self) -> range:
+        first, count = self.options.get("seed", 0), self.options.get("seeds") or 1
+        return range(first, first + count) if type(first) is type(count) is int else range(0)
+
+    @cached_property
+    def parts(self) -> dict[str, Any]:
+        parts = {"method": self.method, **self.options, **self.inputs}
+        if self.code is not None:
+            # A script's class may have been imported under the script's name or another.
+            own = self.code.get("method")
+            parts["method_class"] = own.name.rpartition(":")[2] if own else "the built-in"
+        for role, each in (self.code or {}).items():
+            if is_narrow(each.fingerprint) or each.narrow:
+                parts[f"{role}_code_1"] = each.narrow or each.fingerprint
+            if not is_narrow(each.fingerprint):
+                parts[f"{role}_code"] = each.fingerprint
+        return parts
+
+    @property
+    def of_task(self) -> dict[str, Any]:
+        """The parts in which two runs agree if their scores can be compared."""
+        return {name: self.parts[name] for name in _OF_THE_TASK if name in self.parts}
+
+    @property
+    def of_method(self) -> dict[str, Any]:
+        """The parts in which two runs agree if their seeds can be pooled."""
+        apart = {*_INCIDENTAL, *_OF_THE_TASK}
+        parts = {name: value for name, value in self.parts.items() if name not in apart}
+        history = "; ".join(map(str, self.changes)) or None
+        return parts | {"changes": history}
+
+    def differences(self, was: "Identity", ignored: Collection[str] = ()) -> list[Difference]:
+        ours, theirs = self.parts, was.parts
+        moved = {x for x, weights in _FOLDERS.items() if ours.get(weights) and theirs.get(weights)}
+        return [
+            Difference(part, now, theirs[part], self._subject_of(part))
+            for part, now in ours.items()
+            if part in theirs and now != theirs[part] and part not in ignored and part not in moved
+        ]
+
+    def _subject_of(self, part: str) -> str | None:
+        role = part.partition("_code")[0]
+        if role in (self.code or {}) and part != role and self.code:
+            return f"the {ROLES.get(role, role)} {self.code[role].name}"
+        if part in _WEIGHTS:
+            return f"the weights {_WEIGHTS[part]}"
+        return "the game's version" if part == GAME_VERSION else None
+
+    def foreign_parts(self, checkpoint: "Identity") -> list[Difference]:
+        """How a checkpoint's differs from every one that this run has had."""
+        earlier = [(change.part, change.was) for change in self.changes]
+        # Code may have moved too, and a game's fingerprint is then all that is left of its name.
+        renamed = {role for role in checkpoint.code or () if role != "method"}
+        found = checkpoint.differences(self, ignored=renamed)
+        return [each for each in found if (each.part, each.now) not in earlier]
+
+    def at(self, update: int) -> Self:
+        """With the code and the inputs that gave the weights of `update`."""
+        code, inputs = dict(self.code or {}), dict(self.inputs)
+        for change in (each for each in reversed(self.changes) if each.update >= update):
+            if (role := change.part.partition("_code")[0]) in code:
+                code[role] = NamedCode(code[role].name, str(change.was))
+            elif change.part in inputs:
+                inputs[change.part] = change.was
+        return replace(self, code=self.code and code, inputs=inputs)

@@ -1,0 +1,169 @@
+"""Whether what a study's folder holds is what its file asks for today."""
+
+import itertools
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from enum import Enum
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxmarl_envs.errors import InputError
+from jaxmarl_port.core.config import Config, default_seeds
+from jaxmarl_port.core.figures import printable
+from jaxmarl_port.core.keep import Keep
+from jaxmarl_port.core.options import describe, with_given
+from jaxmarl_port.report.finding import open_alone
+from jaxmarl_port.report.results import read_finished
+from jaxmarl_port.runner.devices import find_devices
+from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.storage.identify import Identifier
+from jaxmarl_port.storage.identity import SCHEDULE, Identity
+from jaxmarl_port.storage.listing import SET_ASIDE
+from jaxmarl_port.study.plan import PlannedRun, naming
+
+logger = logging.getLogger(__name__)
+
+_NAMED = 20  # stale runs in a refusal
+
+
+class State(Enum):
+    TO_TRAIN = "to train"
+    FINISHED = "finished"
+    OUTGROWN = "to train anew"  # unasked, as it has no results or only a smaller budget
+    STALE = "stale"
+
+
+class Standing(NamedTuple):
+    state: State
+    reasons: Sequence[str] = ()
+
+    @property
+    def is_finished(self) -> bool:
+        return self.state == State.FINISHED
+
+
+def assess(runs: Sequence[PlannedRun]) -> dict[PlannedRun, Standing]:
+    assessor, standings = _Assessor(), {}
+    for run in runs:
+        with naming(run):
+            standings[run] = assessor.standing_of(run.config, run.folder)
+    # Weights that this study is about to replace are as good as changed.
+    sources = {run: (run.config.init_from, run.config.opponent_folder) for run in runs}
+    if any(map(any, sources.values())):
+        unfinished = {x.folder.path.resolve() for x in runs if not standings[x].is_finished}
+        for run, folders in sources.items():
+            changing = [x for x in folders if x and x.resolve() in unfinished]
+            if changing and run.folder.has_begun():
+                standings[run] = Standing(State.STALE, [f"{changing[0]} is yet to be trained"])
+    return standings
+
+
+def refuse_stale(standings: dict[PlannedRun, Standing], fix: str) -> None:
+    stale = [
+        f"  {run}: {'; '.join(standing.reasons)}"
+        for run, standing in standings.items()
+        if standing.state == State.STALE
+    ]
+    if stale:
+        more = [f"  and {len(stale) - _NAMED:,} more"] * (len(stale) > _NAMED)
+        lines = [f"{len(stale):,} run(s) are stale:", *stale[:_NAMED], *more, fix]
+        raise InputError("\n".join(lines))
+
+
+def set_aside(standings: dict[PlannedRun, Standing], runs: Sequence[PlannedRun], out: Path) -> None:
+    """Moves those that are to be trained anew to a new folder, laid out as the study's is."""
+    replaced = [run for run, x in standings.items() if x.state in (State.STALE, State.OUTGROWN)]
+    if not replaced:
+        return
+    for run in replaced:
+        with run.folder.locked():  # which refuses one that another job is training
+            pass
+    (out / SET_ASIDE).mkdir(exist_ok=True)
+    for number in itertools.count(1):
+        try:
+            (aside := out / SET_ASIDE / str(number)).mkdir()
+        except FileExistsError:
+            continue
+        break
+    # A game called a/b has its folder within that of a game called a.
+    names = {run.listed.folder for run in runs}
+    nested = [(x, str(above)) for x in names for above in Path(x).parents if str(above) in names]
+    for run in replaced:
+        _move(out, aside, run.listed.folder)
+        for name, above in nested:
+            if above == run.listed.folder and (aside / name).exists():
+                _move(aside, out, name)
+    logger.warning(
+        "%d run(s) start anew. The old are kept in %s.", len(replaced), printable(str(aside))
+    )
+
+
+def _move(source: Path, target: Path, name: str) -> None:
+    (target / name).parent.mkdir(parents=True, exist_ok=True)
+    (source / name).rename(target / name)
+
+
+class _Assessor:
+    def __init__(self) -> None:
+        self._identifier = Identifier()
+        self._count_devices = cache(lambda n_settings: len(find_devices(None, n_settings)))
+
+    def standing_of(self, config: Config, folder: RunFolder) -> Standing:
+        """A folder that is damaged fails in its turn."""
+        try:
+            stored = folder.read_identity()
+        except InputError:
+            return Standing(State.TO_TRAIN)
+        if reasons := self._reasons(config, stored):
+            has_results = folder.has_begun() or folder.summary.exists()
+            is_stale = has_results and not self._is_outgrown(config, stored)
+            return Standing(State.STALE if is_stale else State.OUTGROWN, reasons)
+        try:
+            result, summary = read_finished(open_alone(folder.path, stored)), folder.read_summary()
+        except (InputError, OSError):
+            if (done := folder.latest_update()) > config.total_updates:
+                return Standing(State.STALE, [f"it has done {done} updates, more than its budget"])
+            return Standing(State.TO_TRAIN)
+        if (done := summary["updates"]) > config.total_updates:
+            return Standing(State.STALE, [f"it has done {done} updates, more than its budget"])
+        if Keep.read(config.keep).best and ("best" not in summary or "since" in summary["best"]):
+            return Standing(State.STALE, ["its best weights were not kept throughout"])
+        has_seeds = len(summary["failed"]) < len(summary["final"]["eval_return"])
+        is_trained = done == config.total_updates or not has_seeds
+        is_finished = is_trained and result.episodes == config.final_episodes
+        return Standing(State.FINISHED if is_finished else State.TO_TRAIN)
+
+    def _reasons(self, config: Config, stored: Identity) -> list[str]:
+        """Why a fresh run of `config` would be another."""
+        reasons = self._differences(config, stored)
+        if reasons and config.method == stored.method:
+            # An option that came later is no change. A preset's new value is one, but not to a run
+            # whose release recorded no identity.
+            readings = list(config.readings(stored.options))[: 1 if stored.is_whole else None]
+            reasons = min((self._differences(each, stored) for each in readings), key=len)
+        return [*reasons, *map(str, stored.changes)]
+
+    def _differences(self, config: Config, stored: Identity) -> list[str]:
+        """Nothing is left open, as a resume would take that from the stored run."""
+        n_devices = config.n_devices or self._count_devices(config.n_settings)
+        settled = {
+            "seeds": config.seeds or default_seeds(config, n_devices),
+            SCHEDULE: config.horizon,
+        }
+        now, known = self._identifier.of(config), describe(type(config))
+        now = replace(now, options={**now.options, **settled})
+        gaps = {name: known[name].default for name in now.options.keys() - stored.options.keys()}
+        return list(map(str, now.differences(replace(stored, options={**gaps, **stored.options}))))
+
+    def _is_outgrown(self, config: Config, stored: Identity) -> bool:
+        """Whether only its budget has risen, and with that the length of its schedules."""
+        known = describe(type(config))
+        own = known.keys() & stored.options.keys() - describe(Config).keys()
+        budget = {name: stored.options[name] for name in own if known[name].may_change_on_resume}
+        try:
+            before = with_given(config, **budget)
+            return before.total_updates < config.total_updates and not self._reasons(before, stored)
+        except InputError:
+            return False
