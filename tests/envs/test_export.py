@@ -1,3 +1,5 @@
+import copy
+import pickle
 import sys
 
 import numpy as np
@@ -43,6 +45,37 @@ def test_pettingzoo_finds_it_repeatable():
     checks.parallel_seed_test(lambda: to_pettingzoo(make("mpe/simple_spread")))
 
 
+def pickled(game):
+    return pickle.loads(pickle.dumps(game))
+
+
+@pytest.mark.parametrize("duplicate", [pickled, copy.deepcopy])
+@pytest.mark.parametrize("export", [to_gymnasium, to_pettingzoo])
+def test_copies_play_their_own_episodes_until_they_are_seeded(export, duplicate):
+    pytest.importorskip("pettingzoo")
+    game = export(make("mpe/simple_spread"))
+
+    def distinct_starts(**seed):
+        return len({str(duplicate(game).reset(**seed)[0]) for _ in range(2)})
+
+    assert distinct_starts() == 2
+    game.reset()
+    assert distinct_starts() == 2
+    assert distinct_starts(seed=3) == 1
+    game.reset(seed=3)
+    twin = duplicate(game)
+    np.testing.assert_equal(twin.reset(), game.reset())
+
+
+def test_copies_and_agents_sample_their_own_actions():
+    pytest.importorskip("pettingzoo")
+    env = make("mpe/simple_spread", continuous_actions=True)
+    team, parallel = to_gymnasium(env), to_pettingzoo(env)
+    spaces = [team.action_space, copy.deepcopy(team).action_space, to_gymnasium(env).action_space]
+    assert len({space.sample().tobytes() for space in spaces}) == 3
+    assert len({space.sample().tobytes() for space in parallel.action_spaces.values()}) == 3
+
+
 def test_each_agent_gets_its_own_reward_and_the_team_their_mean():
     pytest.importorskip("pettingzoo")
     team, parallel = to_gymnasium(Toy()), to_pettingzoo(Toy())
@@ -77,6 +110,8 @@ def test_misuse_is_explained():
             env.step(action)
     with pytest.raises(InputError, match="render_mode"):
         to_gymnasium(Toy(), "rgb_array")
+    with pytest.raises(InputError, match="in a Pool"):
+        to_gymnasium(make("gymnasium/CartPole-v1"))
 
 
 def test_missing_pettingzoo_comes_with_the_way_to_install_it(monkeypatch):

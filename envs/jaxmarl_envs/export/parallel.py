@@ -1,6 +1,5 @@
 """A game as a PettingZoo parallel environment."""
 
-import copy
 from operator import itemgetter
 from typing import Any
 
@@ -12,7 +11,7 @@ from pettingzoo import ParallelEnv
 
 from jaxmarl_envs.core import Env, TimeStep
 from jaxmarl_envs.errors import InputError
-from jaxmarl_envs.export.table import Table, as_member
+from jaxmarl_envs.export.table import Table, as_member, unseeded
 from jaxmarl_envs.spaces import space_of, split_mask
 
 ByAgent = dict[str, Any]
@@ -23,13 +22,12 @@ class ParallelGame(ParallelEnv):
 
     def __init__(self, env: Env, render_mode: str | None = None) -> None:
         self._table = Table(env, render_mode)
-        self._generator = np.random.default_rng()
+        self._generator: np.random.Generator | None = None  # until it is seeded
         self.metadata, self.render_mode = self._table.metadata, render_mode
         self.possible_agents = agents = [f"agent_{index}" for index in range(env.n_agents)]
         self.agents: list[str] = []
-        # Copies, because a space holds the generator that its samples come from.
-        self.observation_spaces = {a: copy.deepcopy(env.observation_space) for a in agents}
-        self.action_spaces = {a: copy.deepcopy(env.action_space) for a in agents}
+        self.observation_spaces = {a: unseeded(env.observation_space) for a in agents}
+        self.action_spaces = {a: unseeded(env.action_space) for a in agents}
         self.state_space = space_of(jax.eval_shape(env.reset, jax.random.key(0))[1].global_state)
 
     def observation_space(self, agent: str) -> Space:

@@ -1,5 +1,6 @@
 """One game that keeps its own state, and speaks NumPy."""
 
+import copy
 from typing import Any
 
 import jax
@@ -9,6 +10,7 @@ from jax import Array
 
 from jaxmarl_envs.core import Env, OptionalMembers, TimeStep
 from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.host.game import HostGame
 from jaxmarl_envs.spaces import array_dtype
 
 
@@ -16,16 +18,26 @@ class Table:
     """Holds the game in play between calls."""
 
     def __init__(self, env: Env, render_mode: str | None) -> None:
+        if isinstance(env, HostGame):
+            raise InputError("Only a game written in JAX can be exported. Play this one in a Pool.")
         optional = OptionalMembers.of(env)
         modes = ["rgb_array"] if optional.render else []
         if render_mode is not None and render_mode not in modes:
             raise InputError(f"render_mode must be one of {[None, *modes]}, not {render_mode!r}.")
         fps = 1 / optional.frame_seconds
         self.metadata = {"name": type(env).__name__, "render_modes": modes, "render_fps": fps}
-        self._env, self._draw = env, optional.render if render_mode else None
-        self._reset, self._step = jax.jit(env.reset), jax.jit(self._advance)
+        self._env, self._draws = env, render_mode is not None
         self._state: Any = None
         self._shown: TimeStep | None = None
+        self._compile()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Compiled functions cannot be pickled."""
+        return vars(self) | {"_reset": None, "_step": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._compile()
 
     @property
     def shown(self) -> TimeStep:
@@ -34,7 +46,9 @@ class Table:
             raise InputError("The game has not started. Call reset first.")
         return self._shown
 
-    def reset(self, generator: np.random.Generator) -> TimeStep:
+    def reset(self, generator: np.random.Generator | None) -> TimeStep:
+        """Without a `generator`, the episode is drawn afresh, so copies of a game part ways."""
+        generator = generator or np.random.default_rng()
         key, self._key = jax.random.split(jax.random.key(generator.integers(2**31)))
         return self._keep(*self._reset(key))
 
@@ -46,9 +60,11 @@ class Table:
         return self._keep(*result)
 
     def render(self) -> np.ndarray | None:
-        if self._draw is None or self._shown is None:
-            return None
-        return np.asarray(self._draw(self._state))
+        draw = OptionalMembers.of(self._env).render if self._draws else None
+        return None if draw is None or self._shown is None else np.asarray(draw(self._state))
+
+    def _compile(self) -> None:
+        self._reset, self._step = jax.jit(self._env.reset), jax.jit(self._advance)
 
     def _advance(self, state: Any, action: Array, key: Array) -> tuple[Array, tuple[Any, TimeStep]]:
         key, step_key = jax.random.split(key)
@@ -78,6 +94,15 @@ class Table:
         if not valid:
             raise wrong
         return array.astype(array_dtype(space))
+
+
+def unseeded(space: Space) -> Space:
+    """A copy without a generator, so that it and its own copies each sample differently."""
+    own = copy.copy(space)
+    own._np_random = None
+    if isinstance(own, Dict):
+        own.spaces = {name: unseeded(part) for name, part in own.items()}
+    return own
 
 
 def as_member(space: Space, value: Any) -> Any:
