@@ -76,7 +76,18 @@ def test_files_may_be_packed_or_renamed_by_an_archiver(data):
     packed.with_suffix(".gz").write_bytes(gzip.compress(packed.read_bytes()))
     packed.unlink()
     (data / "t10k-labels-idx1-ubyte").rename(data / "t10k-labels.idx1-ubyte")
+    labels = (data / "train-labels-idx1-ubyte").rename(data / "labels")
+    (data / "train-labels-idx1-ubyte").mkdir()
+    labels.rename(data / "train-labels-idx1-ubyte/train-labels.idx1-ubyte")
     np.testing.assert_equal(read_digits(data), plain)
+
+
+@pytest.mark.parametrize("named", ["", "MNIST", "MNIST/raw"])
+def test_torchvisions_folder_is_found_from_any_level(tmp_path, named):
+    (tmp_path / "MNIST/raw").mkdir(parents=True)
+    write_digits(tmp_path / "MNIST/raw")
+    shown, held_out = read_digits(tmp_path / named)
+    assert (shown.pixels[3, 0, 0], held_out.pixels[3, 0, 0]) == (4, 104)
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from jaxmarl_envs.errors import InputError
 
 SIDE = 28
 _HELD_OUT_EVERY = 5
+_WITHIN = ("", "raw", "MNIST/raw")  # torchvision downloads to ROOT/MNIST/raw
 _UNSIGNED_BYTES = 0x800  # an IDX file starts with this plus its number of axes
 
 
@@ -31,6 +32,8 @@ def read_digits(data: str | os.PathLike[str] | None) -> tuple[Images, Images]:
     folder = Path(os.path.expanduser(str(data)))  # noqa: PTH111 - Path's raises on "~unknown"
     if not folder.is_dir():
         raise InputError(f"data is {folder}, which is no folder. Name that of MNIST's IDX files.")
+    places = (folder / inner for inner in _WITHIN)
+    folder = next((place for place in places if any(place.glob("train-images?idx3*"))), folder)
     return _read_part(folder, "train"), _read_part(folder, "t10k")
 
 
@@ -64,7 +67,9 @@ def _read_part(folder: Path, part: str) -> Images:
 def _read_idx(folder: Path, name: str, n_axes: int) -> np.ndarray:
     # Some archivers unpack images-idx3-ubyte.gz as images.idx3-ubyte.
     names = [f"{name}{mark}idx{n_axes}-ubyte{end}" for end in ("", ".gz") for mark in "-."]
-    path = next((folder / each for each in names if (folder / each).is_file()), None)
+    paths = [folder / each for each in names]
+    paths += [folder / names[0] / each for each in names]  # others give each file a folder
+    path = next((each for each in paths if each.is_file()), None)
     if path is None:
         raise InputError(f"{folder} has no {names[0]}, with or without .gz. Add MNIST's own file.")
     try:
