@@ -1,7 +1,7 @@
 """Fixed deals, as counts [N, 3, 15] with the seats in order of play."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from jaxmarl_envs.doudizhu.cards import (
     parse_cards,
     require_in_deck,
 )
+from jaxmarl_envs.doudizhu.deal_headers import Header, is_words, read_header
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.text import decode_text
 
@@ -29,7 +30,7 @@ _PADDING = " \t,;"  # what a spreadsheet's empty cells leave
 def read_deals(path: str | Path) -> np.ndarray:
     """The deals in a text file: on each line, the hands of the landlord, down and up.
 
-    Blank lines and anything after `#` are skipped.
+    Blank lines, titles and anything after `#` are skipped. A header may give another order.
     """
     try:
         text = decode_text(Path(path).read_bytes())
@@ -37,11 +38,8 @@ def read_deals(path: str | Path) -> np.ndarray:
         raise InputError(f"Cannot read the deals in {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not text. Save it as UTF-8, one deal a line.") from None
-    lines = (
-        line.partition("#")[0].strip().strip(_PADDING) for line in half_width(text).split("\n")
-    )
-    located = ((f"{path}, line {n}", line) for n, line in enumerate(lines, start=1) if line)
-    return _convert_all(located, _hands_from_line, str(path))
+    located = ((f"{path}, line {number}", row) for number, row in _rows_of(half_width(text)))
+    return _convert_all(located, lambda row: _hands_from_line(*row), str(path))
 
 
 def deals_from_douzero(deals: object) -> np.ndarray:
@@ -70,11 +68,28 @@ def _convert_all(
     return np.array(deals, np.int8)
 
 
-def _hands_from_line(line: str) -> list[np.ndarray]:
+def _rows_of(text: str) -> Iterator[tuple[int, tuple[str, Header | None]]]:
+    """Each line that is to hold a deal, by its number, with the header that it stands under."""
+    lines = enumerate((line.partition("#")[0] for line in text.split("\n")), start=1)
+    filled = [(number, line) for number, line in lines if line.strip().strip(_PADDING + '"')]
+    # If none looks like a deal, the first says why.
+    first_deal = next((number for number, line in filled if not is_words(line)), 0)
+    header = None
+    for number, line in filled:
+        if found := read_header(line):
+            header = found
+        elif number >= first_deal:
+            yield number, (line, header)
+
+
+def _hands_from_line(line: str, header: Header | None) -> list[np.ndarray]:
+    if header and header.has_other_columns:
+        return [parse_cards(hand) for hand in header.cells(line)]
+    line = line.strip().strip(_PADDING)
     for separator in _HAND_SEPARATORS:
         hands = [hand for part in re.split(separator, line) if (hand := part.strip(_PADDING))]
         if len(hands) == len(SEATS):
-            return [parse_cards(hand) for hand in hands]
+            return [parse_cards(hand) for hand in (header.in_order(hands) if header else hands)]
     raise InputError(f"A deal is three hands, written as {' | '.join(SEATS)}.")
 
 

@@ -138,6 +138,13 @@ def test_illegal_moves_are_explained(typed, message):
         "\n".join(between.join(HANDS) for between in "\uff5c\uff0c").encode(),
         f"{','.join(HANDS)}\r{', '.join(HANDS)}\r".encode(),
         "\n".join(between.join(map(" ".join, HANDS)) for between in (" | ", "\t")).encode(),
+        "sep=,\r\nlandlord,landlord_down,landlord_up\r\n{0}\r\n{0}".format(
+            ",".join(HANDS)
+        ).encode(),
+        f"Deals of 2024-03-05\n\nHand 1 | Hand 2 | Hand 3\n{LINE}\n{LINE}".encode(),
+        "Landlord;Up;Down\n{0};{2};{1}\n地主 下家 上家\n{0} {1} {2}".format(*HANDS).encode(),
+        ",three_landlord_cards,landlord_up,landlord,landlord_down\n"
+        '0,333,{2},{0},{1}\n1,"3,3,3",{2},{0},{1}'.format(*HANDS).encode(),
     ],
 )
 def test_deal_files_as_people_save_them(tmp_path, data):
@@ -151,6 +158,10 @@ def test_deal_files_as_people_save_them(tmp_path, data):
         (f"{LINE}\n\n{LINE[:-1]}".encode(), "line 3: The hand of landlord_up has 16 cards"),
         (LINE.replace("R", "3").encode(), "line 1: The card 3 occurs 5 times"),
         (LINE.replace("R", "z").encode(), "line 1: 'z'"),
+        (f"{LINE.replace('R', 'z')}\n{LINE}".encode(), "line 1: 'z'"),
+        (f"sep=,\n{LINE}\nto be dealt\n{LINE}".encode(), "line 3: 'o'"),
+        (b"id,landlord,down,up\n1,%b" % HANDS[0].encode(), "line 2: .* landlord_down has 0 cards"),
+        (b"landlord,landlord_down,landlord_up\n", "holds no deals"),
         (HANDS[0].encode(), "line 1: A deal is three hands"),
         (b"\n# nothing\n", "holds no deals"),
         (b"\x80\x04\x95", "is not text"),
