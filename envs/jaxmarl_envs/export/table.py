@@ -99,7 +99,7 @@ class Table:
 def unseeded(space: Space) -> Space:
     """A copy without a generator, so that it and its own copies each sample differently."""
     own = copy.copy(space)
-    own._np_random = None
+    vars(own)["_np_random"] = None  # Gymnasium makes one at the first sample
     if isinstance(own, Dict):
         own.spaces = {name: unseeded(part) for name, part in own.items()}
     return own
