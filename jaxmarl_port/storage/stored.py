@@ -15,10 +15,10 @@ from jaxmarl_port.core.keep import Choice
 from jaxmarl_port.core.learner import Learner
 from jaxmarl_port.core.options import changed
 from jaxmarl_port.core.user_code import Code, name_of
+from jaxmarl_port.storage.acting_weights import read_for_acting
 from jaxmarl_port.storage.checkpoint import Checkpoint, failures_in
 from jaxmarl_port.storage.folder import RunFolder
-from jaxmarl_port.storage.kept import PARAMS, load_chosen
-from jaxmarl_port.storage.trees import from_named_arrays
+from jaxmarl_port.storage.kept import load_chosen
 from jaxmarl_port.storage.trust import code_named_in, load_recorded, require_trust
 
 
@@ -74,13 +74,8 @@ class StoredRun:
         return replace(self, config=config, checkpoint=replace(self.checkpoint, arrays=arrays))
 
     def all_params(self, learner: Learner | HostLearner) -> Any:
-        """Every trial's parameters, each leaf [trials, ...]."""
-        n_trials = count_trials(self.config)
-        template = jax.tree.map(
-            lambda leaf: jax.ShapeDtypeStruct((n_trials, *leaf.shape), leaf.dtype),
-            jax.eval_shape(lambda: learner.init(jax.random.key(0)).params),
-        )
-        return from_named_arrays(self.checkpoint.arrays, template, prefix=PARAMS)
+        """Every trial's parameters, each leaf [trials, ...]. Only those that act must fit."""
+        return read_for_acting(self.checkpoint.arrays, learner, count_trials(self.config))
 
     def params(self, learner: Learner | HostLearner, seed: int | None = None) -> Any:
         """The parameters of `seed`, or of the first seed, in the first setting."""

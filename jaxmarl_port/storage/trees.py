@@ -1,6 +1,7 @@
 """Pytrees as flat, named NumPy arrays, and back."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -34,11 +35,23 @@ def to_named_arrays(tree: Any) -> NamedArrays:
 
 def from_named_arrays(arrays: NamedArrays, template: Any, prefix: str = "") -> Any:
     """The tree that `template` describes by its leaves' shapes and types."""
+    return map_stored(partial(_restore, arrays, prefix), template)
 
-    def restore(name: str, like: Any) -> np.ndarray:
-        return _fitting(arrays, "/".join(filter(None, (prefix, name))), like)
 
-    return map_stored(restore, template)
+def from_needed_arrays(
+    arrays: NamedArrays, template: Any, prefix: str, needed: Any, stand_in: Callable[[Any], Any]
+) -> Any:
+    """The same, but `stand_in` gives each leaf that does not fit and is false in `needed`."""
+
+    def restore(name: str, like: Any, is_needed: bool) -> np.ndarray:
+        try:
+            return _restore(arrays, prefix, name, like)
+        except MisfitError:
+            if is_needed:
+                raise
+            return stand_in(like)
+
+    return map_stored(restore, template, needed)
 
 
 def require_fit(arrays: NamedArrays, template: Any) -> None:
@@ -59,6 +72,10 @@ def map_stored(make: Callable[..., Any], template: Any, *trees: Any) -> Any:
 
 def _as_stored(leaf: Any) -> Any:
     return jax.eval_shape(jax.random.key_data, leaf) if is_key(leaf) else leaf
+
+
+def _restore(arrays: NamedArrays, prefix: str, name: str, like: Any) -> np.ndarray:
+    return _fitting(arrays, "/".join(filter(None, (prefix, name))), like)
 
 
 def _fitting(arrays: NamedArrays, name: str, wanted: Any) -> np.ndarray:

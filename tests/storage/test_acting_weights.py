@@ -1,0 +1,70 @@
+"""A stored team plays a changed game, as long as the weights that act still fit."""
+
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxmarl_envs import register
+from jaxmarl_port import InputError, MappoConfig, QmixConfig, evaluate, load_policy
+from jaxmarl_port.cli import main
+from jaxmarl_port.storage.checkpoint import Checkpoint, Checkpoints
+from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.storage.trees import to_named_arrays
+from tests.envs.host.games import NAME as ECHO
+from tests.learners.games import Quiz
+
+SMALL = {"width": 4, "layers": 1, "agent_id": False, "seeds": 1, "final_episodes": 8}
+
+
+def store(config, out: Path):
+    """A run with random weights, which spares compiling its training."""
+    rng, shapes = np.random.default_rng(0), config.make_reader().state_shapes.params
+    params = jax.tree.map(lambda x: rng.normal(size=(1, *x.shape)).astype(x.dtype), shapes)
+    state = {"state": {"params": params}, "update": np.ones(1, int), "failed": np.zeros(1, bool)}
+    RunFolder(out).write_config(config)
+    Checkpoints(out / "checkpoints").save(Checkpoint(1, to_named_arrays(state), "", 0.0, 0.0))
+    return out
+
+
+def padded_quiz(extra=0, observation="vector"):
+    """Its global state has `extra` more numbers, which changes nothing that an agent meets."""
+
+    class Padded(Quiz):
+        cooperative = True
+
+        def _show(self, state, reward):
+            step = super()._show(state, reward)
+            return step._replace(global_state=jnp.pad(step.global_state, (0, extra)))
+
+    return Padded(observation)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def registered():
+    register("padded-quiz", padded_quiz)
+
+
+@pytest.mark.parametrize("method", [MappoConfig, QmixConfig])
+def test_a_critic_or_a_mixer_need_not_fit(method, tmp_path):
+    run = store(method(env="padded-quiz", **SMALL), tmp_path)
+    assert evaluate(run, env_options="extra=3")["final"] == evaluate(run)["final"]
+    with pytest.raises(InputError, match=r"act do not fit.* state/params/(encoder|weights/agent)"):
+        evaluate(run, env_options="extra=3,observation=categories")
+
+
+def test_a_larger_team_is_scored_and_matched(tmp_path, capsys):
+    run = store(MappoConfig(env_options="entities=true,max_steps=2", **SMALL), tmp_path)
+    assert evaluate(run, env_options="n_agents=5")["final"]["eval_return"][0] < 0
+    assert main(["match", str(run), "--episodes", "2", "--env-options", "n_agents=5"]) == 0
+
+
+def test_a_policy_of_a_host_game_loads_for_a_larger_team(tmp_path):
+    run = store(MappoConfig(env=ECHO, **SMALL), tmp_path)
+    before = load_policy(run, env=ECHO)
+    RunFolder(run).write_config(MappoConfig(env=ECHO, env_options="n_agents=5", **SMALL))
+    after = load_policy(run, env=ECHO)
+    assert after.env.n_agents == 5
+    np.testing.assert_equal(*(jax.device_get(x.params["policy"]) for x in (before, after)))
