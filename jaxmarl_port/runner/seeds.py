@@ -23,6 +23,7 @@ class Stream(IntEnum):
     CURVE = 1
     FINAL = 2
     MATCH = 3
+    CHOICE = 4
 
 
 def stream_key(seed: ArrayLike, stream: Array | int) -> Array:

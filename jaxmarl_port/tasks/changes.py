@@ -8,6 +8,7 @@ from jaxmarl_port.core.options import ENVIRONMENT, changed, describe
 from jaxmarl_port.storage.stored import StoredRun
 from jaxmarl_port.storage.trees import MisfitError
 from jaxmarl_port.tasks.env_options import read_env_options, write_env_options
+from jaxmarl_port.tasks.parameters import GameParameters
 
 
 def playing_with(run: StoredRun, greedy: bool | None, env_options: str | None) -> StoredRun:
@@ -26,7 +27,9 @@ def playing_with(run: StoredRun, greedy: bool | None, env_options: str | None) -
     ]
     asked = read_env_options(env_options)
     if asked and "env_options" in known:
-        before = read_env_options(config.as_json()["env_options"])
+        stored = config.as_json()
+        before = read_env_options(stored["env_options"])
+        asked = config.built(GameParameters(stored["env"])).read(env_options)
         changes["env_options"] = write_env_options(before | asked)
     elif asked and not own:
         config.refuse_choices({"env_options": asked})
@@ -43,7 +46,7 @@ def playing_with(run: StoredRun, greedy: bool | None, env_options: str | None) -
         if not asked:
             raise
         raise InputError(
-            f"The run's weights do not fit the game with {env_options}: {error.finding}. "
+            f"The weights that act do not fit the game with {env_options}: {error.finding}. "
             "Change only options that keep the sizes of observations and actions."
         ) from None
     return run

@@ -1,19 +1,24 @@
 """The options that choose a run's environment."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self, TypeVar
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.host.pool import DEADLINE
 from jaxmarl_envs.registry import canonical_name
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.options import ENVIRONMENT, flag, option
-from jaxmarl_port.tasks.env_options import read_env_options, write_env_options
+from jaxmarl_port.core.options import ENVIRONMENT, changed, flag, option
+from jaxmarl_port.tasks.env_options import read_env_options, tidy_env_options, write_env_options
+from jaxmarl_port.tasks.held_out import MayHoldOut, has_held_out_data
 from jaxmarl_port.tasks.opponent import find_opponent
+from jaxmarl_port.tasks.parameters import GameParameters
 from jaxmarl_port.tasks.task import ENGINES, Task
 
 _option = partial(option, group=ENVIRONMENT)
+
+SomeConfig = TypeVar("SomeConfig", bound=Config)
 
 
 def env_option(default: str, help: str | None = None) -> Any:
@@ -25,12 +30,35 @@ def env_options_option() -> Any:
     return _option(
         None,
         "the game's own, such as n_agents=4,continuous_actions=true",
-        spelling=lambda text: write_env_options(read_env_options(text)),
+        spelling=tidy_env_options,
+    )
+
+
+def given_env_options(config: Config, env: str, text: str | None) -> dict[str, Any]:
+    """`config`'s own `text`, as the game is to get it. A stored run's is settled already."""
+    options = read_env_options(text)
+    is_settled = config.is_complete and write_env_options(options) == text
+    if is_settled or all(isinstance(value, str) for value in options.values()):
+        return options
+    return config.built(GameParameters(env)).read(text)
+
+
+def with_stored_numbers(reading: SomeConfig, stored: Mapping[str, Any]) -> SomeConfig:
+    """Earlier releases gave a game the number 2024 even where it takes the text '2024'."""
+    options = read_env_options(reading.as_json()["env_options"])
+    before = read_env_options(stored.get("env_options"))
+    numbers = {
+        name: value
+        for name, value in before.items()
+        if not isinstance(value, str) and options.get(name) == repr(value)
+    }
+    return (
+        changed(reading, env_options=write_env_options(options | numbers)) if numbers else reading
     )
 
 
 @dataclass(frozen=True, kw_only=True)
-class TaskOptions(Config):
+class TaskOptions(MayHoldOut):
     env: str = env_option("mpe/simple_spread")
     env_options: str | None = env_options_option()
     engine: str | None = _option(
@@ -59,7 +87,11 @@ class TaskOptions(Config):
 
     @property
     def task(self) -> Task:
-        return self.built(self._task_with(self.env_options))
+        return self.built_task(self._task_with(self.env_options))
+
+    @property
+    def holds_out(self) -> bool:
+        return has_held_out_data(self.task)
 
     @property
     def reads_global_state(self) -> bool:
@@ -76,11 +108,14 @@ class TaskOptions(Config):
 
     def derived_values(self) -> dict[str, Any]:
         added = {} if self.is_complete else self.preset_env_options()
-        options = write_env_options(added | read_env_options(self.env_options))
+        options = write_env_options(added | given_env_options(self, self.env, self.env_options))
         task = self._task_with(options)
         if task.engine is None:
             task = self.built(task)
         return super().derived_values() | {"env_options": options, "engine": task.chosen_engine}
+
+    def readings(self, stored: Mapping[str, Any]) -> Iterator[Self]:
+        return (with_stored_numbers(reading, stored) for reading in super().readings(stored))
 
     def require_ready(self) -> None:
         self.task.require_playable(self.deadline)

@@ -1,18 +1,25 @@
 """The options of DIAL and RIAL, and what follows from them."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, Self, cast
 
 from gymnasium.spaces import Discrete, flatdim
 
 from jaxmarl_envs import Env, InputError
 from jaxmarl_envs.core import OptionalMembers
-from jaxmarl_port.core.config import Config, Footprint
+from jaxmarl_port.core.config import Footprint
 from jaxmarl_port.core.options import ENVIRONMENT, describe, flag, option
 from jaxmarl_port.networks.encoders import form_of
 from jaxmarl_port.tasks.env_options import read_env_options, write_env_options
-from jaxmarl_port.tasks.options import env_option, env_options_option
+from jaxmarl_port.tasks.held_out import MayHoldOut, has_held_out_data
+from jaxmarl_port.tasks.options import (
+    env_option,
+    env_options_option,
+    given_env_options,
+    with_stored_numbers,
+)
 from jaxmarl_port.tasks.task import Task
 
 _game = partial(option, group=ENVIRONMENT)
@@ -31,7 +38,7 @@ _OPTIMIZER_DEFAULTS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class DialSettings(Config):
+class DialSettings(MayHoldOut):
     method: ClassVar[str] = "dial"
 
     preset: str | None = option(
@@ -136,10 +143,14 @@ class DialSettings(Config):
         values: dict[str, Any] = {
             name: value for name, value in usual.items() if getattr(self, name) is None
         }
-        others = {k: v for k, v in read_env_options(self.env_options).items() if k not in _SIZES}
+        given = given_env_options(self, self.env, self.env_options)
+        others = {name: value for name, value in given.items() if name not in _SIZES}
         if self.is_complete and self.algo != "dial":  # a copy of a config that had DIAL's preset
             values |= dict.fromkeys(("logit_penalty", "listening_loss", "penalties_from"))
         return values | self.sizes | {"env_options": write_env_options(others)}
+
+    def readings(self, stored: Mapping[str, Any]) -> Iterator[Self]:
+        return (with_stored_numbers(reading, stored) for reading in super().readings(stored))
 
     def check(self) -> None:
         super().check()
@@ -172,7 +183,7 @@ class DialSettings(Config):
     @property
     def task(self) -> Task:
         options = write_env_options(read_env_options(self.env_options) | self.sizes)
-        task = self.built(Task(self.env, options))
+        task = self.built_task(Task(self.env, options))
         if task.spec.on_host:
             raise InputError(
                 f"DIAL plays whole episodes inside JAX, and {self.env} runs outside it. "
@@ -204,6 +215,10 @@ class DialSettings(Config):
     @property
     def test_game(self) -> Env:
         return cast(Env, self.task.eval_env)
+
+    @property
+    def holds_out(self) -> bool:
+        return has_held_out_data(self.task)
 
     @property
     def return_convention(self) -> str | None:
