@@ -88,7 +88,7 @@ def code_of_game(name: str) -> list[Any]:
     family, member = _split(name := canonical_name(name))
     if family:
         return getattr(_adapter(family), "code_of", lambda _: [])(member)
-    return [] if is_built_in(name) else [_find_factory(name)]
+    return [] if is_built_in(name) else [find_factory(name)]
 
 
 def canonical_name(name: str) -> str:
@@ -110,7 +110,7 @@ def canonical_name(name: str) -> str:
 def make(name: str, /, **options: Any) -> Any:
     """Builds the game called `name` with its own `options`: an `Env`, or else a `HostGame`."""
     name = canonical_name(name)
-    factory = _find_factory(name)
+    factory = find_factory(name)
     _check_options(name, factory, options)
     try:
         game = factory(**options)
@@ -137,7 +137,7 @@ def _adapter(family: str) -> ModuleType:
     return importlib.import_module(_FAMILIES[family])
 
 
-def _find_factory(name: str) -> Factory:
+def find_factory(name: str) -> Factory:
     family, member = _split(name)
     if family:
         return _adapter(family).find_factory(member)

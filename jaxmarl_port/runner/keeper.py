@@ -36,11 +36,11 @@ class Keeper:
         self._identity = identity
         self.best: NamedArrays = {}  # as `Weights` gives them, and the three above
 
-    def best_in(self, checkpoint: NamedArrays, update: int) -> NamedArrays:
-        """Nothing if other code or another opponent has scored them."""
+    def best_in(self, checkpoint: NamedArrays, update: int, has_judge: bool) -> NamedArrays:
+        """Nothing if other code or another opponent has scored them, or the summary's own data."""
         stored = [name for name in checkpoint if self._keep.best and name.startswith(_BEST)]
         best = {name.removeprefix(_BEST): checkpoint[name] for name in stored}
-        if not best:
+        if not best or (has_judge and _SINCE not in best):  # an earlier release had no judge
             return {}
         zeros = np.zeros_like(best["update"])
         best = {_SINCE: zeros, _UNTRAINED: zeros.astype(np.uint32)} | best

@@ -23,6 +23,7 @@ from jaxmarl_port.runner.evaluator import Evaluator, Score, scores_as_json, tria
 from jaxmarl_port.runner.host.evaluator import HostEvaluator
 from jaxmarl_port.runner.host.threads import SeedThreads
 from jaxmarl_port.runner.host.trainer import HostTrainer
+from jaxmarl_port.runner.judge import Judge
 from jaxmarl_port.runner.keeper import Keeper
 from jaxmarl_port.runner.memory import advise_on_idleness
 from jaxmarl_port.runner.origin import Origin, transplant
@@ -142,6 +143,7 @@ class TrainingLoop:
                 between_batches=self._stop_if_asked,
                 settings=settings_of(config),
             )
+        self._judge = Judge.if_needed(config, layout, self._trainer.params, self._stop_if_asked)
         count = count_floats(self._trainer.params) // layout.n_slots
         self._progress.say(f"Each seed has {count:,} parameters.")
         self._stop_if_asked()
@@ -149,7 +151,7 @@ class TrainingLoop:
         if resumed is None:
             self._trainer.start()
         else:
-            best = self._keeper.best_in(resumed.arrays, resumed.update)
+            best = self._keeper.best_in(resumed.arrays, resumed.update, self._judge is not None)
             self._keeper.best = announce(best, layout)
             self._trainer.restore(resumed.arrays, resumed.update)
         if isinstance(self._evaluator, Evaluator):
@@ -283,7 +285,10 @@ class TrainingLoop:
         )
         team, agents = part_agents({name: score.mean for name, score in scores.items()})
         is_lost = np.isin(np.arange(len(self._trials)), list(self._failed))
-        self._keeper.consider(np.where(is_lost, np.nan, team["eval_return"]), self._trainer.weights)
+        returns = team["eval_return"]
+        if self._judge is not None:
+            returns = self._judge.returns(self._trainer.params, self._update)
+        self._keeper.consider(np.where(is_lost, np.nan, returns), self._trainer.weights)
         columns = of_training | team | agents
         position = {
             "update": self._update,

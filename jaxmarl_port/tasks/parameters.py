@@ -10,7 +10,7 @@ from pathlib import PurePath
 from typing import Any
 
 from jaxmarl_envs.errors import is_number
-from jaxmarl_envs.registry import _find_factory
+from jaxmarl_envs.registry import find_factory
 from jaxmarl_port.tasks.env_options import read_value, split_env_options
 
 logger = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class GameParameters:
 
     @cached_property
     def _declared(self) -> Mapping[str, inspect.Parameter]:
-        return inspect.signature(_find_factory(self.game)).parameters
+        return inspect.signature(find_factory(self.game)).parameters
 
     def _read(self, name: str, typed: str) -> Any:
         value = read_value(typed)

@@ -68,9 +68,9 @@ class Task:
         if self.render and self.spec.on_host:
             return self._make(render=True, **self._opponent)
         is_self_play = self.spec.takes_turns or (self.name == "pong" and not self.opponent)
-        holds_data_out = not self.spec.on_host and hasattr(self._plain_env, "for_evaluation")
-        trains_apart = is_self_play or holds_data_out or self.family == "atari"
-        return self._make() if trains_apart else self.eval_env
+        if not self.spec.on_host and hasattr(self._as_made, "for_evaluation"):
+            return self._make()
+        return self._make() if is_self_play or self.family == "atari" else self.eval_env
 
     @cached_property
     def eval_env(self) -> Env | HostGame:
@@ -100,9 +100,13 @@ class Task:
                 try_out(self.eval_env, deadline or DEADLINE)
 
     @cached_property
-    def _plain_env(self) -> Env | HostGame:
+    def _as_made(self) -> Env | HostGame:
         # Pong is scored against an opponent, as self-play always averages to zero.
-        env = self._make(opponent=DEFAULT_OPPONENT) if self.name == "pong" else self._make()
+        return self._make(opponent=DEFAULT_OPPONENT) if self.name == "pong" else self._make()
+
+    @cached_property
+    def _plain_env(self) -> Env | HostGame:
+        env = self._as_made
         if isinstance(env, HostGame):
             return env.for_evaluation()
         if not is_built_in(self.name):

@@ -25,6 +25,7 @@ BASELINES: dict[str, AnySeatPlayer] = {
 
 # Every seed, update and run meets the same deals, which takes their luck out of comparisons.
 _DEAL_SEED = 2106_06135
+CHOOSING_DEAL_SEED = _DEAL_SEED + 2  # of the deals on which --keep best chooses
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +38,11 @@ class Match:
     deals: np.ndarray | None = None  # [episodes, 3, 15], in place of the standard ones
     searches: bool = False
     biddings: tuple[Bidding, ...] = ()  # in which to play the baseline bidders too
+    deal_seed: int = _DEAL_SEED
 
     def evaluate(self, params: Params, key: Array, episodes: Array) -> Metrics:
         if self.deals is None:
-            deals = jax.vmap(doudizhu.deal)(episode_keys(jax.random.key(_DEAL_SEED), episodes))
+            deals = jax.vmap(doudizhu.deal)(episode_keys(jax.random.key(self.deal_seed), episodes))
         else:
             deals = jnp.asarray(self.deals)[episodes]
         player = (

@@ -18,7 +18,7 @@ from jaxmarl_port.core.trees import join_leading_axes, take
 from jaxmarl_port.learners.dmc.agent import Agent, Params
 from jaxmarl_port.learners.dmc.bidding import BIDS, BidFrames, bid_frames, bid_loss, init_bids
 from jaxmarl_port.learners.dmc.dealing import deal_and_bid, deal_games, redeal
-from jaxmarl_port.learners.dmc.evaluation import Match
+from jaxmarl_port.learners.dmc.evaluation import CHOOSING_DEAL_SEED, Match
 from jaxmarl_port.learners.dmc.packed import sum_where
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
 from jaxmarl_port.learners.dmc.selfplay import (
@@ -203,7 +203,10 @@ class DmcLearner:
         return optax.apply_updates(weights, steps), optimizer, loss / count
 
     def evaluate(self, params: Params, key: Array, episodes: Array) -> Metrics:
-        match = Match(self.agent, self.config.reward, biddings=self.config.auctions)
+        if self.config.is_choosing:
+            match = Match(self.agent, self.config.reward, deal_seed=CHOOSING_DEAL_SEED)
+        else:
+            match = Match(self.agent, self.config.reward, biddings=self.config.auctions)
         return match.evaluate(params, key, episodes)
 
     def policy(self, params: Params) -> DmcPolicy:

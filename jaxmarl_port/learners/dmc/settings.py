@@ -8,10 +8,11 @@ from jaxmarl_envs.doudizhu import HISTORY_SHAPE, MOVE_FEATURES, SEATS, STATE_FEA
 from jaxmarl_envs.doudizhu.auction import Bidding
 from jaxmarl_envs.doudizhu.game import OBJECTIVES
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.config import Config, Footprint
+from jaxmarl_port.core.config import Footprint
 from jaxmarl_port.core.options import describe, flag, option
 from jaxmarl_port.learners.dmc.agent import Agent
 from jaxmarl_port.learners.dmc.selfplay import MAX_ROUNDS
+from jaxmarl_port.tasks.held_out import MayHoldOut
 
 _TURN_BYTES, _CONTRACT_BYTES = 95, 26
 _SHAPE_INPUTS = 192
@@ -25,7 +26,7 @@ _MIXES: dict[str, tuple[Bidding, ...]] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class DmcSettings(Config):
+class DmcSettings(MayHoldOut):
     method: ClassVar[str] = "dmc"
 
     preset: str | None = option(
@@ -100,6 +101,11 @@ class DmcSettings(Config):
     )
     # Every preset sets it. A run from before it was an option has no totals for these metrics.
     log_returns: bool = option(False, "log each seat's mean return in self-play")
+
+    @property
+    def holds_out(self) -> bool:
+        """The curve's deals are the first of the summary's."""
+        return True
 
     @property
     def agent(self) -> Agent:
