@@ -8,6 +8,7 @@ from jaxmarl_port.cli import main
 from jaxmarl_port.core.methods import Method
 from jaxmarl_port.learners import METHODS, config_class
 from jaxmarl_port.reproduce.figures import FIGURES
+from jaxmarl_port.reproduce.output import _label
 from jaxmarl_port.reproduce.plan import Figure, Panel, Run
 from jaxmarl_port.runner.signals import StopRequest
 from tests.processes import ROOT, contents
@@ -102,6 +103,17 @@ def test_another_run_is_not_drawn_as_the_figures(reproduce, capsys, tmp_path, pr
     assert reproduce("toy --only quick --out f") == 2
     assert "slow holds a run with other options" in capsys.readouterr().err
     assert contents(tmp_path) == before
+
+
+def test_a_lost_seed_shows_in_the_legend_and_the_points(reproduce, monkeypatch, tmp_path):
+    frail = Run("frail", "Frail", "toy", ("updates", 20), {"eval_every": 5, "nan_seed": 1})
+    figure = Figure(2, [frail], [Panel("", "eval_return")])
+    monkeypatch.setitem(FIGURES, "toy", figure)
+    assert reproduce("toy --out f") == 1
+    lost = {(row["seed"], row["lost"]) for row in rows_of(tmp_path / "f/toy.csv")}
+    assert lost == {("0", "0"), ("1", "1")}
+    results = json.loads((tmp_path / "f/toy.json").read_text())
+    assert _label(frail, [frail], results) == "Frail (the paper's settings, 1 of 2 seeds lost)"
 
 
 def test_further_scores_are_worked_out_once(reproduce, monkeypatch, capsys, tmp_path):

@@ -124,6 +124,7 @@ def _check_shapes(env: Env) -> None:
                 f"is {_describe(before)} after reset, but {_describe(after)} after step",
             )
     optional = OptionalMembers.of(env)
+    optional.checked_scales()
     if optional.score_names:
         _require(callable(optional.scores), "scores", "is missing, though it has score_names")
         scores = _call("scores", jax.eval_shape, optional.scores, second[0])

@@ -12,6 +12,8 @@ import jax.numpy as jnp
 from gymnasium.spaces import Space
 from jax import Array
 
+from jaxmarl_envs.scales import OF_EVERY_GAME, Scales, read_scales
+
 State = TypeVar("State")
 Observation = Any  # an Array, or a dict of Arrays
 
@@ -70,6 +72,7 @@ class OptionalMembers(NamedTuple):
     channels_first: bool = False  # whether images are [C, H, W]
     score_names: tuple[str, ...] = ()  # what evaluations report besides the return
     scores: Callable[[Any], dict[str, Array]] | None = None  # each of those, [], from a last state
+    score_scales: Scales | None = None  # their ranges, and which way is better
     cooperative: bool = False  # whether the agents are one team, even if they are paid unequally
     last_shaping: Callable[[Any], Array] | None = None  # [A] of the step that led to a state
     for_evaluation: Callable[[], "Env"] | None = None  # the game on data that training never sees
@@ -86,6 +89,9 @@ class OptionalMembers(NamedTuple):
     @classmethod
     def of(cls, env: Any) -> "OptionalMembers":
         return cls(**{name: getattr(env, name) for name in cls._fields if hasattr(env, name)})
+
+    def checked_scales(self) -> Scales:
+        return read_scales(self.score_scales, (*self.score_names, *OF_EVERY_GAME))
 
 
 class Caption(NamedTuple):

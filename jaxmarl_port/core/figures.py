@@ -60,7 +60,7 @@ def figure_at(
             "No installed font has %s, so %s shows boxes. Install one, such as Noto, or plot to "
             "an .svg file.",
             missing[:10],
-            path,
+            path.name,
         )
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl_port.core.figures import figure_at
+from jaxmarl_port.core.figures import figure_at, printable
+from jaxmarl_port.report.marks import budgets_differ, describe_play, lost_mark, marked, play_mark
 from jaxmarl_port.report.table import align
 
 _MOST_WRITTEN = 12  # players whose cells have room for numbers
@@ -15,7 +16,7 @@ _MOST_WRITTEN = 12  # players whose cells have room for numbers
 def format_match(match: dict[str, Any]) -> str:
     """A competitive table comes in the order of its ratings."""
     order, cells = _ordered(match)
-    names = [match["players"][index]["name"] for index in order]
+    names = _names(match, order)
     numbers = [str(place) for place in range(1, len(order) + 1)]
     episodes = f"{match['episodes']:,} episodes"
     if match["kind"] == "competitive":
@@ -43,6 +44,7 @@ def format_match(match: dict[str, Any]) -> str:
     rows = [("", "player", *heading, *numbers)]
     for number, name, extra, row in zip(numbers, names, own, cells, strict=True):
         rows.append((number, name, *extra, *(f"{cell:.3f}" for cell in row)))
+    notes += [*describe_play([player["greedy"] for player in match["players"]]), *_losses(match)]
     if len(order) == 1:
         notes.append("There is one player. Name more runs, or more checkpoints with --checkpoint.")
     return "\n".join([*align(rows, n_texts=2), *notes])
@@ -50,12 +52,16 @@ def format_match(match: dict[str, Any]) -> str:
 
 def draw_match(match: dict[str, Any], path: Path) -> None:
     order, cells = _ordered(match)
-    names = [textwrap.fill(match["players"][index]["name"], 40) for index in order]
+    names = [textwrap.fill(name, 40) for name in _names(match, order)]
     count, is_competitive = len(names), match["kind"] == "competitive"
     side = 2.5 + min(0.45 * count, 3 + 0.15 * count)
     margin = 0.08 * max(len(line) for name in names for line in name.splitlines())
-    with figure_at(path, (side + margin + 0.8, side), names) as figure:
+    losses = [line for x in _losses(match) for line in textwrap.wrap(x, int(12 * (side + margin)))]
+    size = side + margin + 0.8, side + 0.16 * len(losses)
+    with figure_at(path, size, [*names, *losses]) as figure:
         axes = figure.subplots()
+        if losses:
+            figure.supxlabel("\n".join(losses), fontsize="small")
         limits = {"vmin": 0, "vmax": 1} if is_competitive else {}
         image = axes.imshow(cells, cmap="viridis", **limits)  # type: ignore[arg-type]
         axes.set_xticks(range(count), map(str, range(1, count + 1)), fontsize="small")
@@ -72,6 +78,28 @@ def draw_match(match: dict[str, Any], path: Path) -> None:
             axes.text(column, row, text, color=colour, ha="center", va="center", fontsize="small")
         label = "the row's share of wins" if is_competitive else "mean return"
         figure.colorbar(image, shrink=0.8, label=label)
+
+
+def _names(match: dict[str, Any], order: list[int]) -> list[str]:
+    """With how each plays, if they differ, and its steps, if the runs' budgets do."""
+    players = [match["players"][index] for index in order]
+    plays = {player["greedy"] for player in players}
+    last = [(x["env_steps"], x["steps_per_update"]) for x in players if x["checkpoint"] == "last"]
+    are_unequal = budgets_differ(last)
+    return [
+        marked(
+            x["name"], [play_mark({x["greedy"]}, plays), f"{x['env_steps']:,} steps" * are_unequal]
+        )
+        for x in players
+    ]
+
+
+def _losses(match: dict[str, Any]) -> list[str]:
+    return [
+        printable(", ".join(filter(None, (x["run"], x["setting"]))))
+        + f": {lost_mark(x['lost_seeds'], x['of'])} to NaN."
+        for x in match["lost"]
+    ]
 
 
 def _ordered(match: dict[str, Any]) -> tuple[list[int], np.ndarray]:

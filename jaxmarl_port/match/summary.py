@@ -1,14 +1,19 @@
 """What `match --json` prints."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from jaxmarl_port.core.greedy import is_greedy
 from jaxmarl_port.match.options import MatchOptions
 from jaxmarl_port.match.play import Results, play_all
-from jaxmarl_port.match.players import name_players, open_players
+from jaxmarl_port.match.players import Player, name_players, open_players
 from jaxmarl_port.match.ratings import fit_ratings, rating_intervals
+from jaxmarl_port.report.finding import RunFinder
+from jaxmarl_port.report.losses import read_losses
+from jaxmarl_port.report.plot import settings_of
 
 
 def run_match(folders: Sequence[str], options: MatchOptions) -> dict[str, Any]:
@@ -22,12 +27,32 @@ def run_match(folders: Sequence[str], options: MatchOptions) -> dict[str, Any]:
         "episodes": options.episodes,
         "seats": results.seats[0],
         "players": [
-            {"name": name} | player.as_json()
+            {"name": name} | player.as_json() | _how_it_plays(player)
             for name, player in zip(name_players(players), players, strict=True)
         ],
+        "lost": list(_lost_seeds(folders, options.setting)),
         **(_wins(results) if is_competitive else _cross_play(results)),
         "side_returns": results.returns.mean(axis=-1, dtype=float).tolist(),
     }
+
+
+def _how_it_plays(player: Player) -> dict[str, Any]:
+    config = player.config
+    return {
+        "greedy": is_greedy(config.method, getattr(config, "greedy", None)),
+        "env_steps": player.update * config.steps_per_update,
+        "steps_per_update": config.steps_per_update,
+    }
+
+
+def _lost_seeds(folders: Sequence[str], setting: str | None) -> Iterator[dict[str, Any]]:
+    finder = RunFinder()
+    for folder in folders:
+        run = finder.open(Path(folder).expanduser())
+        (lost, n_seeds), wanted = read_losses(run), settings_of(run, setting)
+        for own, n_lost in lost.items():
+            if wanted is None or own in wanted:
+                yield {"run": folder, "setting": own or None, "lost_seeds": n_lost, "of": n_seeds}
 
 
 def _returns_cancel(results: Results) -> bool:

@@ -1,36 +1,42 @@
 """Decides what can be compared, and says what cannot."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-
-import numpy as np
+from collections.abc import Iterator
 
 from jaxmarl_envs.errors import InputError, suggest
-from jaxmarl_port.report.comparison import Comparison
+from jaxmarl_port.report.comparison import Comparison, plays_of
 from jaxmarl_port.report.curves import LARGEST
+from jaxmarl_port.report.marks import some
 from jaxmarl_port.report.results import Cell
 
 FEWEST_SEEDS = 5
-_NAMED = 5  # in one note
 
 
-def compare(cells: list[Cell], metric: str, checkpoint: str | None, notes: list[str]) -> Comparison:
+def compare(
+    cells: list[Cell],
+    metric: str,
+    checkpoint: str | None,
+    notes: list[str],
+    better: str | None = None,
+) -> Comparison:
     """Without a `checkpoint`, it is the best if every run has kept that."""
     cells = _by_convention(_with_metric(cells, metric, notes), notes)
     lacking = [cell for cell in cells if any(seed.best is None for seed in cell.seeds)]
     if lacking and checkpoint == "best":
         raise InputError(
-            f"The best weights were not kept for {_some(map(_name, lacking))}. "
+            f"The best weights were not kept for {some(map(_name, lacking))}. "
             "Train with --keep best, or leave --checkpoint out."
         )
     if lacking and checkpoint is None:
-        whose = "these runs" if len(lacking) == len(cells) else _some(map(_name, lacking))
+        whose = "these runs" if len(lacking) == len(cells) else some(map(_name, lacking))
         notes.append(
             f"All scores are of the last weights, as --keep best was not given to {whose}."
         )
     checkpoint = checkpoint or ("last" if lacking else "best")
-    comparison = Comparison({(cell.label, cell.game): cell for cell in cells}, metric, checkpoint)
-    notes += [*_of_games(comparison), *_of_budgets(comparison), *_of_seeds(comparison)]
+    cells = [_with_scores(cell, metric, checkpoint, notes) for cell in cells]
+    comparison = Comparison({(c.label, c.game): c for c in cells}, metric, checkpoint, better)
+    for check in (_of_scales, _of_games, _of_budgets, _of_play, _of_seeds):
+        notes += check(comparison)
     if comparison.best_settings:
         notes.append(
             "A best setting is chosen on the seeds that score it, which flatters it. "
@@ -38,33 +44,32 @@ def compare(cells: list[Cell], metric: str, checkpoint: str | None, notes: list[
         )
     if len(comparison.drawn) < len(comparison.labels):
         notes.append(
-            f"The figures show the best {len(comparison.drawn)} of {len(comparison.labels)} "
-            "labels. The tables have all."
+            f"The figures show the {'best' if comparison.has_direction else 'first'} "
+            f"{len(comparison.drawn)} of {len(comparison.labels)} labels. The tables have all."
         )
     return comparison
 
 
 def _with_metric(cells: list[Cell], metric: str, notes: list[str]) -> list[Cell]:
-    def has_it(cell: Cell) -> bool:
-        return all(
-            metric in seed.curves
-            and (
-                np.abs([seed.last[metric], (seed.best or seed.last)[metric], *seed.curves[metric]])
-                < LARGEST
-            ).all()
-            for seed in cell.seeds
-        )
-
     kept: list[Cell] = []
     lacking: list[Cell] = []
     for cell in cells:
-        (kept if has_it(cell) else lacking).append(cell)
+        has_it = metric in cell.run.metrics and all(metric in seed.last for seed in cell.seeds)
+        (kept if has_it else lacking).append(cell)
     if not kept:
-        known = dict.fromkeys(name for cell in cells for name in cell.seeds[0].curves)
+        known = dict.fromkeys(name for cell in cells for name in cell.run.metrics)
         raise InputError(f"No run has the score {metric}. {suggest(metric, known)}")
     if lacking:
-        notes.append(f"Left out for lack of {metric}: {_some(map(_name, lacking))}.")
+        notes.append(f"Left out for lack of {metric}: {some(map(_name, lacking))}.")
     return kept
+
+
+def _with_scores(cell: Cell, metric: str, checkpoint: str, notes: list[str]) -> Cell:
+    """A seed whose score is not finite is as lost as one whose weights are not."""
+    kept = [seed for seed in cell.seeds if abs(seed.final(checkpoint)[metric]) < LARGEST]
+    if n_lost := len(cell.seeds) - len(kept):
+        notes.append(f"Lost: {n_lost} seed(s) of {_name(cell)} have no finite {metric}.")
+    return cell._replace(seeds=kept, n_lost=cell.n_lost + n_lost)
 
 
 def _by_convention(cells: list[Cell], notes: list[str]) -> list[Cell]:
@@ -87,36 +92,65 @@ def _by_convention(cells: list[Cell], notes: list[str]) -> list[Cell]:
     ]
 
 
+def _of_scales(comparison: Comparison) -> Iterator[str]:
+    metric, scales = comparison.metric, comparison.scales
+    if undirected := [game for game, scale in scales.items() if not scale.better]:
+        yield (
+            f"Nothing says whether a higher or a lower {metric} is better on {some(undirected)}, "
+            "so it is not ranked. Give --better higher or --better lower."
+        )
+    for game, scale in scales.items():
+        for end, bound in comparison.declared(game, metric).items():
+            if end != "better" and bound not in (None, getattr(scale, end)):
+                yield f"On {game}, {metric} passes its declared {end}, {bound:g}, so it has none."
+    if not comparison.has_curves and any(cell.seeds for cell in comparison.cells.values()):
+        yield f"There are no curves, as {metric} was not measured during training."
+
+
 def _of_games(comparison: Comparison) -> Iterator[str]:
-    partial = [game for game in comparison.by_game if game not in comparison.shared_games]
+    shared = set(comparison.shared_games)
+    partial = [game for game in comparison.by_game if game not in shared]
     if not comparison.shared_games:
         yield (
             "No game has runs of every method, so they cannot be compared. Each one's aggregates "
             "are over its own games."
         )
     elif partial:
-        yield f"The aggregates leave out the games that some method lacks: {_some(partial)}."
-    if len(comparison.labels) == 1 and any(comparison.ranges.values()):
+        yield f"The aggregates leave out the games that some method lacks: {some(partial)}."
+    for game in comparison.level_games:
+        yield (
+            f"The aggregates leave out {game}, where {comparison.metric} is always "
+            f"{comparison.extremes[game][0]:g}."
+        )
+    if len(comparison.labels) == 1 and not all(x.is_rate for x in comparison.scales.values()):
         yield "With one method, its own lowest and highest values normalise its scores."
     for game, cells in comparison.by_game.items():
         if len({cell.variant for cell in cells}) > 1:
-            variants = _some(f"{cell.label} has {cell.variant or 'none'}" for cell in cells)
+            variants = some(f"{cell.label} has {cell.variant or 'none'}" for cell in cells)
             yield f"The runs of {game} have different options for the game: {variants}."
 
 
 def _of_budgets(comparison: Comparison) -> Iterator[str]:
-    """A budget is rounded up to whole updates, which is no difference."""
-    for game, cells in comparison.by_game.items():
-        if max(c.run.steps - c.run.steps_per_update for c in cells) >= comparison.budgets[game]:
-            by_steps = {cell.run.steps: cell.label for cell in reversed(cells)}
-            budgets = _some(f"{label} had {steps:,}" for steps, label in sorted(by_steps.items()))
-            yield f"The budgets on {game} differ, so it cannot be compared: {budgets} steps."
+    for game in comparison.unequal_games:
+        by_steps = {c.run.steps: c.label for c in reversed(comparison.by_game[game]) if c.seeds}
+        budgets = some(f"{label} had {steps:,}" for steps, label in sorted(by_steps.items()))
+        yield f"The budgets on {game} differ, so it cannot be compared: {budgets} steps."
+
+
+def _of_play(comparison: Comparison) -> Iterator[str]:
+    if mixed := [
+        game for game, cells in comparison.by_game.items() if plays_of(cells) >= {True, False}
+    ]:
+        yield (
+            f"On {some(mixed)}, some scores are of greedy play and some of sampled play. To "
+            "compare like with like, train all with --greedy or all with --no-greedy."
+        )
 
 
 def _of_seeds(comparison: Comparison) -> Iterator[str]:
-    cells = comparison.cells.values()
+    cells = [cell for cell in comparison.cells.values() if cell.seeds]
     if few := [cell for cell in cells if len(cell.seeds) < FEWEST_SEEDS]:
-        counts = _some(f"{_name(cell)} has {len(cell.seeds)}" for cell in few)
+        counts = some(f"{_name(cell)} has {len(cell.seeds)}" for cell in few)
         if len(few) == len(cells) and len({len(cell.seeds) for cell in few}) == 1:
             counts = f"Every run has {len(few[0].seeds)}"
         yield (
@@ -125,16 +159,10 @@ def _of_seeds(comparison: Comparison) -> Iterator[str]:
         )
     if uneven := [x for x, scores in comparison.scores.items() if len(set(map(len, scores))) > 1]:
         yield (
-            f"The number of seeds differs among the games of {_some(uneven)}. In the IQM, the "
+            f"The number of seeds differs among the games of {some(uneven)}. In the IQM, the "
             "optimality gap and the profile, a game with more weighs more."
         )
 
 
 def _name(cell: Cell) -> str:
     return f"{cell.label} on {cell.game}"
-
-
-def _some(names: Iterable[str]) -> str:
-    listed = list(names)
-    rest = f" and {len(listed) - _NAMED} more" if len(listed) > _NAMED else ""
-    return ", ".join(listed[:_NAMED]) + rest

@@ -1,18 +1,21 @@
 """Labels against each other over games, by the protocol of Gorsane et al. 2022."""
 
 import itertools
+import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from jaxmarl_port.report import aggregates
 from jaxmarl_port.report.aggregates import Estimate
-from jaxmarl_port.report.curves import Curve
+from jaxmarl_port.report.curves import LARGEST, Curve
+from jaxmarl_port.report.marks import budgets_differ, lost_mark, play_mark
 from jaxmarl_port.report.results import Cell, Seed
-from jaxmarl_port.report.table import is_rate
+from jaxmarl_port.report.scales import ROUNDING, Scale, scale_of
 
 MAX_DRAWN = 12  # labels
 _EFFICIENCY_POINTS = 51
@@ -23,10 +26,18 @@ class Comparison:
     cells: dict[tuple[str, str], Cell]  # by label and game
     metric: str
     checkpoint: str  # best or last
+    better: str | None = None  # if the user says so, whatever the runs do
 
     @cached_property
     def labels(self) -> list[str]:
-        return list(dict.fromkeys(label for label, _ in self.cells))
+        return list(self.by_label)
+
+    @cached_property
+    def by_label(self) -> dict[str, list[Cell]]:
+        cells = defaultdict(list)
+        for cell in self.cells.values():
+            cells[cell.label].append(cell)
+        return dict(cells)
 
     @cached_property
     def by_game(self) -> dict[str, list[Cell]]:
@@ -40,70 +51,149 @@ class Comparison:
         """Those that every label has. Without any, each is aggregated over its own."""
         return [game for game, cells in self.by_game.items() if len(cells) == len(self.labels)]
 
-    def aggregated(self, label: str) -> list[Cell]:
-        games = self.shared_games or self.by_game
-        return [self.cells[label, game] for game in games if (label, game) in self.cells]
-
-    def final(self, seed: Seed) -> dict[str, float]:
-        """Its scores on fresh episodes, by metric."""
-        return seed.best if seed.best and self.checkpoint == "best" else seed.last
-
-    def raw_scores(self, cell: Cell) -> np.ndarray:
-        """[seeds]"""
-        return np.array([self.final(seed)[self.metric] for seed in cell.seeds])
+    @cached_property
+    def level_games(self) -> list[str]:
+        """Those with one value throughout and no lost seed. They have no scale to normalise by."""
+        return [
+            game
+            for game, cells in self.by_game.items()
+            if self._is_level(game) and not any(cell.n_lost for cell in cells)
+        ]
 
     @cached_property
-    def ranges(self) -> dict[str, tuple[float, float] | None]:
-        """A game's lowest and highest value in any evaluation. None for a rate."""
-        ranges = {}
-        for game, cells in self.by_game.items():
-            curves = [seed.curves[self.metric] for cell in cells for seed in cell.seeds]
-            values = np.concatenate([*curves, *map(self.raw_scores, cells)])
-            ranges[game] = None if is_rate(self.metric, values) else (values.min(), values.max())
-        return ranges
+    def _counted(self) -> dict[str, list[Cell]]:
+        cells: dict[str, list[Cell]] = {label: [] for label in self.labels}
+        level = set(self.level_games)
+        for game in self.shared_games or self.by_game:
+            for cell in self.by_game[game] if game not in level else ():
+                cells[cell.label].append(cell)
+        return cells
 
-    def normalized(self, game: str, values: np.ndarray) -> np.ndarray:
-        if (span := self.ranges[game]) is None:
-            return values
-        return (values - span[0]) / (span[1] - span[0] + 1e-6)
+    @cached_property
+    def has_direction(self) -> bool:
+        """Whether it is known, on every game of the aggregates, which way is better."""
+        return all(self.scales[c.game].better for own in self._counted.values() for c in own)
+
+    def aggregated(self, label: str) -> list[Cell]:
+        """Without a direction there is no worst score, so a label that lost a seed has none."""
+        cells = self._counted[label]
+        return cells if self.has_direction or not share_lost(cells) else []
+
+    @cached_property
+    def is_ranked(self) -> bool:
+        """Whether the aggregates say that one label is better than another."""
+        return self.has_direction and bool(self.shared_games and self.scores)
+
+    def raw_scores(self, cell: Cell) -> np.ndarray:
+        """[seeds], without the lost ones."""
+        return np.array([seed.final(self.checkpoint)[self.metric] for seed in cell.seeds])
+
+    def curve(self, seed: Seed) -> tuple[np.ndarray, np.ndarray]:
+        """The steps at which the metric was measured, and its values."""
+        values = seed.curves.get(self.metric, np.full(len(seed.steps), np.nan))
+        is_measured = np.abs(values) < LARGEST
+        return seed.steps[is_measured], values[is_measured]
+
+    @cached_property
+    def has_curves(self) -> bool:
+        lengths = [len(self.curve(s)[0]) for cell in self.cells.values() for s in cell.seeds]
+        return min(lengths, default=0) > 0
+
+    @cached_property
+    def extremes(self) -> dict[str, np.ndarray]:
+        """A game's lowest and highest value in any evaluation, [2], or [0] with no seed left."""
+        extremes = {}
+        for game, cells in self.by_game.items():
+            curves = [self.curve(seed)[1] for cell in cells for seed in cell.seeds]
+            values = np.concatenate([*curves, *map(self.raw_scores, cells)])
+            extremes[game] = np.array([values.min(), values.max()] if len(values) else [])
+        return extremes
+
+    def declared(self, game: str, metric: str) -> dict[str, Any]:
+        """What its runs say of a metric's scale. Where they disagree, nothing is known."""
+        said = defaultdict(set)
+        for cell in self.by_game[game]:
+            for key, value in cell.run.scales.get(metric, {}).items():
+                said[key].add(value)
+        return {key: values.pop() if len(values) == 1 else None for key, values in said.items()}
+
+    def scale_on(self, game: str, metric: str, values: np.ndarray) -> Scale:
+        asked = {"better": self.better} if self.better and metric == self.metric else {}
+        return scale_of(metric, self.declared(game, metric) | asked, values)
+
+    @cached_property
+    def scales(self) -> dict[str, Scale]:
+        return {game: self.scale_on(game, self.metric, x) for game, x in self.extremes.items()}
+
+    def _is_level(self, game: str) -> bool:
+        extremes = self.extremes[game]
+        if self.scales[game].is_rate:
+            return False
+        return not len(extremes) or np.ptp(extremes) <= ROUNDING * np.abs(extremes).max()
+
+    def normalized(self, cell: Cell, values: np.ndarray, is_directed: bool = True) -> np.ndarray:
+        """From [..., seeds] to scores whose best is 1, and then a 0 for each lost seed."""
+        scale = self.scales[cell.game]
+        if self._is_level(cell.game):
+            scores = np.ones_like(values)
+        else:
+            low, high = (0, 1) if scale.is_rate else self.extremes[cell.game]
+            is_reversed = is_directed and scale.better == "lower"
+            scores = (high - values if is_reversed else values - low) / (high - low)
+        return np.concatenate([scores, np.zeros((*values.shape[:-1], cell.n_lost))], axis=-1)
 
     @cached_property
     def scores(self) -> dict[str, list[np.ndarray]]:
-        """Normalised: by label, and then for each of its aggregated games, [seeds]."""
+        """Normalised: by label, if it has aggregated games, and then for each of those, [seeds]."""
         return {
-            label: [self.normalized(c.game, self.raw_scores(c)) for c in self.aggregated(label)]
+            label: [self.normalized(c, self.raw_scores(c), self.has_direction) for c in cells]
             for label in self.labels
+            if (cells := self.aggregated(label))
         }
 
     @cached_property
     def aggregates(self) -> dict[str, dict[str, Estimate]]:
-        return {label: aggregates.aggregate(scores) for label, scores in self.scores.items()}
+        found = {label: aggregates.aggregate(scores) for label, scores in self.scores.items()}
+        for estimates in () if self.has_direction else found.values():
+            del estimates["optimality_gap"]
+        return found
 
     def has_interval(self, label: str) -> bool:
         return any(len(of_game) > 1 for of_game in self.scores[label])
 
-    def merit(self, label: str) -> float:
-        return float(self.aggregates[label]["iqm"].point)
+    def merit(self, label: str) -> tuple[float, float]:
+        """The IQM, and the mean to break a tie."""
+        if not self.has_direction or label not in self.aggregates:
+            return -math.inf, -math.inf
+        own = self.aggregates[label]
+        return float(own["iqm"].point), float(own["mean"].point)
+
+    def _standing(self, label: str) -> tuple[float, ...]:
+        return -share_lost(self._counted[label]), *self.merit(label)
 
     @cached_property
     def best_settings(self) -> dict[str, str]:
-        """The best label of each family that has several, on the same games."""
+        """Of each family with several labels on the same games: the best that lost least."""
         families = defaultdict(list)
-        for label in self.labels:
-            families[self.aggregated(label)[0].family].append(label)
+        for label in self.scores if self.has_direction else ():
+            families[self.by_label[label][0].family].append(label)
         return {
-            family: max(labels, key=self.merit)
+            family: best
             for family, labels in families.items()
             if len(labels) > 1
             and len({tuple(cell.game for cell in self.aggregated(x)) for x in labels}) == 1
+            and share_lost(self.aggregated(best := max(labels, key=self._standing))) < 1
         }
 
     @cached_property
     def drawn(self) -> list[str]:
         """If they are too many, each family's best comes before any second best."""
-        ranked = sorted(self.labels, key=self.merit, reverse=True)
         seen: dict[str, Iterator[int]] = defaultdict(itertools.count)
-        places = {label: next(seen[self.aggregated(label)[0].family]) for label in ranked}
+        places = {
+            label: next(seen[self.by_label[label][0].family])
+            for label in sorted(self.labels, key=self._standing, reverse=True)
+        }
+        ranked = sorted(self.labels, key=self.merit, reverse=True)
         chosen = sorted(ranked, key=places.__getitem__)[:MAX_DRAWN]
         return [label for label in self.labels if label in chosen]
 
@@ -111,7 +201,7 @@ class Comparison:
     def improvements(self) -> dict[tuple[str, str], Estimate]:
         """Of the first label on the second, for each order of two that are drawn."""
         found = {}
-        for x, y in itertools.combinations(self.drawn if self.shared_games else (), 2):
+        for x, y in itertools.combinations(self.drawn if self.is_ranked else (), 2):
             found[x, y] = own = aggregates.probability_of_improvement(
                 self.scores[x], self.scores[y]
             )
@@ -120,19 +210,57 @@ class Comparison:
 
     @cached_property
     def budgets(self) -> dict[str, int]:
-        """The steps that every label has reached on each game."""
-        return {game: min(c.run.steps for c in cells) for game, cells in self.by_game.items()}
+        """The steps that every label has reached on each game. A lost run stops early."""
+        return {
+            game: min(cell.run.steps for cell in _with_seeds(cells) or cells)
+            for game, cells in self.by_game.items()
+        }
+
+    @cached_property
+    def unequal_games(self) -> dict[str, None]:
+        """Those on which the budgets differ, as an ordered set."""
+        return {
+            game: None
+            for game, cells in self.by_game.items()
+            if budgets_differ([(c.run.steps, c.run.steps_per_update) for c in _with_seeds(cells)])
+        }
+
+    @cached_property
+    def plays(self) -> set[bool | None]:
+        return plays_of(self.cells.values())
+
+    def marks(self, cells: Sequence[Cell]) -> list[str]:
+        """What must be said beside one label's score over these games."""
+        unequal = [cell for cell in _with_seeds(cells) if cell.game in self.unequal_games]
+        steps = f"{sum(cell.run.steps for cell in unequal):,} steps" * bool(unequal)
+        if unequal and len(cells) > 1:
+            steps += f" on {len(unequal)} of {len(cells)} games"
+        lost = lost_mark(sum(cell.n_lost for cell in cells), sum(cell.n_seeds for cell in cells))
+        return list(filter(None, [lost, play_mark(plays_of(cells), self.plays), steps]))
 
     def efficiency(self, label: str) -> Curve:
         """The IQM against the share of each game's budget, interpolated between evaluations."""
         cells = self.aggregated(label)
-        start = max(seed.steps[0] / self.budgets[c.game] for c in cells for seed in c.seeds)
-        shares = np.unique(np.linspace(min(start, 1), 1, _EFFICIENCY_POINTS))
+        firsts = [self.curve(s)[0][0] / self.budgets[c.game] for c in cells for s in c.seeds]
+        shares = np.unique(np.linspace(min(max(firsts, default=0), 1), 1, _EFFICIENCY_POINTS))
 
         def curves(cell: Cell) -> np.ndarray:
             """[points, seeds]"""
             steps = shares * self.budgets[cell.game]
-            values = [np.interp(steps, seed.steps, seed.curves[self.metric]) for seed in cell.seeds]
-            return self.normalized(cell.game, np.transpose(values)).astype(np.float32)
+            values = [np.interp(steps, *self.curve(seed)) for seed in cell.seeds]
+            by_point = np.reshape(values, (len(cell.seeds), len(steps))).T
+            return self.normalized(cell, by_point).astype(np.float32)
 
         return Curve(shares, *aggregates.sample_efficiency([curves(cell) for cell in cells]))
+
+
+def share_lost(cells: Sequence[Cell]) -> float:
+    return sum(cell.n_lost for cell in cells) / max(sum(cell.n_seeds for cell in cells), 1)
+
+
+def plays_of(cells: Iterable[Cell]) -> set[bool | None]:
+    return {cell.run.is_greedy for cell in _with_seeds(cells)}
+
+
+def _with_seeds(cells: Iterable[Cell]) -> list[Cell]:
+    return [cell for cell in cells if cell.seeds]

@@ -3,23 +3,26 @@
 import itertools
 import json
 import logging
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.scales import DIRECTIONS
 from jaxmarl_port.core.figures import printable
-from jaxmarl_port.core.files import write_output
 from jaxmarl_port.core.options import Options, option
 from jaxmarl_port.report.checks import compare
 from jaxmarl_port.report.comparison import Comparison
 from jaxmarl_port.report.latex import as_latex
+from jaxmarl_port.report.marks import PLAYS
 from jaxmarl_port.report.marl_eval import as_marl_eval
 from jaxmarl_port.report.page import as_page
 from jaxmarl_port.report.paper_figures import draw_figures
-from jaxmarl_port.report.results import read_cells
-from jaxmarl_port.report.score_table import Row, as_csv, list_rows
+from jaxmarl_port.report.publishing import publish
+from jaxmarl_port.report.results import Cell, read_cells
+from jaxmarl_port.report.score_table import AGGREGATE_NAMES, Row, as_csv, list_remarks, list_rows
 from jaxmarl_port.report.table import align
 
 logger = logging.getLogger(__name__)
@@ -30,6 +33,9 @@ class ReportOptions(Options):
     """Compares the runs below some folders, and writes a page, tables and figures for a paper."""
 
     metric: str = option("eval_return", "a score of the runs' summaries, such as win_rate")
+    better: str | None = option(
+        None, "which way the metric is better; by default as the runs say", choices=DIRECTIONS
+    )
     checkpoint: str | None = option(
         None,
         "whose scores count; by default the best if every run has kept them",
@@ -50,49 +56,90 @@ def write_report(
                 f"There is no finished run in {', '.join(map(str, roots[:3]))}. "
                 "Name a run, or a folder that holds runs."
             )
-        comparison = compare(cells, options.metric, options.checkpoint, notes)
-        write_output(out / "marl_eval.json", as_marl_eval(comparison, notes).encode())
+        comparison = compare(cells, options.metric, options.checkpoint, notes, options.better)
+        for_marl_eval = as_marl_eval(comparison, notes)
     finally:
         for note in notes:
             logger.warning("%s", printable(note))
     rows, notes = list_rows(comparison), [*failures, *notes]
-    texts = {
-        "table.csv": as_csv(comparison, rows),
-        "table.tex": as_latex(comparison, rows, notes),
-        "aggregate.json": json.dumps({x: _aggregates(comparison, x) for x in comparison.labels}),
-        "report.html": as_page(
-            comparison, rows, draw_figures(comparison, out), notes, options.title
-        ),
-    }
-    for name, text in texts.items():
-        # Without a byte-order mark, Excel misreads other than ASCII.
-        is_for_excel = name == "table.csv" and not text.isascii()
-        write_output(out / name, text.encode("utf-8-sig" if is_for_excel else "utf-8"))
+    with tempfile.TemporaryDirectory() as temporary:
+        draft = Path(temporary)
+        figures = draw_figures(comparison, draft)
+        texts = {
+            "marl_eval.json": for_marl_eval,
+            "table.csv": as_csv(comparison, rows),
+            "table.tex": as_latex(comparison, rows, notes),
+            "aggregate.json": json.dumps(
+                {x: _aggregates(comparison, x) for x in comparison.labels}
+            ),
+            "report.html": as_page(comparison, rows, figures, notes, options.title),
+        }
+        for name, text in texts.items():
+            # Without a byte-order mark, Excel misreads other than ASCII.
+            is_for_excel = name == "table.csv" and not text.isascii()
+            (draft / name).write_bytes(text.encode("utf-8-sig" if is_for_excel else "utf-8"))
+        publish(draft, out)
     return f"{_for_terminal(comparison, rows)}\nWrote {printable(str(out / 'report.html'))}"
 
 
 def _aggregates(comparison: Comparison, label: str) -> dict[str, Any]:
-    by_game = [of_game.tolist() for of_game in comparison.scores[label]]
+    """A statistic that the label lacks is null."""
+    by_game = [of_game.tolist() for of_game in comparison.scores.get(label, [])]
+    estimates = comparison.aggregates.get(label, {})
     improvements = {y: own for (x, y), own in comparison.improvements.items() if x == label}
+    cells = comparison.by_label[label]
     return {
         "tasks": [cell.game for cell in comparison.aggregated(label)],
         "scores": list(itertools.zip_longest(*by_game)),
-        **{name: list(map(float, own)) for name, own in comparison.aggregates[label].items()},
+        **dict.fromkeys(AGGREGATE_NAMES),
+        **{name: list(map(float, own)) for name, own in estimates.items()},
         "probability_of_improvement": {y: list(map(float, own)) for y, own in improvements.items()},
+        "lost_seeds": sum(cell.n_lost for cell in cells),
+        "runs": {cell.game: _about(comparison, cell) for cell in cells},
+    }
+
+
+def _about(comparison: Comparison, cell: Cell) -> dict[str, Any]:
+    return {
+        "seeds": len(cell.seeds),
+        "lost_seeds": cell.n_lost,
+        "play": PLAYS[cell.run.is_greedy] if cell.seeds else None,
+        "env_steps": cell.run.steps if cell.seeds else None,
+        "unequal_budgets": cell.game in comparison.unequal_games,
+        "better": comparison.scales[cell.game].better,
     }
 
 
 def _for_terminal(comparison: Comparison, rows: Sequence[Row]) -> str:
-    """The aggregates, after the game's own scores if there is only one."""
+    """The aggregates, after the games' own scores if there is one game or some label has none."""
     shown = [row for row in rows if row.statistic in ("iqm", "mean", "optimality_gap")]
-    shown = [rows[0], *shown] if len(comparison.by_game) == 1 else shown
-    lines = [("", *(row.name for row in shown))]
-    for label in comparison.labels:
-        cells = (f"{r.number(r.entries[label].point)} {r.interval(label)}".strip() for r in shown)
-        lines.append((label, *cells))
-    about = (
-        f"Normalised {comparison.metric} of the {comparison.checkpoint} weights over "
-        f"{len(comparison.shared_games) or 'their own'} game(s), with 95% intervals."
-    )
+    n_games = max(map(len, comparison.scores.values()), default=0)
+    weights = f"{comparison.metric} of the {comparison.checkpoint} weights"
+    about = f"The mean {weights}, with 95% intervals."
+    if shown:
+        games = n_games if comparison.shared_games else "their own"
+        about = f"Normalised {weights} over {games} game(s), with 95% intervals."
+    if len(comparison.by_game) == 1:
+        tables = [[rows[0], *shown]]
+    elif len(comparison.aggregates) < len(comparison.labels):
+        tables = [*([row] for row in rows if not row.statistic), *[shown] * bool(shown)]
+    else:
+        tables = [shown]
+    lines = [line for table in tables for line in _aligned(comparison, table)]
     best = (f"Best setting of {k}: {x}." for k, x in comparison.best_settings.items())
-    return "\n".join([*align(lines, n_texts=1), about, *best])
+    return "\n".join([*lines, about, *list_remarks(comparison), *best])
+
+
+def _aligned(comparison: Comparison, rows: Sequence[Row]) -> list[str]:
+    """A line for each label of the first row."""
+
+    def text(row: Row, label: str) -> str:
+        if label not in row.entries:
+            return "-"
+        return f"{row.number(row.entries[label].point)} {row.interval(label)}".strip()
+
+    cells = rows[0].cells
+    lines = [("", *(row.name for row in rows))]
+    lines += [(label, *(text(row, label) for row in rows)) for label in cells]
+    marks = ["", *(", ".join(comparison.marks(own)) for own in cells.values())]
+    return [f"{x}  {y}".rstrip() for x, y in zip(align(lines, n_texts=1), marks, strict=True)]

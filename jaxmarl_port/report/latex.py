@@ -1,14 +1,18 @@
 """A report's table as a LaTeX tabular, which needs no package and uses booktabs if it is loaded."""
 
+import itertools
+import math
 import re
+import textwrap
 import unicodedata
 from collections.abc import Sequence
 
 from jaxmarl_port.core.figures import printable
 from jaxmarl_port.report.comparison import Comparison
-from jaxmarl_port.report.score_table import Row, describe_scores
+from jaxmarl_port.report.score_table import Row, describe_best, describe_scores, list_remarks
 
 _LABELS_ACROSS = 3  # with their intervals, in an article's width
+_REMARK_CHARACTERS = 72  # to a line, which must not widen the table
 _SPECIAL = {
     **{character: "\\" + character for character in "#$%&_{}"},
     "\\": r"\textbackslash{}",
@@ -46,11 +50,18 @@ def as_latex(comparison: Comparison, rows: Sequence[Row], notes: Sequence[str]) 
         lines.append(_line(["", *(escape(x) + "$^*$" * (x in best) for x in labels)]))
         for row in rows:
             lines += [r"\midrule"] * (row is rows[0] or row.statistic == "iqm")
+            marks = _marks(comparison, row, labels)
+            if row.statistic == "iqm":  # they hold for all the aggregates, so they go above them
+                lines += marks
             lines.append(_line([escape(row.name), *(_cell(row, label) for label in labels)]))
+            lines += [] if row.statistic else marks
     lines.append(r"\bottomrule")
-    if best:
-        note = r"\footnotesize $^*$ The best setting of its method, by IQM."
-        lines.append(_line([rf"\multicolumn{{{width + 1}}}{{l}}{{{note}}}"]))
+    remarks = [f"The best setting of its method, {describe_best(comparison)}."] * bool(best)
+    remarks += list_remarks(comparison)
+    parts = [escape(x) for remark in remarks for x in textwrap.wrap(remark, _REMARK_CHARACTERS)]
+    for number, part in enumerate(parts):
+        star = "$^*$ " * (bool(best) and not number)
+        lines.append(_line([rf"\multicolumn{{{width + 1}}}{{l}}{{\footnotesize {star}{part}}}"]))
     return "\n".join([*lines, r"\end{tabular}%", ""])
 
 
@@ -73,8 +84,17 @@ def _escape_character(character: str) -> str:
     return rf"\ifdefined\Umathchar\relax{character}\else\texttt{{U+{ord(character):04X}}}\fi{{}}"
 
 
+def _marks(comparison: Comparison, row: Row, labels: Sequence[str]) -> list[str]:
+    """A line for each, as they are too wide for one."""
+    marks = (comparison.marks(row.cells.get(label, [])) for label in labels)
+    return [
+        _line(["", *(rf"{{\scriptsize {mark}}}" * bool(mark) for mark in line)])
+        for line in itertools.zip_longest(*marks, fillvalue="")
+    ]
+
+
 def _cell(row: Row, label: str) -> str:
-    if label not in row.entries:
+    if label not in row.entries or math.isnan(row.entries[label].point):
         return "--"
     point = row.number(row.entries[label].point)
     point = rf"$\mathbf{{{point}}}$" if label in row.leaders else f"${point}$"

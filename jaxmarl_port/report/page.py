@@ -6,8 +6,9 @@ from html import escape
 
 from jaxmarl_port.core.figures import printable
 from jaxmarl_port.report.comparison import Comparison
+from jaxmarl_port.report.marks import PLAYS, marked
 from jaxmarl_port.report.paper_figures import Drawn
-from jaxmarl_port.report.score_table import Row, describe_scores
+from jaxmarl_port.report.score_table import Row, describe_best, describe_scores, list_remarks
 
 _HEAD = """<!DOCTYPE html>
 <html lang="en">
@@ -47,18 +48,20 @@ def as_page(
     if notes:
         parts.append(f'<ul class="notes">{"".join(_element("li", note) for note in notes)}</ul>')
     parts += [_element("h2", "Scores"), _element("p", describe_scores(comparison))]
-    parts.append(_scores(comparison, rows))
+    parts += [_scores(comparison, rows), _element("p", " ".join(list_remarks(comparison)))]
+    how = describe_best(comparison)
     for family, label in comparison.best_settings.items():
-        parts.append(_element("p", f"The best setting of {family}, by IQM, is {label}."))
+        parts.append(_element("p", f"The best setting of {family}, {how}, is {label}."))
 
     curves = [figure for figure in figures if figure.svg.stem.startswith("curves")]
     others = [figure for figure in figures if figure not in curves]
-    parts += [_element("h2", "Curves"), _figures(curves, are_small=len(comparison.by_game) == 1)]
+    if curves:
+        parts += [_element("h2", "Curves"), _figures(curves, len(comparison.by_game) == 1)]
     if others:
         about = (
             "Bars and bands are 95% stratified bootstrap intervals. A game's scores are normalised "
-            "from its lowest value in any evaluation to its highest, so adding a method changes "
-            "the others'. Rates stay as they are."
+            "from its worst value in any evaluation to its best, so adding a method changes "
+            "the others'. Rates keep their scale."
         )
         parts += [_element("h2", "Over all games"), _element("p", about), _figures(others, True)]
     if comparison.improvements:
@@ -73,7 +76,8 @@ def _scores(comparison: Comparison, rows: Sequence[Row]) -> str:
         for label in comparison.labels:
             point = row.number(row.entries[label].point) if label in row.entries else ""
             point = f"<b>{point}</b>" if label in row.leaders else point
-            cells.append(f"{point}<small>{row.interval(label)}</small>" if point else "")
+            small = [row.interval(label), *comparison.marks(row.cells[label])] if point else []
+            cells.append(point + "".join(_element("small", text) for text in small))
         return _line(row.name, cells)
 
     games, aggregates = ([line(r) for r in rows if bool(r.statistic) == x] for x in (False, True))
@@ -89,16 +93,19 @@ def _improvements(comparison: Comparison) -> str:
         return f"{point:.2f}" + f"<small>[{low:.2f}, {high:.2f}]</small>" * has_interval
 
     labels = comparison.drawn
-    return _table(["", *labels], [_line(x, [cell(x, y) for y in labels]) for x in labels])
+    names = {x: marked(x, comparison.marks(comparison.aggregated(x))) for x in labels}
+    return _table(["", *labels], [_line(names[x], [cell(x, y) for y in labels]) for x in labels])
 
 
 def _runs(comparison: Comparison) -> str:
     lines = []
     for cell in comparison.cells.values():
-        counts = (f"{count:,}" for count in (len(cell.seeds), cell.run.steps, cell.run.episodes))
-        texts = [cell.game, *counts, cell.run.convention, ", ".join(map(str, cell.folders))]
+        run, folders = cell.run, ", ".join(map(str, cell.folders))
+        how = [f"{run.steps:,}", f"{run.episodes:,}", PLAYS[run.is_greedy], run.convention]
+        texts = [cell.game, f"{cell.n_seeds:,}", f"{cell.n_lost:,}"]
+        texts += [*(how if cell.folders else [""] * len(how)), folders]
         lines.append(_line(cell.label, map(_text, texts)))
-    heading = ["method", "game", "seeds", "steps", "episodes", "return", "folders"]
+    heading = ["method", "game", "seeds", "lost", "steps", "episodes", "play", "return", "folders"]
     return f'<div class="text">{_table(heading, lines)}</div>'
 
 

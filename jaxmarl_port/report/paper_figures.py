@@ -16,6 +16,7 @@ from jaxmarl_port.report.aggregates import THRESHOLDS, Estimate, performance_pro
 from jaxmarl_port.report.comparison import Comparison
 from jaxmarl_port.report.curves import Curve, curve_of
 from jaxmarl_port.report.drawing import Panels, add_legend, draw_panels, style_of, wrapped
+from jaxmarl_port.report.marks import marked
 from jaxmarl_port.report.results import Cell
 from jaxmarl_port.report.score_table import AGGREGATE_NAMES
 from jaxmarl_port.report.statistics import mean
@@ -25,7 +26,6 @@ _CHARACTERS = 14  # to an inch
 _PANELS_ON_A_PAGE = 20
 _MOST_PAIRS = 10
 _STYLE = {"font.size": 8, "xtick.labelsize": 7, "ytick.labelsize": 7, "lines.linewidth": 1.1}
-_ACROSS_GAMES = ("aggregate", "improvement", "profiles", "efficiency")
 
 
 class Drawn(NamedTuple):
@@ -37,40 +37,52 @@ def draw_figures(comparison: Comparison, out: Path) -> list[Drawn]:
     """Returns those for the page. games/ also gets each game's curves, a column wide."""
     import matplotlib
 
-    for name, ending in itertools.product(_ACROSS_GAMES, ("pdf", "svg")):
-        (out / f"{name}.{ending}").unlink(missing_ok=True)  # this report may have no such figure
     figures = _Figures(comparison, out)
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        drawn = list(figures.curves())
-        if comparison.shared_games:
-            drawn += [figures.aggregate(), figures.efficiency(), figures.profiles()]
+        drawn = list(figures.curves()) if comparison.has_curves else []
+        if comparison.is_ranked:
+            drawn.append(figures.aggregate())
+            drawn += [figures.efficiency()] if comparison.has_curves else []
+            drawn.append(figures.profiles())
         return drawn + ([figures.improvement()] if comparison.improvements else [])
 
 
 class _Figures:
     def __init__(self, comparison: Comparison, out: Path) -> None:
         self._comparison, self._out, self._labels = comparison, out, comparison.drawn
+        self._marked = {
+            x: marked(x, comparison.marks(comparison.aggregated(x))) for x in self._labels
+        }
 
     def curves(self) -> Iterator[Drawn]:
         metric, panels = self._comparison.metric, {}
         for game, cells in self._comparison.by_game.items():
             own = [cell for cell in cells if cell.label in self._labels]
-            panels[game] = [(self._labels.index(c.label), _curve(c, metric)) for c in own]
+            panels[game] = [(self._labels.index(c.label), self._curve(c)) for c in own]
         games = [game for game in panels if panels[game]]
         for page, first in enumerate(range(0, len(games), _PANELS_ON_A_PAGE), start=1):
             name = "curves" if page == 1 else f"curves-{page}"
             shown = {game: panels[game] for game in games[first : first + _PANELS_ON_A_PAGE]}
-            self._panels(name, shown, "env_steps", metric)
+            self._panels(name, shown, "env_steps", metric, self._marked_on(list(shown)))
             yield self._drawn(
-                name, f"{metric} during training: the mean over seeds, with a 95% bootstrap band."
+                name,
+                f"{metric} during training: the mean over the seeds that were not lost, with a "
+                "95% bootstrap band.",
             )
         for game in games if len(games) > 1 else ():
             name = f"games/{_file_name(game)}"
-            self._panels(name, {game: panels[game]}, "env_steps", metric, also_svg=False)
+            self._panels(
+                name,
+                {game: panels[game]},
+                "env_steps",
+                metric,
+                self._marked_on([game]),
+                also_svg=False,
+            )
 
     def aggregate(self) -> Drawn:
         statistics = ("iqm", "mean", "optimality_gap")
-        names = [wrapped(label, 20) for label in self._labels]
+        names = [wrapped(self._marked[label], 20) for label in self._labels]
         with self._figure("aggregate", COLUMN, len(statistics) * _height(names)) as figure:
             for axes, statistic in zip(figure.subplots(len(statistics)), statistics, strict=True):
                 estimates = [self._comparison.aggregates[x][statistic] for x in self._labels]
@@ -84,7 +96,7 @@ class _Figures:
         ranked = sorted(self._labels, key=self._comparison.merit, reverse=True)
         pairs = list(itertools.combinations(ranked, 2))
         pairs = pairs if len(pairs) <= _MOST_PAIRS else pairs[: len(ranked) - 1]
-        names = [wrapped(f"{x} > {y}", 22) for x, y in pairs]
+        names = [wrapped(f"{self._marked[x]} > {self._marked[y]}", 22) for x, y in pairs]
         with self._figure("improvement", COLUMN, _height(names) + 0.1) as figure:
             axes, estimates = figure.subplots(), self._comparison.improvements
             colours = [self._labels.index(x) for x, _ in pairs]
@@ -99,21 +111,46 @@ class _Figures:
         scores = self._comparison.scores
         curves = [Curve(THRESHOLDS, *performance_profile(scores[x])) for x in self._labels]
         self._panels(
-            "profiles", {"": list(enumerate(curves))}, "normalised score", "share of runs above it"
+            "profiles",
+            {"": list(enumerate(curves))},
+            "normalised score",
+            "share of runs above it",
+            self._marked,
         )
         return self._drawn("profiles", "Performance profiles: a higher curve is better.")
 
     def efficiency(self) -> Drawn:
         comparison = self._comparison
         curves = [comparison.efficiency(label) for label in self._labels]
-        budgets = [comparison.budgets[game] for game in comparison.shared_games]
+        budgets = [comparison.budgets[cell.game] for cell in comparison.aggregated(self._labels[0])]
         x = "share of each game's budget"
         if max(budgets) < 1.02 * min(budgets):
             x, curves = "env_steps", [c._replace(x=c.x * np.mean(budgets)) for c in curves]
-        self._panels("efficiency", {"": list(enumerate(curves))}, x, "normalised IQM")
+        self._panels("efficiency", {"": list(enumerate(curves))}, x, "normalised IQM", self._marked)
         return self._drawn("efficiency", "Sample efficiency over all games.")
 
-    def _panels(self, name: str, panels: Panels, x: str, y: str, also_svg: bool = True) -> None:
+    def _curve(self, cell: Cell) -> Curve:
+        if not cell.seeds:
+            return Curve(*np.empty((4, 0)))  # which keeps its label in the legend
+        steps, values = zip(*map(self._comparison.curve, cell.seeds), strict=True)
+        return curve_of(np.concatenate(steps), np.concatenate(values), mean)
+
+    def _marked_on(self, games: Sequence[str]) -> dict[str, str]:
+        cells, marks = self._comparison.cells, self._comparison.marks
+        return {
+            x: marked(x, marks([cells[x, game] for game in games if (x, game) in cells]))
+            for x in self._labels
+        }
+
+    def _panels(
+        self,
+        name: str,
+        panels: Panels,
+        x: str,
+        y: str,
+        legend: dict[str, str],
+        also_svg: bool = True,
+    ) -> None:
         n_columns = len(panels) if len(panels) <= 3 else 3 if len(panels) in (5, 6, 9) else 4
         width = COLUMN if len(panels) == 1 else PAGE
         height = 0.15 + math.ceil(len(panels) / n_columns) * min(2, 0.85 * width / n_columns)
@@ -122,7 +159,9 @@ class _Figures:
             draw_panels(figure, panels, n_columns, x, y, int(_CHARACTERS * width / n_columns))
             for axes in figure.axes:
                 axes.locator_params(nbins=4)
-            add_legend(figure, {i: self._labels[i] for i in shown}, int(_CHARACTERS * width))
+            add_legend(
+                figure, {i: legend[self._labels[i]] for i in shown}, int(_CHARACTERS * width)
+            )
 
     def _figure(
         self,
@@ -137,11 +176,6 @@ class _Figures:
 
     def _drawn(self, name: str, caption: str) -> Drawn:
         return Drawn(self._out / f"{name}.svg", caption)
-
-
-def _curve(cell: Cell, metric: str) -> Curve:
-    steps = np.concatenate([seed.steps for seed in cell.seeds])
-    return curve_of(steps, np.concatenate([seed.curves[metric] for seed in cell.seeds]), mean)
 
 
 def _draw_intervals(

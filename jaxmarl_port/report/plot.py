@@ -8,12 +8,15 @@ from pathlib import Path
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.figures import figure_at, printable
+from jaxmarl_port.core.greedy import is_greedy
 from jaxmarl_port.core.methods import METHODS, config_class
 from jaxmarl_port.core.options import symbols_of
 from jaxmarl_port.core.sweep import Sweep
 from jaxmarl_port.report.curves import Curve, read_curves
 from jaxmarl_port.report.drawing import MAX_NAMED, add_legend, draw_panels, wrapped
 from jaxmarl_port.report.finding import FoundRun, RunFinder
+from jaxmarl_port.report.losses import read_losses
+from jaxmarl_port.report.marks import lost_mark, marked, play_mark
 from jaxmarl_port.report.naming import name_games
 
 _STATISTIC_NAMES = {"mean": "Mean", "iqm": "Interquartile mean"}
@@ -52,16 +55,39 @@ def plot_curves(
         is_named = True
     names: dict[str, int] = {}
     panels: dict[str, list[tuple[int, Curve]]] = defaultdict(list)
+    sources: dict[str, list[tuple[int, str]]] = defaultdict(list)  # by name: runs and settings
     for index, (folder, label) in enumerate(zip(folders, labels, strict=True)):
-        wanted = _settings_of(runs.get(index), setting)
+        wanted = settings_of(runs.get(index), setting)
         for own, curve in read_curves(folder, metric, x, statistic).items():
             if wanted is None or own in wanted:
                 name = ": ".join(filter(None, [label * (is_named or not own), own]))
                 panels[games.get(index, "")].append((names.setdefault(name, len(names)), curve))
+                sources[name] += [(index, own)] * (index in runs)
     if len(panels) > _MOST_PANELS:
         raise InputError(f"A plot has at most {_MOST_PANELS} games. For more, use report.")
     method = f"{_STATISTIC_NAMES[statistic]} over seeds, with a 95% bootstrap band"
-    _draw(out, panels or {"": []}, list(names), metric, x, method if title is None else title)
+    _draw(
+        out,
+        panels or {"": []},
+        _legend(sources, runs),
+        metric,
+        x,
+        method if title is None else title,
+    )
+
+
+def _legend(
+    sources: Mapping[str, list[tuple[int, str]]], runs: Mapping[int, FoundRun]
+) -> list[str]:
+    """A curve goes on with the seeds that are left, so its name says how many are not."""
+    losses = {index: read_losses(run) for index, run in runs.items()}
+    plays = {index: is_greedy(run.method, run.options.get("greedy")) for index, run in runs.items()}
+    everyones, names = set(plays.values()), []
+    for name, own in sources.items():
+        n_lost = sum(losses[index].by_setting[setting] for index, setting in own)
+        lost = lost_mark(n_lost, sum(losses[index].n_seeds for index, _ in own))
+        names.append(marked(name, [lost, play_mark({plays[index] for index, _ in own}, everyones)]))
+    return names
 
 
 def _draw(out: Path, panels: dict, names: list[str], metric: str, x: str, title: str) -> None:
@@ -75,7 +101,8 @@ def _draw(out: Path, panels: dict, names: list[str], metric: str, x: str, title:
         add_legend(figure, dict(enumerate(names)), 80)
 
 
-def _settings_of(run: FoundRun | None, wanted: str | Mapping[str, float] | None) -> set[str] | None:
+def settings_of(run: FoundRun | None, wanted: str | Mapping[str, float] | None) -> set[str] | None:
+    """Those of its sweep that match, or None for all."""
     if run is None or run.sweep is None or wanted is None:
         return None
     symbols = symbols_of(config_class(run.method)) if run.method in METHODS else {}

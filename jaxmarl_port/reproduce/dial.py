@@ -80,11 +80,15 @@ MNIST = Figure(
 
 
 def _count_logits(folder: Path) -> np.ndarray:
-    """Over all seeds, between LOGIT_EDGES."""
+    """Over the seeds that were not lost, between LOGIT_EDGES."""
     run = StoredRun.open(folder)
     learner: Any = run.config.make_reader()
-    policies = (learner.policy(run.params(learner, seed)) for seed in run.seeds)
-    return np.sum([p.protocol(_HISTOGRAM_EPISODES, 1).logit_counts for p in policies], axis=0)
+    counts = np.zeros(len(LOGIT_EDGES) - 1, int)
+    for index, seed in enumerate(run.seeds):
+        if index not in run.failed:
+            policy = learner.policy(run.params(learner, seed))
+            counts = counts + policy.protocol(_HISTOGRAM_EPISODES, 1).logit_counts
+    return counts
 
 
 def _noise_runs(stage: str, updates: int) -> list[Run]:

@@ -11,10 +11,12 @@ import numpy as np
 
 from jaxmarl_port.core.figures import figure_at
 from jaxmarl_port.core.files import write_output
+from jaxmarl_port.core.greedy import is_greedy
 from jaxmarl_port.core.options import describe, flag
 from jaxmarl_port.learners import config_class
 from jaxmarl_port.report.curves import read_curves
 from jaxmarl_port.report.drawing import draw_curve, draw_histogram, label_axes
+from jaxmarl_port.report.marks import lost_mark, marked, play_mark
 from jaxmarl_port.report.points import read_columns
 from jaxmarl_port.reproduce.plan import Figure, Histogram, Panel, Run
 from jaxmarl_port.storage.folder import RunFolder
@@ -42,7 +44,7 @@ def write_figure(name: str, figure: Figure, out: Path) -> list[Path]:
                 _draw_curves(axes, panel, own, results, out)
             axes.legend(loc="best", fontsize="small")
     curves = [panel for panel in figure.panels if isinstance(panel, Panel)]
-    write_output(points, _points(runs, curves, out).encode())
+    write_output(points, _points(runs, curves, results, out).encode())
     write_output(summary, (json.dumps(results, indent=2) + "\n").encode())
     return [picture, points, summary]
 
@@ -52,7 +54,7 @@ def _draw_curves(
 ) -> None:
     for index, run in enumerate(runs):
         curve = read_curves(out / run.name, panel.metric, panel.x, "mean")[""]
-        draw_curve(axes, curve, color=f"C{index}", label=_label(run, results[run.name]))
+        draw_curve(axes, curve, color=f"C{index}", label=_label(run, runs, results))
     for dashes, (label, level) in zip(("--", ":", "-."), panel.levels.items(), strict=False):
         axes.axhline(level, color=_LEVEL_COLOUR, ls=dashes, lw=1, label=f"{label}: {level:g}")
     if panel.lowest is not None:
@@ -62,28 +64,36 @@ def _draw_curves(
 
 def _draw_histograms(axes: Any, panel: Histogram, runs: list[Run], results: dict[str, Any]) -> None:
     for run in runs:
-        result = results[run.name]
-        counts = np.array(result["histogram"]["counts"])
-        draw_histogram(axes, counts, panel.edges, label=_label(run, result))
+        counts = np.array(results[run.name]["histogram"]["counts"])
+        draw_histogram(axes, counts, panel.edges, label=_label(run, runs, results))
     updates = " and ".join(dict.fromkeys(f"{results[run.name]['updates']:,}" for run in runs))
     axes.set_title(f"{panel.title} after {updates} updates", fontsize="medium")
 
 
-def _label(run: Run, result: dict[str, Any]) -> str:
+def _label(run: Run, in_panel: list[Run], results: dict[str, Any]) -> str:
+    def play_of(run: Run) -> bool | None:
+        return is_greedy(run.method, results[run.name]["options"].get("greedy"))
+
+    result = results[run.name]
     settings = {"paper": "the paper's settings", "fast": "tuned"}[result["preset"]]
-    return (
-        f"{run.label} ({settings}, {len(result['seeds'])} seed{'s' * (len(result['seeds']) > 1)})"
+    n_seeds = len(result["seeds"])
+    seeds = lost_mark(len(result["failed"]), n_seeds) or f"{n_seeds} seed{'s' * (n_seeds > 1)}"
+    return marked(
+        run.label, [settings, seeds, play_mark({play_of(run)}, set(map(play_of, in_panel)))]
     )
 
 
-def _points(runs: list[Run], panels: list[Panel], out: Path) -> str:
+def _points(runs: list[Run], panels: list[Panel], results: dict[str, Any], out: Path) -> str:
     names = list(dict.fromkeys(["seed", "update", "env_steps", *(p.x for p in panels)]))
     names += dict.fromkeys(panel.metric for panel in panels)
+    names += ["lost"] * any(result["failed"] for result in results.values())
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["run", *names])
     for run in runs:
         columns = read_columns(out / run.name)
+        lost = [each["seed"] for each in results[run.name]["failed"]]
+        columns["lost"] = np.isin(columns["seed"], lost).astype(float)
         blank = np.full(len(columns["seed"]), np.nan)  # for the scores of another panel's game
         for row in zip(*(columns.get(name, blank) for name in names), strict=True):
             writer.writerow([run.name, *("" if np.isnan(x) else f"{x:.12g}" for x in row)])

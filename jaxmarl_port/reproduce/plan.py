@@ -45,5 +45,5 @@ class Figure(NamedTuple):
     seeds: int
     runs: list[Run]
     panels: Sequence[Panel | Histogram]
-    # More results of a finished run's folder, by metric and then seed.
-    score_further: Callable[[Path], dict[str, list[float]]] = lambda folder: {}
+    # More results of a finished run's folder, by metric and then seed. A lost seed's is None.
+    score_further: Callable[[Path], dict[str, list[float | None]]] = lambda folder: {}

@@ -66,7 +66,7 @@ class DouZeroGame:
         self.engine.step()
 
 
-def score_against_rlcard(path: Path) -> dict[str, list[float]]:
+def score_against_rlcard(path: Path) -> dict[str, list[float | None]]:
     """Each seed's shares of wins in a finished run. They take minutes, so the folder keeps them."""
     summary, kept = RunFolder(path).read_summary(), path / "rlcard.json"
     match = [summary["updates"], summary["episodes"]]
@@ -78,12 +78,17 @@ def score_against_rlcard(path: Path) -> dict[str, list[float]]:
             "`pip install --no-deps douzero`, and then this command again."
         )
         return {}
-    players = (open_policy(path, seed).player for seed in summary["seeds"])
-    wins = np.array([wins_against_rlcard(player, summary["episodes"]) for player in players])
+    lost = {each["seed"] for each in summary["failed"]}
+    wins = [
+        None
+        if seed in lost
+        else wins_against_rlcard(open_policy(path, seed).player, summary["episodes"])
+        for seed in summary["seeds"]
+    ]
     scores = {
-        "wp_rlcard": wins.mean(axis=1).tolist(),
-        "wp_rlcard_landlord": wins[:, 0].tolist(),
-        "wp_rlcard_peasants": wins[:, 1].tolist(),
+        "wp_rlcard": [sum(x) / 2 if x else None for x in wins],
+        "wp_rlcard_landlord": [x[0] if x else None for x in wins],
+        "wp_rlcard_peasants": [x[1] if x else None for x in wins],
     }
     write_atomically(kept, json.dumps(scores | {"match": match}).encode())
     return scores

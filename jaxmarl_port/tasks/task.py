@@ -16,6 +16,7 @@ from jaxmarl_envs.host.steps import step_shapes
 from jaxmarl_envs.host.trial import try_out
 from jaxmarl_envs.pong.opponents import DEFAULT_OPPONENT
 from jaxmarl_envs.registry import is_built_in
+from jaxmarl_envs.scales import Scales
 from jaxmarl_envs.spaces import space_of
 from jaxmarl_port.tasks.env_options import read_env_options
 from jaxmarl_port.tasks.opponent import load_opponent
@@ -38,6 +39,7 @@ class EnvSpec(NamedTuple):
     has_pixels: bool  # whether agents see a screen
     channels_first: bool  # of images
     score_names: tuple[str, ...]
+    score_scales: Scales
     return_convention: str
     cooperative: bool  # whether it says that its agents are one team
     has_shaping: bool
@@ -137,6 +139,7 @@ def describe_env(env: Env | HostGame) -> EnvSpec:
         has_pixels=any(_is_screen(part, optional.channels_first) for part in parts),
         channels_first=optional.channels_first,
         score_names=optional.score_names,
+        score_scales=optional.checked_scales(),
         return_convention=optional.return_convention or "the mean over agents",
         cooperative=bool(optional.cooperative),
         has_shaping=optional.last_shaping is not None and not isinstance(env, HostGame),

@@ -1,6 +1,7 @@
 """`match`, and the agents' own returns, on games whose outcomes can be worked out."""
 
 import json
+import shutil
 from pathlib import Path
 
 import jax
@@ -12,7 +13,9 @@ from jaxmarl_envs import register
 from jaxmarl_envs.matrix import MatrixGame
 from jaxmarl_port import SHIPPED_POLICY, DialConfig, MappoConfig, evaluate, load_policy, train
 from jaxmarl_port.cli import main
+from jaxmarl_port.match.output import format_match
 from jaxmarl_port.storage.metrics import read_agents
+from tests.report.runs import edit_summary, texts_of
 
 STORED = Path(__file__).parent.parent / "released/format-1"
 N_ACTIONS = 9
@@ -96,6 +99,21 @@ def test_wins_are_over_both_seats(run, named, capsys, tmp_path):
 def test_runs_that_were_paid_otherwise_in_training_can_meet(in_training):
     plain, other = (MappoConfig(env="matrix/climbing", **own) for own in ({}, in_training))
     assert plain.make_pairing(other, None).seats == 1
+
+
+def test_lost_seeds_and_sampled_play_show_in_the_table_and_the_picture(run, capsys, tmp_path):
+    other = shutil.copytree(run.folder, tmp_path / "other")
+    config = json.loads((other / "config.json").read_text())
+    (other / "config.json").write_text(json.dumps(config | {"greedy": False}))
+    edit_summary(other, lambda summary: summary["failed"].append({"seed": 3, "update": 1}))
+    picture = tmp_path / "table.svg"
+    table = match(capsys, run.folder, other, "--episodes", 2, "--seed", 0, "--out", picture)
+    assert [player["greedy"] for player in table["players"]] == [True, False]
+    assert table["lost"] == [{"run": str(other), "setting": None, "lost_seeds": 1, "of": 4}]
+    table["players"][1] |= {"name": "long", "env_steps": 80}
+    assert "long (sampled, 80 steps)" in format_match(table)
+    assert "other: 1 of 4 seeds lost" in format_match(table)
+    assert all(any(word in x for x in texts_of(picture)) for word in ("sampled", "lost"))
 
 
 def test_checkpoints_are_players(run, capsys):

@@ -1,12 +1,19 @@
 """Run folders with made-up numbers, in the form that training writes."""
 
 import json
+from xml.etree import ElementTree
 
 import numpy as np
 
+from jaxmarl_port.report.checks import compare
+from jaxmarl_port.report.results import read_cells
 
-def write_run(folder, curves, final=None, *, best=None, every=100, summary=(), **options):
-    """`curves`, [trials, evaluations], start at step 0. `final` and `best` are [trials]."""
+
+def write_run(folder, curves, final=None, *, best=None, every=100, summary=(), lost=(), **options):
+    """`curves`, [trials, evaluations], start at step 0. `final` and `best` are [trials].
+
+    The trials whose indices are `lost` turn NaN just after update 1.
+    """
     curves = np.asarray(curves, float)
     sweep = options.get("sweep")
     settings = [" ".join(f"{k}={v}" for k, v in each.items()) for each in sweep or [{}]]
@@ -22,20 +29,44 @@ def write_run(folder, curves, final=None, *, best=None, every=100, summary=(), *
         lines = [
             f"{seed},{n},{n * every},{curve[n]},{rate(curve[n])}" + f",{setting}" * bool(sweep)
             for n in updates
-            for (seed, setting), curve in zip(trials, curves, strict=True)
+            for index, ((seed, setting), curve) in enumerate(zip(trials, curves, strict=True))
+            if index not in lost or n <= 1
         ]
         (folder / f"{name}.csv").write_text("\n".join([heading, *lines, ""]))
 
-    def scores(returns):
-        return {"final": {"eval_return": list(returns), "win_rate": list(map(rate, returns))}}
+    def scores(returns, lost=()):
+        by_name = {"eval_return": returns, "win_rate": map(rate, returns)}
+        final = {k: [None if i in lost else x for i, x in enumerate(v)] for k, v in by_name.items()}
+        return {"final": final, "standard_error": {name: [0.1] * len(trials) for name in final}}
 
-    updates = curves.shape[1] - 1
+    updates = curves.shape[1] - 1 if len(lost) < len(trials) else 1
+    failed = [{"seed": trials[i][0], "update": 1} for i in lost]
+    for each, index in zip(failed, lost, strict=True):
+        each |= {"setting": trials[index][1]} if sweep else {}
     content = {"seeds": seeds, "updates": updates, "env_steps": updates * every, "episodes": 32}
-    content |= {"return_convention": None, "failed": []} | ({"settings": settings} if sweep else {})
-    content |= scores(curves[:, -1] if final is None else final)
+    content |= {"return_convention": None, "failed": failed}
+    content |= {"settings": settings} if sweep else {}
+    content |= scores(curves[:, -1] if final is None else final, lost)
     content |= {} if best is None else {"best": scores(best)}
     (folder / "summary.json").write_text(json.dumps(content | dict(summary)))
     return folder
+
+
+def edit_summary(folder, change):
+    summary = json.loads((folder / "summary.json").read_text())
+    change(summary)
+    (folder / "summary.json").write_text(json.dumps(summary))
+    return summary
+
+
+def compared(folder, metric="eval_return", checkpoint=None, better=None):
+    notes = []
+    comparison = compare(read_cells([folder], notes), metric, checkpoint, notes, better)
+    return comparison, "\n".join(notes)
+
+
+def texts_of(svg):
+    return {"".join(text.itertext()) for text in ElementTree.parse(svg).iterfind(".//{*}text")}
 
 
 def rate(value):

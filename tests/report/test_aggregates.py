@@ -75,7 +75,15 @@ def test_marl_evals_reader_finds_our_normalised_scores(tmp_path):
     write_study(tmp_path, 2, games, n_seeds=3, n_points=5)
     for game in games:  # a name that it refuses, with other evaluations
         curves = np.linspace([-4, -4, -4], [-3.5, -3.4, -3.3], 9).T
-        write_run(tmp_path / "A, b" / game, curves, best=curves[:, -1], every=50, env=game)
+        write_run(
+            tmp_path / "A, b" / game,
+            curves,
+            best=curves[:, -1],
+            every=50,
+            env=game,
+            lost=[0],
+            greedy=False,
+        )
     comparison = compare(read_cells([tmp_path], []), "eval_return", None, [])
     data = json.loads(as_marl_eval(comparison, []))
 

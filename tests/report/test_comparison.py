@@ -6,18 +6,11 @@ import numpy as np
 import pytest
 
 from jaxmarl_port import InputError
-from jaxmarl_port.report.checks import compare
-from jaxmarl_port.report.results import read_cells
 from jaxmarl_port.report.score_table import list_rows
-from tests.report.runs import rate, write_run
+from tests.report.runs import compared, rate, write_run
 
 CURVES = np.array([[0, 1, 2 + seed] for seed in range(5)], float)
 OTHER = "mpe/simple_reference"
-
-
-def compared(folder, metric="eval_return", checkpoint=None):
-    notes = []
-    return compare(read_cells([folder], notes), metric, checkpoint, notes), "\n".join(notes)
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import json
 import re
 import shutil
 from html.parser import HTMLParser
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -14,7 +13,7 @@ import scipy.stats
 from jaxmarl_port.cli import main
 from jaxmarl_port.report.curves import read_curves
 from tests.processes import run
-from tests.report.runs import write_run, write_study
+from tests.report.runs import texts_of, write_run, write_study
 
 GAMES = ["mpe/simple_spread", "smax/3m"]
 LABELS = ["=1+1;@x", r"_<img src=x> $\input{a}$ & 5% #λé~^ 日"]
@@ -33,10 +32,6 @@ def report(runs, tmp_path_factory):
     out = tmp_path_factory.mktemp("report")
     assert main(["report", str(runs), "--out", str(out), "--title", "<script>"]) == 0
     return out
-
-
-def texts_of(svg):
-    return {"".join(text.itertext()) for text in ElementTree.parse(svg).iterfind(".//{*}text")}
 
 
 def test_the_table_and_the_aggregates_agree_and_hold_no_formula(report):

@@ -1,0 +1,41 @@
+"""The few words that go beside a score, wherever it is shown, if it is unlike the others."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+PLAYS = {True: "greedy", False: "sampled", None: "play unknown"}  # by `is_greedy`
+_NAMED = 5  # in one sentence
+
+
+def lost_mark(n_lost: int, n_seeds: int) -> str:
+    return f"{n_lost:,} of {n_seeds:,} seed{'s' * (n_seeds > 1)} lost" if n_lost else ""
+
+
+def play_mark(own: Collection[bool | None], everyones: Collection[bool | None]) -> str:
+    """Nothing if all play alike."""
+    words = (word for play, word in PLAYS.items() if play in own)
+    return " and ".join(words) if len(set(everyones)) > 1 else ""
+
+
+def describe_play(everyones: Collection[bool | None]) -> list[str]:
+    """A sentence, unless nothing is known."""
+    plays = set(everyones)
+    if len(plays) > 1:
+        return ["Greedy play takes the best actions, and sampled play draws them."]
+    return [f"All play is {PLAYS[play]}." for play in plays if play is not None]
+
+
+def marked(name: str, marks: Iterable[str]) -> str:
+    words = ", ".join(filter(None, marks))
+    return f"{name} ({words})" if words else name
+
+
+def budgets_differ(budgets: Sequence[tuple[int, int]]) -> bool:
+    """Each is steps, and steps in an update. Rounding up to whole updates is no difference."""
+    least = min((steps for steps, _ in budgets), default=0)
+    return any(steps > least and steps - per_update >= least for steps, per_update in budgets)
+
+
+def some(names: Iterable[str]) -> str:
+    listed = list(names)
+    rest = f" and {len(listed) - _NAMED} more" if len(listed) > _NAMED else ""
+    return ", ".join(listed[:_NAMED]) + rest

@@ -1,0 +1,145 @@
+"""Puts a report's files in a folder that may hold the user's own: all of them, or none."""
+
+import contextlib
+import hashlib
+import itertools
+import json
+import logging
+import os
+import shutil
+import signal
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+
+from jaxmarl_envs.errors import InputError
+from jaxmarl_port.core.figures import printable
+from jaxmarl_port.core.files import PARTIAL_SUFFIX, read_text, write_atomically
+from jaxmarl_port.report.marks import some
+from jaxmarl_port.report.unrecorded import find_unrecorded
+
+logger = logging.getLogger(__name__)
+
+RECORD = ".report-files.json"  # by each file's name, its SHA-256 as the report wrote it
+_LEASE_SECONDS = 20.0
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+Record = dict[str, str]
+
+
+def publish(draft: Path, out: Path) -> None:
+    """The files of `draft` replace those that an earlier report wrote and nobody has changed."""
+    files = sorted(path for path in draft.rglob("*") if path.is_file())
+    new = {path.relative_to(draft).as_posix(): _digest(path) for path in files}
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        # A lease, as the jobs of an array may share a file system that has no locks.
+        with filelock.SoftFileLease(out / ".report.lease", lease_duration=_LEASE_SECONDS):
+            _replace(draft, out, new)
+    except (FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise InputError(f"Cannot write in {out}: {error.strerror}. Choose another path.") from None
+
+
+def _replace(draft: Path, out: Path, new: Record) -> None:
+    record = _read_record(out)
+    old = [name for name, digest in record.items() if _digest(out / name) == digest]
+    # With no digest, one of these may hold the user's changes.
+    unrecorded = [] if record else find_unrecorded(out)
+    ours = {*old, *unrecorded}
+    if taken := [name for name in new if name not in ours and os.path.lexists(out / name)]:
+        raise InputError(
+            printable(
+                f"The report would replace {some(taken)} in {out}, which no report wrote or which "
+                "has been changed since. Move that, or choose another --out."
+            )
+        )
+    work = out / f".report{PARTIAL_SUFFIX}"
+    names = (out / f"earlier-report-{number}" for number in itertools.count(1))
+    aside = next(path for path in names if not os.path.lexists(path))
+    try:
+        shutil.rmtree(work, ignore_errors=True)  # a killed report's
+        for name in new:
+            (work / "new" / name).parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(work / "new" / name, (draft / name).read_bytes())
+        with _stops_held_back():
+            _move_all(
+                [
+                    *((out / name, aside / name) for name in unrecorded),
+                    *((out / name, work / "old" / name) for name in old),
+                    *([(out / RECORD, work / "old" / RECORD)] * os.path.lexists(out / RECORD)),
+                    (_written(work / RECORD, new), out / RECORD),
+                    *((work / "new" / name, out / name) for name in new),
+                ],
+                out,
+            )
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
+    if unrecorded:
+        logger.warning("The earlier report is kept in %s.", printable(str(aside)))
+
+
+def _move_all(moves: list[tuple[Path, Path]], out: Path) -> None:
+    """Or none, after an error. Folders within `out` that it empties go too.
+
+    Old files leave before the record does, and new ones come after it. So even a kill leaves no
+    mix of two reports, and no file that the next would take for the user's.
+    """
+    done = []
+    try:
+        for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            done.append((source, target))
+            source.replace(target)
+    except BaseException:
+        for source, target in reversed(done):
+            if not os.path.lexists(source):
+                target.replace(source)
+        raise
+    finally:
+        folders = {folder for move in moves for path in move for folder in path.parents}
+        for folder in sorted((x for x in folders if out in x.parents), reverse=True):
+            with contextlib.suppress(OSError):
+                folder.rmdir()
+
+
+@contextlib.contextmanager
+def _stops_held_back() -> Iterator[None]:
+    is_main_thread = threading.current_thread() is threading.main_thread()  # no other may
+    arrived: list[int] = []
+    before = {
+        number: signal.signal(number, lambda number, _: arrived.append(number))
+        for number in (_STOPS if is_main_thread else ())
+    }
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+        for stop in arrived:
+            signal.raise_signal(stop)
+
+
+def _written(path: Path, record: Record) -> Path:
+    write_atomically(path, json.dumps(record, indent=1).encode())
+    return path
+
+
+def _read_record(out: Path) -> Record:
+    """Empty if it is missing or damaged. A name that leads out of the folder is no report's."""
+    try:
+        record = json.loads(read_text(out / RECORD))
+        return {
+            name: digest
+            for name, digest in record.items()
+            if digest and not Path(name).is_absolute() and ".." not in Path(name).parts
+        }
+    except (InputError, AttributeError, TypeError, ValueError):
+        return {}
+
+
+def _digest(path: Path) -> str:
+    """Empty for anything but a plain file."""
+    is_plain = path.is_file() and not path.is_symlink()
+    return hashlib.sha256(path.read_bytes()).hexdigest() if is_plain else ""
