@@ -143,7 +143,7 @@ def _of_play(comparison: Comparison) -> Iterator[str]:
     ]:
         yield (
             f"On {some(mixed)}, some scores are of greedy play and some of sampled play. To "
-            "compare like with like, train all with --greedy or all with --no-greedy."
+            "compare like with like, train the sampled ones with --greedy."
         )
 
 

@@ -34,16 +34,16 @@ class Comparison:
 
     @cached_property
     def by_label(self) -> dict[str, list[Cell]]:
-        cells = defaultdict(list)
-        for cell in self.cells.values():
-            cells[cell.label].append(cell)
-        return dict(cells)
+        return self._grouped("label")
 
     @cached_property
     def by_game(self) -> dict[str, list[Cell]]:
+        return self._grouped("game")
+
+    def _grouped(self, field: str) -> dict[str, list[Cell]]:
         cells = defaultdict(list)
         for cell in self.cells.values():
-            cells[cell.game].append(cell)
+            cells[getattr(cell, field)].append(cell)
         return dict(cells)
 
     @cached_property
@@ -231,12 +231,18 @@ class Comparison:
 
     def marks(self, cells: Sequence[Cell]) -> list[str]:
         """What must be said beside one label's score over these games."""
-        unequal = [cell for cell in _with_seeds(cells) if cell.game in self.unequal_games]
-        steps = f"{sum(cell.run.steps for cell in unequal):,} steps" * bool(unequal)
-        if unequal and len(cells) > 1:
-            steps += f" on {len(unequal)} of {len(cells)} games"
         lost = lost_mark(sum(cell.n_lost for cell in cells), sum(cell.n_seeds for cell in cells))
-        return list(filter(None, [lost, play_mark(plays_of(cells), self.plays), steps]))
+        marks = [lost, play_mark(plays_of(cells), self.plays), *self._budget_marks(cells)]
+        return list(filter(None, marks))
+
+    def _budget_marks(self, cells: Sequence[Cell]) -> list[str]:
+        unequal = [cell for cell in _with_seeds(cells) if cell.game in self.unequal_games]
+        if len(cells) == 1:
+            return [f"{cell.run.steps:,} steps" for cell in unequal]
+        has_more = {c.run.steps - c.run.steps_per_update >= self.budgets[c.game] for c in unequal}
+        if len(has_more) > 1:
+            return ["unequal steps"]
+        return ["more steps" if is_more else "fewer steps" for is_more in has_more]
 
     def efficiency(self, label: str) -> Curve:
         """The IQM against the share of each game's budget, interpolated between evaluations."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxmarl_port.core.figures import printable
 from jaxmarl_port.report.curves import Curve
+from jaxmarl_port.report.marks import marked
 
 AXIS_NAMES = {"env_steps": "game steps", "update": "updates", "train_s": "seconds of training"}
 _COLOURS = 10  # in matplotlib's cycle
@@ -65,16 +66,21 @@ def label_axes(axes: Any, x: str, metric: str, title: str) -> None:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
-def add_legend(figure: Any, names: Mapping[int, str], characters: int) -> None:
+def add_legend(figure: Any, names: Mapping[int, Sequence[str]], characters: int) -> None:
     """Below the axes, for the styles of these indices. The figure grows to hold it whole.
 
-    `characters` fit across the figure.
+    Each has its name and then any marks, which go beneath it. `characters` fit across the figure.
     """
     from matplotlib.lines import Line2D
 
-    shown = {index: wrapped(x, characters) for index, x in names.items() if index < MAX_NAMED}
+    shown = {
+        index: "\n".join(wrapped(x, characters) for x in (name, marked("", marks).strip()) if x)
+        for index, (name, *marks) in names.items()
+        if index < MAX_NAMED
+    }
+    widest = max((len(line) for x in shown.values() for line in x.splitlines()), default=0)
     lines = [Line2D([], [], **style_of(index)) for index in shown]  # type: ignore[arg-type]
-    n_columns = max(1, characters // (max(map(len, shown.values()), default=0) + 7))
+    n_columns = max(1, characters // (widest + 7))
     # matplotlib hides a label that starts with `_`, so the texts go in afterwards.
     legend = figure.legend(
         lines, ["run"] * len(lines), loc="outside lower center", ncols=n_columns, frameon=False

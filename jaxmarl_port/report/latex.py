@@ -12,7 +12,7 @@ from jaxmarl_port.report.comparison import Comparison
 from jaxmarl_port.report.score_table import Row, describe_best, describe_scores, list_remarks
 
 _LABELS_ACROSS = 3  # with their intervals, in an article's width
-_REMARK_CHARACTERS = 72  # to a line, which must not widen the table
+_REMARK_CHARACTERS = 80  # to a line, which must not widen the table
 _SPECIAL = {
     **{character: "\\" + character for character in "#$%&_{}"},
     "\\": r"\textbackslash{}",
@@ -87,10 +87,11 @@ def _escape_character(character: str) -> str:
 def _marks(comparison: Comparison, row: Row, labels: Sequence[str]) -> list[str]:
     """A line for each, as they are too wide for one."""
     marks = (comparison.marks(row.cells.get(label, [])) for label in labels)
-    return [
-        _line(["", *(rf"{{\scriptsize {mark}}}" * bool(mark) for mark in line)])
-        for line in itertools.zip_longest(*marks, fillvalue="")
-    ]
+    lines: list[str] = []
+    for line in itertools.zip_longest(*marks, fillvalue=""):
+        heading = r"\emph{Aggregates}" if row.statistic and not lines else ""
+        lines.append(_line([heading, *(rf"{{\scriptsize {x}}}" * bool(x) for x in line)]))
+    return lines
 
 
 def _cell(row: Row, label: str) -> str:

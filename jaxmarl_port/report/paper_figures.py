@@ -50,9 +50,8 @@ def draw_figures(comparison: Comparison, out: Path) -> list[Drawn]:
 class _Figures:
     def __init__(self, comparison: Comparison, out: Path) -> None:
         self._comparison, self._out, self._labels = comparison, out, comparison.drawn
-        self._marked = {
-            x: marked(x, comparison.marks(comparison.aggregated(x))) for x in self._labels
-        }
+        self._marks = {x: comparison.marks(comparison.aggregated(x)) for x in self._labels}
+        self._marked = {label: marked(label, marks) for label, marks in self._marks.items()}
 
     def curves(self) -> Iterator[Drawn]:
         metric, panels = self._comparison.metric, {}
@@ -63,7 +62,7 @@ class _Figures:
         for page, first in enumerate(range(0, len(games), _PANELS_ON_A_PAGE), start=1):
             name = "curves" if page == 1 else f"curves-{page}"
             shown = {game: panels[game] for game in games[first : first + _PANELS_ON_A_PAGE]}
-            self._panels(name, shown, "env_steps", metric, self._marked_on(list(shown)))
+            self._panels(name, shown, "env_steps", metric, self._marks_on(list(shown)))
             yield self._drawn(
                 name,
                 f"{metric} during training: the mean over the seeds that were not lost, with a "
@@ -76,7 +75,7 @@ class _Figures:
                 {game: panels[game]},
                 "env_steps",
                 metric,
-                self._marked_on([game]),
+                self._marks_on([game]),
                 also_svg=False,
             )
 
@@ -115,7 +114,7 @@ class _Figures:
             {"": list(enumerate(curves))},
             "normalised score",
             "share of runs above it",
-            self._marked,
+            self._marks,
         )
         return self._drawn("profiles", "Performance profiles: a higher curve is better.")
 
@@ -126,7 +125,7 @@ class _Figures:
         x = "share of each game's budget"
         if max(budgets) < 1.02 * min(budgets):
             x, curves = "env_steps", [c._replace(x=c.x * np.mean(budgets)) for c in curves]
-        self._panels("efficiency", {"": list(enumerate(curves))}, x, "normalised IQM", self._marked)
+        self._panels("efficiency", {"": list(enumerate(curves))}, x, "normalised IQM", self._marks)
         return self._drawn("efficiency", "Sample efficiency over all games.")
 
     def _curve(self, cell: Cell) -> Curve:
@@ -135,12 +134,9 @@ class _Figures:
         steps, values = zip(*map(self._comparison.curve, cell.seeds), strict=True)
         return curve_of(np.concatenate(steps), np.concatenate(values), mean)
 
-    def _marked_on(self, games: Sequence[str]) -> dict[str, str]:
+    def _marks_on(self, games: Sequence[str]) -> dict[str, list[str]]:
         cells, marks = self._comparison.cells, self._comparison.marks
-        return {
-            x: marked(x, marks([cells[x, game] for game in games if (x, game) in cells]))
-            for x in self._labels
-        }
+        return {x: marks([cells[x, g] for g in games if (x, g) in cells]) for x in self._labels}
 
     def _panels(
         self,
@@ -148,7 +144,7 @@ class _Figures:
         panels: Panels,
         x: str,
         y: str,
-        legend: dict[str, str],
+        marks: dict[str, list[str]],
         also_svg: bool = True,
     ) -> None:
         n_columns = len(panels) if len(panels) <= 3 else 3 if len(panels) in (5, 6, 9) else 4
@@ -159,9 +155,8 @@ class _Figures:
             draw_panels(figure, panels, n_columns, x, y, int(_CHARACTERS * width / n_columns))
             for axes in figure.axes:
                 axes.locator_params(nbins=4)
-            add_legend(
-                figure, {i: legend[self._labels[i]] for i in shown}, int(_CHARACTERS * width)
-            )
+            names = {i: [self._labels[i], *marks[self._labels[i]]] for i in shown}
+            add_legend(figure, names, int(_CHARACTERS * width))
 
     def _figure(
         self,
@@ -195,7 +190,7 @@ def _draw_intervals(
 
 def _height(names: list[str]) -> float:
     """Of a panel with a row for each, in inches."""
-    return 0.45 + len(names) * (0.04 + 0.11 * max(name.count("\n") + 1 for name in names))
+    return 0.45 + len(names) * 0.15 * max(name.count("\n") + 1 for name in names)
 
 
 def _file_name(game: str) -> str:

@@ -16,7 +16,7 @@ from jaxmarl_port.report.curves import Curve, read_curves
 from jaxmarl_port.report.drawing import MAX_NAMED, add_legend, draw_panels, wrapped
 from jaxmarl_port.report.finding import FoundRun, RunFinder
 from jaxmarl_port.report.losses import read_losses
-from jaxmarl_port.report.marks import lost_mark, marked, play_mark
+from jaxmarl_port.report.marks import lost_mark, play_mark
 from jaxmarl_port.report.naming import name_games
 
 _STATISTIC_NAMES = {"mean": "Mean", "iqm": "Interquartile mean"}
@@ -78,23 +78,23 @@ def plot_curves(
 
 def _legend(
     sources: Mapping[str, list[tuple[int, str]]], runs: Mapping[int, FoundRun]
-) -> list[str]:
-    """A curve goes on with the seeds that are left, so its name says how many are not."""
+) -> list[list[str]]:
+    """A curve goes on with the seeds that are left, so a mark says how many are not."""
     losses = {index: read_losses(run) for index, run in runs.items()}
     plays = {index: is_greedy(run.method, run.options.get("greedy")) for index, run in runs.items()}
     everyones, names = set(plays.values()), []
     for name, own in sources.items():
         n_lost = sum(losses[index].by_setting[setting] for index, setting in own)
         lost = lost_mark(n_lost, sum(losses[index].n_seeds for index, _ in own))
-        names.append(marked(name, [lost, play_mark({plays[index] for index, _ in own}, everyones)]))
+        names.append([name, lost, play_mark({plays[index] for index, _ in own}, everyones)])
     return names
 
 
-def _draw(out: Path, panels: dict, names: list[str], metric: str, x: str, title: str) -> None:
+def _draw(out: Path, panels: dict, names: list[list[str]], metric: str, x: str, title: str) -> None:
     n_columns = min(math.ceil(math.sqrt(len(panels))) + (len(panels) == 3), 4)
     n_rows = math.ceil(len(panels) / n_columns)
     size = (7, 4.2) if len(panels) == 1 else (4.2 * n_columns, 3.2 * n_rows)
-    texts = map(printable, [*names[:MAX_NAMED], *panels, metric, title])
+    texts = map(printable, [*(name for name, *_ in names[:MAX_NAMED]), *panels, metric, title])
     with figure_at(out, size, texts) as figure:
         draw_panels(figure, panels, n_columns, x, metric, 70 if len(panels) == 1 else 40)
         figure.suptitle(wrapped(title, 70), fontsize="medium")

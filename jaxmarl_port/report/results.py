@@ -1,6 +1,7 @@
 """The finished runs' numbers, pooled by label and game. A run that cannot be read is left out."""
 
 import math
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -136,11 +137,11 @@ def _unfinished(
     left_out = []
     for study, read in were_read.items():
         for path, entry in finder.listing_in(study).items():
-            if entry in read or _has_result(path, finder):  # which the user has not asked for
-                continue
             name = f"{entry.label} on {entry.game}"
             if (study, entry.label) not in of_label or (study, entry.game) not in of_game:
-                left_out.append(name)
+                left_out += [] if os.path.lexists(RunFolder(path).summary) else [name]
+                continue
+            if entry in read or _has_result(path, finder):  # which the user has not asked for
                 continue
             notes.append(f"The study's run of {name} has no result, so it counts as lost.")
             for own in of_label[study, entry.label].values():

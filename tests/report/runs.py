@@ -1,12 +1,17 @@
-"""Run folders with made-up numbers, in the form that training writes."""
+"""Run folders with made-up numbers, in the form that training writes, and their reports."""
 
 import json
+import shutil
 from xml.etree import ElementTree
 
 import numpy as np
+import pytest
 
 from jaxmarl_port.report.checks import compare
 from jaxmarl_port.report.results import read_cells
+from tests.processes import run
+
+needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 
 
 def write_run(folder, curves, final=None, *, best=None, every=100, summary=(), lost=(), **options):
@@ -67,6 +72,16 @@ def compared(folder, metric="eval_return", checkpoint=None, better=None):
 
 def texts_of(svg):
     return {"".join(text.itertext()) for text in ElementTree.parse(svg).iterfind(".//{*}text")}
+
+
+def typeset(table, folder):
+    """Returns what pdflatex prints for an article with no package."""
+    shutil.copy(table, folder)
+    paper = r"\documentclass{article}\begin{document}\noindent\input{table}\end{document}"
+    (folder / "paper.tex").write_text(paper)
+    result = run("pdflatex", "-halt-on-error", "-no-shell-escape", "paper", cwd=folder, input="")
+    assert result.returncode == 0, result.stdout
+    return result.stdout
 
 
 def rate(value):

@@ -6,6 +6,7 @@ import io
 import json
 import re
 import shutil
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -15,8 +16,7 @@ from jaxmarl_port.report.marl_eval import as_marl_eval
 from jaxmarl_port.report.score_table import list_rows
 from jaxmarl_port.report.table import format_table
 from jaxmarl_port.storage.listing import Listed, write_listing
-from tests.processes import run
-from tests.report.runs import compared, edit_summary, texts_of, write_run
+from tests.report.runs import compared, edit_summary, needs_latex, texts_of, typeset, write_run
 
 GAME, OTHER = "mpe/simple_spread", "mpe/simple_reference"
 SWEEP = [{"lr": 0.1}, {"lr": 0.2}]
@@ -124,6 +124,15 @@ def test_how_a_method_plays(tmp_path, options, play):
     assert [comparison.marks([x]) for x in comparison.cells.values()] == [[play], ["sampled"]]
 
 
+def test_aggregates_say_who_had_more_steps(tmp_path):
+    for game, every in ((GAME, 100), (OTHER, 200)):
+        write_run(tmp_path / "a" / game, rising(1), env=game, every=every)
+        write_run(tmp_path / "b" / game, rising(2), env=game)
+    comparison = compared(tmp_path)[0]
+    marks = [comparison.marks(comparison.aggregated(label)) for label in "ab"]
+    assert marks == [["more steps"], ["fewer steps"]]
+
+
 def test_marl_evals_cut_to_the_fewest_seeds_keeps_the_lost_ones_share(tmp_path):
     write_run(tmp_path / "a", rising(5, 5, 5, 5), lost=[3])
     write_run(tmp_path / "b", rising(1, 1), method="ippo")
@@ -177,18 +186,16 @@ def test_the_figures_have_them(report, name):
 
 
 def test_the_latex_has_them_outside_its_comments(report):
-    typeset = re.sub(r"(?m)^%.*", "", (report / "table.tex").read_text())
-    assert [typeset.count(f"{mark}}}") for mark in MARKS] == [2] * 3  # for the game and the aggregates
-    assert not re.search(r"(?m)^[^&]*& \$\\mathbf", typeset)
+    shown = re.sub(r"(?m)^%.*", "", (report / "table.tex").read_text())
+    assert [shown.count(f"{mark}}}") for mark in MARKS] == [
+        2
+    ] * 3  # for the game and the aggregates
+    assert not re.search(r"(?m)^[^&]*& \$\\mathbf", shown)
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@needs_latex
 def test_the_marked_table_fits_an_article(report, tmp_path):
-    shutil.copy(report / "table.tex", tmp_path)
-    paper = r"\documentclass{article}\begin{document}\noindent\input{table}\end{document}"
-    (tmp_path / "paper.tex").write_text(paper)
-    result = run("pdflatex", "-halt-on-error", "-no-shell-escape", "paper", cwd=tmp_path, input="")
-    assert (result.returncode, "Overfull" in result.stdout) == (0, False), result.stdout
+    assert "Overfull" not in typeset(report / "table.tex", tmp_path)
 
 
 @pytest.mark.parametrize("has_finished", [True, False])
@@ -198,8 +205,9 @@ def test_a_plots_legend_has_the_lost_seeds_and_the_play(tmp_path, has_finished):
     if not has_finished:
         (a / "summary.json").unlink()
     assert main(["plot", str(a), str(b), "--labels", "A", "B", "--out", f"{tmp_path}/a.svg"]) == 0
-    legend = {"A: lr=0.1 (sampled)", "A: lr=0.2 (1 of 2 seeds lost, sampled)", "B (greedy)"}
-    assert legend <= texts_of(tmp_path / "a.svg")
+    texts = (x.text for x in ElementTree.parse(tmp_path / "a.svg").iterfind(".//{*}text"))
+    legend = "A: lr=0.1 (sampled) A: lr=0.2 (1 of 2 seeds lost, sampled) B (greedy)"
+    assert legend in " ".join(texts)
 
 
 def test_many_agents_leave_the_closing_table_to_the_team(tmp_path):

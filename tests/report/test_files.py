@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-import shutil
 from html.parser import HTMLParser
 
 import numpy as np
@@ -12,8 +11,7 @@ import scipy.stats
 
 from jaxmarl_port.cli import main
 from jaxmarl_port.report.curves import read_curves
-from tests.processes import run
-from tests.report.runs import texts_of, write_run, write_study
+from tests.report.runs import needs_latex, texts_of, typeset, write_run, write_study
 
 GAMES = ["mpe/simple_spread", "smax/3m"]
 LABELS = ["=1+1;@x", r"_<img src=x> $\input{a}$ & 5% #λé~^ 日"]
@@ -70,13 +68,9 @@ def test_figures_are_vectors_as_wide_as_a_column_or_a_page(report):
     assert {*GAMES, *LABELS} <= texts_of(report / "curves.svg")
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@needs_latex
 def test_the_latex_compiles_with_no_package(report, tmp_path):
-    shutil.copy(report / "table.tex", tmp_path)
-    paper = r"\documentclass{article}\begin{document}\input{table}\end{document}"
-    (tmp_path / "paper.tex").write_text(paper)
-    result = run("pdflatex", "-halt-on-error", "-no-shell-escape", "paper", cwd=tmp_path, input="")
-    assert result.returncode == 0, result.stdout
+    typeset(report / "table.tex", tmp_path)
     assert r"\$\textbackslash{}input\{a\}\$ \& 5\%" in (report / "table.tex").read_text()
 
 
