@@ -76,7 +76,7 @@ def main(arguments: list[str]) -> int:
         summary = folder.read_summary()
         print(f"{run.label}\n{format_table(summary)}", flush=True)
         for metric, values in figure.score_further(folder.path).items():
-            print(f"{metric}: {', '.join(f'{value:.3f}' for value in values)}")
+            print(f"{metric}: {', '.join('lost' if x is None else f'{x:.3f}' for x in values)}")
         print()
         has_lost_seeds |= bool(summary["failed"])
     print(f"Wrote {', '.join(map(str, write_figure(name, figure, out)))}")

@@ -31,6 +31,7 @@ from jaxmarl_port.runner.progress import Progress
 from jaxmarl_port.runner.records import Records
 from jaxmarl_port.runner.resume import describe_rate, how_to_resume, require_within_budget
 from jaxmarl_port.runner.saver import Saver, Write
+from jaxmarl_port.runner.score_facts import score_facts
 from jaxmarl_port.runner.second_interrupt import Abandoned
 from jaxmarl_port.runner.seeds import Stream
 from jaxmarl_port.runner.signals import Interrupted, StoppedError, StopRequest
@@ -69,6 +70,7 @@ class TrainingLoop:
         self._config, self._folder = config, folder
         self._progress, self._processes = progress, processes
         self._trials = list_trials(config)
+        self._score_facts = score_facts(config)  # now, as it may refuse them
         self._on_row = on_row if processes.is_first else None
         self._records = Records(config, folder, identity, processes)
         self._resumed = self._records.load_checkpoint()
@@ -244,6 +246,7 @@ class TrainingLoop:
             "train_s": round(self._train_s, 3),
             "episodes": config.final_episodes,
             "return_convention": config.return_convention,
+            **self._score_facts,
             **scores_as_json(scores, config, self._failed),
             **({"best": self._score_best()} if self._keeper.best else {}),
         }

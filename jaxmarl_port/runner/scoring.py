@@ -14,6 +14,7 @@ from jaxmarl_port.runner.devices import Layout, find_devices
 from jaxmarl_port.runner.evaluator import Evaluator, Score, scores_as_json, trials_as_json
 from jaxmarl_port.runner.host.evaluator import HostEvaluator
 from jaxmarl_port.runner.host.threads import SeedThreads
+from jaxmarl_port.runner.score_facts import score_facts
 from jaxmarl_port.runner.seeds import Stream
 from jaxmarl_port.runner.transfer import place
 from jaxmarl_port.storage.stored import StoredRun
@@ -46,6 +47,7 @@ def run_evaluation(
         **({"best_updates": arrays["update"].tolist()} if "eval_return" in arrays else {}),
         "episodes": counts[0],
         "return_convention": run.config.return_convention,
+        **score_facts(run.config),
         **scores_as_json(scores, run.config, run.failed),
     }
 
