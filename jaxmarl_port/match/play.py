@@ -20,6 +20,7 @@ from jaxmarl_port.match.players import Player
 from jaxmarl_port.runner.compilation import enable_compilation_cache, mending_cache
 from jaxmarl_port.runner.machine import count_cores
 from jaxmarl_port.runner.seeds import Stream, stream_key
+from jaxmarl_port.storage.identify import Identifier
 
 _EPISODES_AT_ONCE = 1024
 
@@ -81,4 +82,5 @@ def _program_of(config: Config) -> tuple[type, str]:
     known, common = describe(type(config)), describe(Config)
     options = config.as_json().items()
     own = {k: v for k, v in options if k not in common and not known[k].may_change_on_resume}
-    return type(config), json.dumps(own)
+    # Two objects of one class have one name.
+    return type(config), json.dumps([own, Identifier().code(config)])

@@ -92,6 +92,7 @@ def read_cells(roots: Sequence[Path], notes: list[str]) -> list[Cell]:
 
     parts: list[tuple[FoundRun, Cell]] = []
     for run, result, label, game in ((runs[i], results[i], labels[i], games[i]) for i in order):
+        notes += [f"In {label} on {game}, {change}." for change in run.identity.changes]
         is_as_listed = run.listed and run.listed.label == label
         family = printable(run.listed.family if run.listed and is_as_listed else label)
         for setting, lost in result.lost.items():
@@ -166,7 +167,7 @@ def read_finished(run: FoundRun) -> Finished:
         raise InputError(f"{run.path} has not finished. Resume it.")
     summary, columns = folder.read_summary(), read_columns(run.path, with_times=False)
     try:
-        if summary["seeds"] != [run.options["seed"] + n for n in range(run.options["seeds"])]:
+        if summary["seeds"] != list(run.identity.seeds):
             raise ValueError
         seeds, lost = _read_seeds(summary, columns)
         steps, episodes = int(summary["env_steps"]), int(summary["episodes"])
@@ -196,7 +197,8 @@ def _read_seeds(
     trials = [Trial(n, s) for s in summary.get("settings", [None]) for n in summary["seeds"]]
     failed = {Trial(each["seed"], each.get("setting")) for each in summary["failed"]}
     names = list(part_agents(summary["final"])[0])
-    kept = trained_best(summary)
+    # The best of a part of a run cannot stand beside the best of whole ones.
+    kept = None if "since" in summary.get("best", ()) else trained_best(summary)
     rows_of: dict[Trial, list[int]] = {}
     order = np.argsort(columns["update"], kind="stable")
     settings = columns["setting"][order].tolist() if "setting" in columns else [None] * len(order)

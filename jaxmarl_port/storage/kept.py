@@ -1,5 +1,6 @@
 """kept/: the weights that --keep asks for, as checkpoints without the rest of the state."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +72,7 @@ def load_chosen(folder: RunFolder, choice: Choice) -> Checkpoint:
             except DamagedCheckpointError:
                 raise InputError(f"{path} is damaged. Restore it, or choose another.") from None
             folder.require_own(checkpoint, path)
-            return checkpoint
+            return _trained_only(checkpoint, folder) if choice == "best" else checkpoint
     if choice == "best":
         raise InputError(
             f"{folder.path} has not kept its best weights. Train with --keep best, or choose last."
@@ -82,6 +83,18 @@ def load_chosen(folder: RunFolder, choice: Choice) -> Checkpoint:
         f"{folder.path} has no weights of update {choice}. Choose from: {', '.join(shown)}. "
         "To have more, train with --keep N."
     )
+
+
+def _trained_only(best: Checkpoint, folder: RunFolder) -> Checkpoint:
+    """Earlier releases let the weights of update 0 be a seed's best. It gets its last instead."""
+    untrained = best.arrays["update"] == 0
+    if best.identity is not None or not untrained.any():
+        return best
+    last, arrays = load_chosen(folder, "last").arrays, dict(best.arrays)
+    for name in arrays.keys() & last.keys():
+        arrays[name] = arrays[name].copy()
+        arrays[name][untrained] = last[name][untrained]
+    return replace(best, arrays=arrays)
 
 
 def _name_of(choice: Choice) -> str:

@@ -18,9 +18,7 @@ def playing_with(run: StoredRun, greedy: bool | None, env_options: str | None) -
     if greedy is not None and "greedy" in known:
         changes["greedy"] = greedy
     elif greedy is False:
-        raise InputError(
-            f"A {config.method} run always takes its best action. Leave out --no-greedy."
-        )
+        raise InputError(f"A {config.method} run has only one way to play. Leave out --no-greedy.")
     # A method for few games may have their options as its own.
     own = [
         name for name, spec in known.items() if spec.group == ENVIRONMENT and not spec.names_code

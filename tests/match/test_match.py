@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import jax
@@ -14,6 +15,7 @@ from jaxmarl_envs.matrix import MatrixGame
 from jaxmarl_port import SHIPPED_POLICY, DialConfig, MappoConfig, evaluate, load_policy, train
 from jaxmarl_port.cli import main
 from jaxmarl_port.match.output import format_match
+from jaxmarl_port.storage.checkpoint import read_checkpoint, write_checkpoint
 from jaxmarl_port.storage.metrics import read_agents
 from tests.report.runs import edit_summary, texts_of
 
@@ -105,6 +107,8 @@ def test_lost_seeds_and_sampled_play_show_in_the_table_and_the_picture(run, caps
     other = shutil.copytree(run.folder, tmp_path / "other")
     config = json.loads((other / "config.json").read_text())
     (other / "config.json").write_text(json.dumps(config | {"greedy": False}))
+    for path in other.rglob("*.safetensors"):  # which would disown that config
+        write_checkpoint(path, replace(read_checkpoint(path), identity=None))
     edit_summary(other, lambda summary: summary["failed"].append({"seed": 3, "update": 1}))
     picture = tmp_path / "table.svg"
     table = match(capsys, run.folder, other, "--episodes", 2, "--seed", 0, "--out", picture)

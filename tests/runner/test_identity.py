@@ -13,6 +13,7 @@ from jaxmarl_port.core.learner import Split
 from jaxmarl_port.runner.origin import origin_of
 from jaxmarl_port.runner.resume import describe_rate, reconcile, require_learning
 from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.storage.kept import load_chosen
 from jaxmarl_port.storage.stored import StoredRun
 from tests.lab import GAME, METHOD, NETWORK, write_code
 from tests.processes import ROOT, contents
@@ -138,6 +139,8 @@ def test_an_earlier_releases_study_is_not_called_changed_unless_it_is(capsys, mo
     assert "finished" in capsys.readouterr().out
     run = StoredRun.open(next(Path("out/mappo").iterdir()), **names)
     assert run.params(run.config.make_reader())
+    assert read(run.folder.summary)["best"]["updates"] == [0]
+    assert load_chosen(run.folder, "best").arrays["update"].tolist() == [2]
 
     code = Path("released_code.py")
     code.write_text(code.read_text().replace("nn.tanh", "nn.softplus"))

@@ -112,7 +112,7 @@ def test_keep_as_people_write_it(given, text):
         ),
         ("eval RUN --checkpoint bets", "--checkpoint must be best, last or a number"),
         ("eval RUN --checkpoint 2 --checkpoint 4", "not '2,4'"),
-        ("eval RUN --no-greedy", "always takes its best action"),
+        ("eval RUN --no-greedy", "has only one way to play"),
         ("eval RUN --env-options a=1", "no use for --env-options"),
         ("resume RUN --lr 0.2", "--lr cannot change on a resume"),
         ("resume RUN --update 50", "Did you mean --updates?"),
