@@ -11,6 +11,7 @@ from jaxmarl_port.cli.train import train_and_print
 from jaxmarl_port.core.methods import config_class
 from jaxmarl_port.core.options import changed, describe, flag
 from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.storage.identity import SCHEDULE
 from jaxmarl_port.storage.reopening import Reopening
 
 logger = logging.getLogger(__name__)
@@ -38,7 +39,8 @@ def main(arguments: list[str]) -> int:
     parser.add_options(type(stored))
     flags, options = parser.read(others), describe(type(stored))
     for name in flags:
-        if not options[name].may_change_on_resume or name in ("preset", "out", "resume"):
+        may_change = options[name].may_change_on_resume or name == SCHEDULE  # which may stretch
+        if not may_change or name in ("preset", "out", "resume"):
             raise InputError(
                 f"{flag(name)} cannot change on a resume. For a new run with these weights, "
                 f"train with --init-from {shlex.quote(str(folder.path))}"
@@ -47,5 +49,5 @@ def main(arguments: list[str]) -> int:
         logger.warning("This run was logged to Weights & Biases. For more of that, add --wandb.")
     # This may be another machine than the one that it began on. Code that has changed got this far
     # only if its name was repeated.
-    left_open = {"n_devices": None, "schedule_updates": None, "accept_changes": bool(typed)}
+    left_open = {"n_devices": None, SCHEDULE: None, "accept_changes": bool(typed)}
     return train_and_print(changed(stored, **left_open | flags, out=folder.path, resume=True))

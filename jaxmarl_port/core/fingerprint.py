@@ -7,7 +7,6 @@ source counts by its bytecode and its values, as does whatever is no longer as i
 import ast
 import contextlib
 import dataclasses
-import dis
 import functools
 import hashlib
 import inspect
@@ -15,26 +14,37 @@ import re
 import sys
 import textwrap
 from collections.abc import Iterator, Mapping
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxmarl_port.core.sources import Reach, Reference, Source, Statement, outline
+from jaxmarl_port.core.bytecode import (
+    closure_of,
+    definition_of,
+    functions_in,
+    globals_of,
+    imports_of,
+    instructions,
+    is_from,
+    unwrapped,
+)
+from jaxmarl_port.core.reach import OwnFiles, Reach
+from jaxmarl_port.core.sources import Reference, Source, Statement, outline
 
-_LIBRARIES = {"flax", "gymnasium", "jax", "jaxlib", "numpy", "optax", *sys.stdlib_module_names}
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
+_ARRAYS = (np.ndarray, np.generic, jax.Array)
+_ADDED_BY_FLAX = ("parent", "name")  # to a module's fields
 _WHOLE = "2:"  # how a fingerprint begins, to tell it from a narrow one
 
 
 def fingerprint(*roots: Any) -> str:
     """The package of a root is the user's even if it is installed."""
-    packages = {_module_of(root).partition(".")[0] for root in roots} - (_LIBRARIES - {"__main__"})
-    walk = _Walk(packages)
-    values = [walk.describe(root) for root in roots]
-    walk.reach.follow_changes()
-    return _WHOLE + digest(repr([values, *walk.describe_files()]).encode())
+    modules = {getattr(root, "__module__", None) or "" for root in roots}
+    walk = _Walk(OwnFiles({module.partition(".")[0] for module in modules}))
+    values = walk.describe(roots)
+    return _WHOLE + digest(repr([values, walk.describe_files(modules)]).encode())
 
 
 def digest(content: bytes) -> str:
@@ -59,28 +69,29 @@ def narrow_fingerprint(code: Any) -> str:
         with contextlib.suppress(OSError, SyntaxError):  # generated, or part of a longer line
             parts.append(ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(function)))))
     if dataclasses.is_dataclass(code) and not hasattr(code, "method"):  # a config's are stored
-        parts += [re.sub(r"<.*?>+", "", repr(getattr(code, x, None))) for x in _fields_of(code)]
+        fields = (x.name for x in dataclasses.fields(code) if x.name not in _ADDED_BY_FLAX)
+        parts += [re.sub(r"<.*?>+", "", repr(getattr(code, x, None))) for x in fields]
     return digest("\n".join(parts).encode())
 
 
 class _Walk:
-    def __init__(self, packages: set[str]) -> None:
-        self.reach = Reach(packages, {})
-        self._open: list[Any] = []  # so that a cycle ends
+    def __init__(self, files: OwnFiles) -> None:
+        self._files, self._reach = files, Reach(files)
+        self._met: dict[int, tuple[int, Any]] = {}  # by id, with the object so that it stays
 
     def describe(self, value: Any) -> Any:
-        """As plain values. What it reaches in files is left in `reach`."""
+        """As plain values. What it reaches in files is left for `describe_files`."""
         if isinstance(value, _PLAIN):
             return repr(value)
-        if any(value is each for each in self._open):
-            return "itself"
-        self._open.append(value)
-        try:
+        if type(value) in (tuple, frozenset):  # of which Python may share equal ones
             return self._describe(value)
-        finally:
-            self._open.pop()
+        if id(value) in self._met:
+            return self._met[id(value)][0]
+        self._met[id(value)] = len(self._met), value
+        return self._describe(value)
 
     def _describe(self, value: Any) -> Any:
+        kind = type(value)
         if isinstance(value, ModuleType):
             return self._follow(value.__name__)
         if isinstance(value, type):
@@ -93,192 +104,137 @@ class _Walk:
             return self._describe_function(value)
         if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
             value = jax.random.key_data(value)
-        if isinstance(value, np.ndarray | np.generic | jax.Array) and value.dtype != object:
+        if isinstance(value, _ARRAYS) and value.dtype != object:
             return str(value.dtype), value.shape, digest(np.asarray(value).tobytes())
-        if isinstance(value, Mapping):
-            return [self.describe(pair) for pair in value.items()]
-        if isinstance(value, list | tuple):
-            return [self.describe(each) for each in value]
         if isinstance(value, set | frozenset):
-            return sorted(repr(self.describe(each)) for each in value)
+            return [self.describe(each) for each in sorted(value, key=_shown)]
+        if isinstance(value, Mapping | list | tuple):
+            parts = value.items() if isinstance(value, Mapping) else value
+            return self.describe(kind), [self.describe(each) for each in parts]
         if dataclasses.is_dataclass(value):
-            fields = [getattr(value, name, None) for name in _fields_of(value)]
-            return self.describe((type(value), fields))
-        if self._is_own(type(value).__module__):
-            return self.describe((type(value), getattr(value, "__dict__", None)))
-        inner = _unwrapped(value)
+            skipped = _ADDED_BY_FLAX if hasattr(value, "scope") else ()
+            fields = (x.name for x in dataclasses.fields(value) if x.name not in skipped)
+            return self.describe((kind, *(getattr(value, name, None) for name in fields)))
+        if self._is_own(kind.__module__):
+            return self.describe((kind, object.__getstate__(value)))
+        inner = unwrapped(value)
         return _shown(value) if inner is None else self.describe(inner)
 
     def _describe_class(self, cls: type) -> Any:
-        if not self._is_own(cls.__module__) or self._is_in_file(cls):
-            return self._follow(cls.__module__, *cls.__qualname__.split("."))
+        if self._is_in_file(cls):
+            return self._follow(cls.__module__, cls.__qualname__)
+        if not self._is_own(cls.__module__):  # a library's, which `nn.remat` may derive from theirs
+            own = [base for base in cls.__mro__ if self._is_own(base.__module__)]
+            return cls.__qualname__, self.describe(tuple(own))
         members = {
             name: value
             for name, value in vars(cls).items()
-            if _functions_in(value, cls.__module__) or not _is_generated(name, value)
+            if functions_in(value, cls.__module__) or not name.startswith(("__", "_abc_"))
         }
-        return self.describe((cls.__bases__, members))
+        fields = getattr(cls, "__dataclass_fields__", {}).values()
+        return self.describe((cls.__bases__, members, [x.default_factory for x in fields]))
 
     def _describe_function(self, function: FunctionType) -> Any:
-        module = function.__globals__.get("__name__", "")
+        module, code = function.__globals__.get("__name__", ""), function.__code__
         if self._is_in_file(function):
-            return self._follow(function.__module__, *function.__qualname__.split("."))
-        held = _closure_of(function)
+            return self._follow(function.__module__, function.__qualname__)
+        held = closure_of(function)
         if not self._is_own(module):  # a library's, which may wrap the user's or hold a gain
-            plain = {name: x for name, x in held.items() if isinstance(x, _PLAIN)}
-            return self.describe(_unwrapped(function) or (function.__qualname__, plain))
-        names = dict.fromkeys(_globals_of(function.__code__))
-        source, own = self.reach.source_of(module), function.__code__
-        node = source and _definition_of(own, source)
-        if source is not None:
-            self.reach.follow(Reference(module, (name,)) for name in names)
-        else:
-            held = {**held, **{x: function.__globals__.get(x) for x in names}}
+            kinds = (*_PLAIN, *_ARRAYS, tuple, type, FunctionType)
+            kept = {name: x for name, x in held.items() if isinstance(x, kinds)}
+            return self.describe(unwrapped(function) or (function.__qualname__, kept))
+        source = self._files.source_of(module)
+        self._reach.follow(imports_of(code, source.package if source else ""))
+        for name, *attributes in globals_of(code):
+            value = function.__globals__.get(name)
+            if source is not None:
+                self._follow(module, name, *attributes)
+            elif isinstance(value, ModuleType):
+                held[name] = value.__name__
+                self._follow(value.__name__, *attributes)
+            else:
+                held[name] = value
+        node = source and definition_of(code, source)
         defaults = function.__defaults__, function.__kwdefaults__
-        return outline(node) if node else _bytecode(own), self.describe((defaults, held))
+        return outline(node) if node else instructions(code), self.describe((defaults, held))
 
     def _follow(self, module: str, *path: str) -> str:
         """A script has another name when it is imported, so a module's is left out."""
-        self.reach.follow([Reference(module, path)])
+        self._reach.follow([Reference(module, path)])
         return ".".join(path)
 
     def _is_own(self, module: str) -> bool:
-        return module == "__main__" or self.reach.source_of(module) is not None
+        return module == "__main__" or self._files.source_of(module) is not None
 
     def _is_in_file(self, definition: Any) -> bool:
         """Whether a top-level statement of a user's file gave it its name."""
         module = definition.__module__ or ""
-        held = vars(sys.modules[module]) if module in sys.modules else {}
-        is_named = held.get(definition.__qualname__) is definition
-        return is_named and self.reach.source_of(module) is not None
+        is_named = _names_in(module).get(definition.__qualname__) is definition
+        return is_named and self._files.source_of(module) is not None
 
-    def describe_files(self) -> Iterator[Any]:
+    def describe_files(self, roots: set[str]) -> Any:
         """In any order of imports and definitions, as that is layout."""
-        yield sorted(self.reach.aliases)
-        by_file: dict[Source, list[Statement]] = {}
-        for statement, source in self.reach.statements.items():
-            by_file.setdefault(source, []).append(statement)
-        yield sorted(repr(_describe_file(*pair)) for pair in by_file.items())
+
+        def place(pair: tuple[Statement, Source]) -> tuple[str, int]:
+            return getattr(pair[0].node, "name", ""), pair[0].node.lineno
+
+        self._reach.follow_alterations()
+        patches = sorted(map(repr, self._patches(roots)))
+        by_file: dict[Source, list[Any]] = {}
+        for statement, source in sorted(self._reach.statements.items(), key=place):
+            by_file.setdefault(source, []).append(outline(statement.node))
+        return sorted(self._reach.aliases), sorted(map(repr, by_file.values())), patches
+
+    def _patches(self, roots: set[str]) -> Iterator[Any]:
+        """Where the process is not as the files say: after an edit, or by a script's doing."""
+
+        def described(value: Any) -> Any:
+            self._met = {}  # so that the order does not matter
+            return self.describe(value)
+
+        variables = self._reach.variables
+        for statement, source in list(self._reach.statements.items()):
+            live = _names_in(source.module)
+            for name in statement.binds & live.keys():
+                if (source.module, name) not in variables:
+                    yield from ((name, described(x)) for x in _unlike(statement.node, live[name]))
+                for function in functions_in(live[name], source.module):
+                    if not is_from(function.__code__, source):
+                        yield name, instructions(function.__code__)
+        # A number that is read from an object, as from parsed flags. A module that is imported
+        # late has its values only sometimes.
+        loaded = self._files.run_by_importing(roots)
+        for module, path in list(self._reach.references):
+            holder = _names_in(module).get(path[0]) if module in loaded and path[1:] else None
+            is_object = holder is not None and not isinstance(holder, type | ModuleType)
+            if is_object and (module, path[0]) not in variables:
+                value = inspect.getattr_static(holder, path[1], None)
+                yield from [(path[:2], value)] * isinstance(value, int | float)
 
 
-def _describe_file(source: Source, reached: list[Statement]) -> list[Any]:
-    def place(statement: Statement) -> tuple[str, int]:
-        return getattr(statement.node, "name", ""), statement.node.lineno
-
-    live = vars(sys.modules[source.module]) if source.module in sys.modules else {}
-    return [
-        (outline(statement.node), list(_departures(statement, source, live)))
-        for statement in sorted(reached, key=place)
-    ]
-
-
-def _departures(statement: Statement, source: Source, live: Mapping[str, Any]) -> Iterator[str]:
-    """Where the process differs from the file, which was edited since or has been patched."""
-    for name in sorted(statement.binds & live.keys()):
-        for function in _functions_in(live[name], source.module):
-            own = function.__code__
-            if own.co_filename == source.path and _bytecode(own) not in _compiled(source):
-                yield _bytecode(own)
-        if name not in source.variables and _is_patched(statement.node, live[name]):
-            yield _shown(live[name])
-
-
-def _is_patched(node: ast.stmt, value: Any) -> bool:
-    """Whether it sets a constant, which has another `value`. What starts empty is to be filled."""
+def _unlike(node: ast.stmt, value: Any) -> Iterator[Any]:
+    """`value`, or its attributes, if a literal or a plain `def` in `node` gave something else."""
     match node:
         case ast.Assign([ast.Name()], literal) | ast.AnnAssign(ast.Name(), _, literal) if literal:
             with contextlib.suppress(ValueError, TypeError):  # it is no literal
                 written = ast.literal_eval(literal)
-                is_constant = not isinstance(written, list | set) and written not in ({}, None)
-                return is_constant and repr(written) != repr(value)
-    return False
+                if written in ([], {}):  # a cache, unless it has been given code
+                    members = value.values() if isinstance(value, dict) else value
+                    yield from [value] * any(map(callable, members))
+                elif written is not None and written != value:
+                    yield value
+        case ast.FunctionDef(name=name, decorator_list=[]) if inspect.isfunction(value):
+            yield from [value] * (value.__name__ != name)
+        case ast.ClassDef(body=body) if isinstance(value, type):
+            for field in (x for x in body if isinstance(x, ast.Assign | ast.AnnAssign)):
+                name = ast.unparse(field).partition("=")[0].partition(":")[0].strip()
+                if name in vars(value) and isinstance(vars(value)[name], _PLAIN):
+                    yield from ((name, x) for x in _unlike(field, vars(value)[name]))
+
+
+def _names_in(module: str) -> Mapping[str, Any]:
+    return vars(sys.modules[module]) if module in sys.modules else {}
 
 
 def _shown(value: Any) -> str:
     return re.sub(r" at 0x\w+", "", repr(value))
-
-
-def _functions_in(value: Any, module: str) -> list[FunctionType]:
-    """Itself, or a class's methods, without their wrappers and those that were generated."""
-    is_class = isinstance(value, type) and value.__module__ == module
-    functions = []
-    for member in vars(value).values() if is_class else [value]:
-        while inner := _unwrapped(member):
-            member = inner
-        if inspect.isfunction(member) and member.__code__.co_filename != "<string>":
-            functions += [member] * (member.__globals__.get("__name__") == module)
-    return functions
-
-
-def _is_generated(name: str, member: Any) -> bool:
-    """By Python, dataclasses or Flax, which put their own things in a user's class."""
-    return name.startswith("__") or (name.startswith("_") and not isinstance(member, _PLAIN))
-
-
-def _unwrapped(value: Any) -> Any:
-    """What a decorator, a property or Flax's wrapper of one holds, if it is such."""
-    if isinstance(value, property | staticmethod | classmethod):
-        return value.fget if isinstance(value, property) else value.__func__
-    held = {} if isinstance(value, type) else getattr(value, "__dict__", {})
-    return next((held[x] for x in ("__wrapped__", "wrapped", "func") if x in held), None)
-
-
-def _definition_of(code: CodeType, source: Source) -> ast.AST | None:
-    """None if the file no longer has it, or its line has several."""
-    found = [
-        node
-        for node in ast.walk(source.tree)
-        if isinstance(node, ast.FunctionDef | ast.Lambda)
-        and min(x.lineno for x in (node, *getattr(node, "decorator_list", ())))
-        == code.co_firstlineno
-    ]
-    return found[0] if len(found) == 1 and _bytecode(code) in _compiled(source) else None
-
-
-@functools.lru_cache(maxsize=256)
-def _compiled(source: Source) -> set[str]:
-    return set(
-        map(_bytecode, _nested(compile(source.text, source.path, "exec", dont_inherit=True)))
-    )
-
-
-def _bytecode(code: CodeType) -> str:
-    """Without its lines' numbers."""
-
-    def plain(constant: Any) -> Any:
-        if isinstance(constant, frozenset):  # whose order differs between processes
-            return sorted(map(repr, constant))
-        return _bytecode(constant) if isinstance(constant, CodeType) else constant
-
-    return digest(repr((code.co_code, code.co_names, [*map(plain, code.co_consts)])).encode())
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
-
-
-def _closure_of(function: FunctionType) -> dict[str, Any]:
-    held = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # it is not yet assigned
-            held[name] = cell.cell_contents
-    return held
-
-
-def _globals_of(code: CodeType) -> Iterator[str]:
-    for each in _nested(code):
-        for instruction in dis.get_instructions(each):
-            if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-                yield instruction.argval
-
-
-def _fields_of(value: Any) -> list[str]:
-    """Flax adds the two that are left out."""
-    return [x.name for x in dataclasses.fields(value) if x.name not in ("parent", "name")]
-
-
-def _module_of(value: Any) -> str:
-    return getattr(value, "__module__", None) or ""

@@ -1,5 +1,6 @@
 """A user's own network, loss or method, under the name `module:name` that a run can store."""
 
+import itertools
 import re
 import sys
 from collections import defaultdict
@@ -13,6 +14,7 @@ from jaxmarl_envs.registry import import_users_object
 Code = str | Callable[..., Any]  # an object, or its name
 
 _NAMED: dict[str, list[Any]] = defaultdict(list)  # the objects of this process, oldest first
+_IMPORTED: dict[str, Any] = {}  # by the name that they were last loaded by
 _IMPORTING: list[str] = []
 
 
@@ -29,7 +31,9 @@ def name_of(code: Code) -> str:
         if vars(module).get(name) is code
         and not re.fullmatch(r"_+\d*", name)  # a notebook's output
     )
-    name = next(found, f"{definition.__module__}:<{definition.__name__.strip('<>')}>")
+    imported = (name for name, each in _IMPORTED.items() if each is code)  # as `nn.remat(Net)` is
+    unheld = f"{definition.__module__}:<{definition.__name__.strip('<>')}>"
+    name = next(itertools.chain(found, imported), unheld)
     _NAMED[name] = [*(known for known in _NAMED[name] if known is not code), code]
     return name
 
@@ -51,18 +55,18 @@ def load_code(code: Code) -> Any:
     """Only for a name that the user has typed or trusts."""
     if not isinstance(code, str):
         return code
-    if known := known_as(code):
-        return known[0]
-    if not is_importable(code):
+    known = known_as(code)
+    if not (known or is_importable(code)):
         raise InputError(
             f"{code} was defined in a notebook or inside a function, so it cannot be imported. "
             "Define it again, and pass it to load_policy or evaluate in Python."
         )
     _IMPORTING.append(code)
     try:
-        return import_users_object(code)
+        _IMPORTED[code] = known[0] if known else import_users_object(code)
     finally:
         _IMPORTING.pop()
+    return _IMPORTED[code]
 
 
 def refuse_while_importing() -> None:

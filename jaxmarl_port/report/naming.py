@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxmarl_port.report.finding import FoundRun
-from jaxmarl_port.storage.identity import SCHEDULE, TASK_INPUTS, TASK_OPTIONS
+from jaxmarl_port.storage.identity import NARROW, SCHEDULE, TASK_INPUTS, TASK_OPTIONS
 
 _TELL_MOST = ("preset", "algo", "method_class")
 _TELL_LEAST = (SCHEDULE, "changes")  # as they mostly follow from others
@@ -87,7 +87,14 @@ def _own_parts(run: FoundRun) -> dict[str, Any]:
 
 def _telling(runs: Sequence[Mapping[str, Any]]) -> list[str]:
     """Few parts that tell these runs apart. That an older run lacks one tells nothing."""
-    names = dict.fromkeys(name for parts in runs for name in parts)
+    # A narrow fingerprint is needed only beside a run that has no other.
+    needed = (
+        x
+        for parts in runs
+        for x in parts
+        if not x.endswith(NARROW) or x.removesuffix(NARROW) not in parts
+    )
+    names = dict.fromkeys(needed)
     chosen: list[str] = []
     values = [""] * len(runs)
     for name in sorted(names, key=lambda name: (name not in _TELL_MOST, name in _TELL_LEAST)):

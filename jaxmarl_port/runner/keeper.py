@@ -1,7 +1,6 @@
 """--keep: the weights of every Nth update, and those with which each seed evaluated best."""
 
 import logging
-import zlib
 from collections.abc import Callable
 
 import numpy as np
@@ -12,7 +11,7 @@ from jaxmarl_port.core.keep import Keep
 from jaxmarl_port.core.options import MAX_COUNT
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import Identity
-from jaxmarl_port.storage.kept import is_learned, path_of_kept, save_kept
+from jaxmarl_port.storage.kept import checksums, path_of_kept, save_kept
 from jaxmarl_port.storage.trees import NamedArrays
 
 logger = logging.getLogger(__name__)
@@ -58,7 +57,7 @@ class Keeper:
         now = weights()
         count = len(now["update"])
         self.best = now | {_RETURN: np.full(count, -np.inf), _SINCE: np.full(count, update, "i4")}
-        self.best[_UNTRAINED] = _checksums(now) if update == 0 else np.zeros(count, np.uint32)
+        self.best[_UNTRAINED] = checksums(now) if update == 0 else np.zeros(count, np.uint32)
         if self._writes and (earlier := path_of_kept(self._folder, "best")).exists():
             logger.warning("%s is kept as %s.", earlier, set_aside(earlier).name)
 
@@ -92,7 +91,7 @@ class Keeper:
             return
         now = weights()
         if has_none.any():  # a warm-up's evaluations are still of the first weights
-            is_better &= _checksums(now) != self.best[_UNTRAINED]
+            is_better &= checksums(now) != self.best[_UNTRAINED]
         now[_RETURN], takes = np.where(is_better, returns, -np.inf), is_better | has_none
         self.best = self.best | {
             name: np.where(takes.reshape(-1, *[1] * (x.ndim - 1)), x, self.best[name])
@@ -103,11 +102,3 @@ class Keeper:
         """`best` is this keeper's, as it was at `update`."""
         if best and self._writes and best["update"].any():
             save_kept(self._folder, update, best, self._identity, is_best=True)
-
-
-def _checksums(weights: NamedArrays) -> np.ndarray:
-    """[trials]"""
-    sums = [0] * len(weights["update"])
-    for name in sorted(name for name, array in weights.items() if is_learned(name, array)):
-        sums = [zlib.crc32(x.tobytes(), crc) for x, crc in zip(weights[name], sums, strict=True)]
-    return np.array(sums, np.uint32)

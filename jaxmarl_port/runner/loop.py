@@ -35,6 +35,7 @@ from jaxmarl_port.runner.score_facts import score_facts
 from jaxmarl_port.runner.second_interrupt import Abandoned
 from jaxmarl_port.runner.seeds import Stream
 from jaxmarl_port.runner.signals import Interrupted, StoppedError, StopRequest
+from jaxmarl_port.runner.stall import StallWatch
 from jaxmarl_port.runner.swept import evaluation_of, settings_of
 from jaxmarl_port.runner.trainer import Trainer
 from jaxmarl_port.runner.transfer import announce
@@ -186,9 +187,10 @@ class TrainingLoop:
         total, every = self._config.total_updates, self._config.eval_every
         chunk, call_seconds = 1, max(self._processes.all_gather(self._trainer.time_a_call()))
         chunk_seconds = min(max(_CHUNK_SECONDS, 10 * call_seconds), _LONGEST_CHUNK_SECONDS)
-        first_update = self._update + 1
+        first_update, watch = self._update + 1, StallWatch(self._config)
         self._progress.start(self._update, total)
         self._keeper.keep_if_due(self._update, self._trainer.weights)
+        watch.look(self._update, self._trainer.weights)
         if self._update == 0:
             self._records.write_initial(self._evaluate({}))
         self._write_rows_if_due()  # the last stretch may have stopped while evaluating
@@ -211,6 +213,7 @@ class TrainingLoop:
             self._train_s += elapsed
             self._report_failures()
             self._keeper.keep_if_due(self._update, self._trainer.weights)
+            watch.look(self._update, self._trainer.weights)
             if until == first_update:  # so that trouble in saving shows early, and before any row
                 self._save()
             self._write_rows_if_due()

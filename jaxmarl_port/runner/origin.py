@@ -117,10 +117,10 @@ def _require_same_function(config: Config, source: Identity, folder: RunFolder) 
     names = {x for x, spec in known.items() if spec.group in _NETWORKS} - _LEAVE_THE_FUNCTION
     ours = Identifier().of(config, with_start=False)
     ours = replace(ours, options={k: x for k, x in ours.options.items() if k in names})
+    is_one_class = ours.parts["method_class"] == source.parts.get("method_class")
+    roles = [] if config.accept_changes else ["network", *["method"] * is_one_class]
     if unlike := [
-        str(each)
-        for each in ours.differences(source)
-        if each.part in names or (each.role == "network" and not config.accept_changes)
+        str(each) for each in ours.differences(source) if each.part in names or each.role in roles
     ]:
         raise InputError(
             f"The weights of {folder.path} would compute something else here: {'; '.join(unlike)}. "

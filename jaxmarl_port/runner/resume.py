@@ -10,7 +10,7 @@ from jaxmarl_port.core.methods import is_own
 from jaxmarl_port.core.options import changed, relative_of, with_given
 from jaxmarl_port.core.user_code import name_of
 from jaxmarl_port.storage.folder import RunFolder
-from jaxmarl_port.storage.identify import deciding_options
+from jaxmarl_port.storage.identify import Identifier, deciding_options
 from jaxmarl_port.storage.identity import SCHEDULE, Change, Difference, Identity, NamedCode
 from jaxmarl_port.storage.trust import code_named_in
 
@@ -40,7 +40,9 @@ def reconcile(config: Config, folder: RunFolder) -> Config:
         stored = changed(stored, schedule_updates=config.schedule_updates)
 
     asked, total = config.schedule_updates, config.total_updates
-    if asked in (None, total) and _stalls(stored, total) and folder.finished_at() != total:
+    may_stall = asked == total > stored.horizon and stored.learning_rate(0) is None
+    stalls = asked in (None, total) and _stalls(stored, total)
+    if (stalls or may_stall) and folder.finished_at() != total:
         stored, asked = changed(stored, schedule_updates=total), total
     # A preset may follow the schedule that the run began with.
     first = next(
@@ -51,8 +53,8 @@ def reconcile(config: Config, folder: RunFolder) -> Config:
         _with_open_options(reading, stored, asked)
         for reading in with_given(config, schedule_updates=first).readings(identity.options)
     ]
-    nearest = min(readings, key=lambda reading: len(_differences(reading, stored)))
-    if differences := _differences(nearest, stored):
+    nearest = min(readings, key=lambda reading: len(_differences(reading, stored, identity)))
+    if differences := _differences(nearest, stored, identity):
         raise _refusal(folder, differences)
     return nearest
 
@@ -148,9 +150,11 @@ def _with_open_options(config: Config, stored: Config, schedule: int | None) -> 
     )
 
 
-def _differences(config: Config, stored: Config) -> list[Difference]:
+def _differences(config: Config, stored: Config, recorded: Identity) -> list[Difference]:
     now, was = (Identity(each.method, deciding_options(each)) for each in (config, stored))
-    return now.differences(was)
+    if {each.part for each in now.differences(was)} & {"init_from", "opponent"}:  # or they moved
+        now = replace(now, inputs=Identifier().weights_of(config))
+    return now.differences(replace(was, inputs=recorded.inputs))
 
 
 def _refusal(folder: RunFolder, differences: list[Difference]) -> InputError:

@@ -150,7 +150,7 @@ class RunFolder:
             if version <= FORMAT:
                 options = {name: value for name, value in stored.items() if name not in _NO_OPTIONS}
                 return Identity.read(method, options, stored)
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
             raise InputError(
                 f"{self.config} is damaged, or is not a run's. Restore it, or name another folder."
             ) from None
@@ -186,7 +186,14 @@ class RunFolder:
         """The update of its summary, if it has a whole one."""
         try:
             return int(json.loads(self.summary.read_bytes())["updates"])
-        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        except (
+            FileNotFoundError,
+            NotADirectoryError,
+            ValueError,
+            KeyError,
+            TypeError,
+            OverflowError,
+        ):
             return None
 
     def has_begun(self) -> bool:

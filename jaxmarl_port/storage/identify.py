@@ -34,12 +34,16 @@ class Identifier:
 
     def of(self, config: Config, with_start: bool = True) -> Identity:
         """Without `with_start` it leaves the run of --init-from unread."""
-        inputs = {GAME_VERSION: config.game_version}
-        if with_start and config.init_from:
-            choice = read_choice(config.init_checkpoint or "last")
-            inputs |= self.weights(INIT_WEIGHTS, config.init_from, choice)
-        inputs |= self.weights(OPPONENT_WEIGHTS, config.opponent_folder)
+        inputs = {GAME_VERSION: config.game_version, **self.weights_of(config, with_start)}
         return Identity(config.method, deciding_options(config), self.code(config), inputs)
+
+    def weights_of(self, config: Config, with_start: bool = True) -> dict[str, str]:
+        """Of the runs that it starts from and plays against, unless their folders have gone."""
+        choice = read_choice(config.init_checkpoint or "last")
+        start = config.init_from and with_start and self._weights(config.init_from, choice)
+        opponent = config.opponent_folder and self._weights(config.opponent_folder, "last")
+        found = {INIT_WEIGHTS: start, OPPONENT_WEIGHTS: opponent}
+        return {part: digest for part, digest in found.items() if digest}
 
     def code(self, config: Config) -> dict[str, NamedCode]:
         roles = {name for name, spec in describe(type(config)).items() if spec.names_code}
@@ -49,11 +53,6 @@ class Identifier:
         if isinstance(env := getattr(config, "env", None), str) and (game := self._game(env)):
             code["env"] = game
         return dict(sorted(code.items()))
-
-    def weights(self, part: str, folder: Path | None, choice: Choice = "last") -> dict[str, str]:
-        """Nothing if the folder has gone."""
-        known = folder and self._weights(folder, choice)
-        return {part: known} if known else {}
 
     def _object(self, code: Any) -> NamedCode:
         loaded = load_code(code)

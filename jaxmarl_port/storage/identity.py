@@ -16,6 +16,7 @@ from jaxmarl_port.core.options import flag
 ROLES = {"env": "game", "method": "method", "network": "network", "extra_loss": "extra loss"}
 GAME_VERSION, INIT_WEIGHTS, OPPONENT_WEIGHTS = "game_version", "init_weights", "opponent_weights"
 SCHEDULE = "schedule_updates"
+NARROW = "_1"  # ends the part with the fingerprint of earlier releases
 
 # A folder may move. Where its weights are known, they stand for it.
 _FOLDERS = {"init_from": INIT_WEIGHTS, "opponent": OPPONENT_WEIGHTS}
@@ -32,7 +33,7 @@ _INCIDENTAL |= {"workers", "deadline", "render", "actors"}
 class NamedCode(NamedTuple):
     name: str
     fingerprint: str
-    narrow: str | None = None  # of code that is loaded, to compare with an earlier release's run
+    narrow: str | None = None  # to compare with an earlier release's run
 
 
 class Difference(NamedTuple):
@@ -83,21 +84,26 @@ class Identity:
 
     @classmethod
     def read(cls, method: str, options: Mapping[str, Any], record: Mapping[str, Any]) -> Self:
-        """From `record` as it was stored. A damaged one raises TypeError or LookupError."""
-        code = record.get("code") and {
-            role: NamedCode(str(each["name"]), str(each["fingerprint"]))
-            for role, each in dict(record["code"]).items()
-        }
+        """From `record` as it was stored. A damaged one raises what Python does."""
+        code = (
+            None
+            if record.get("code") is None
+            else {
+                role: NamedCode(
+                    str(each["name"]),
+                    str(each["fingerprint"]),
+                    each.get("narrow") and str(each["narrow"]),
+                )
+                for role, each in record["code"].items()
+            }
+        )
         changes = [Change(**each) for each in record.get("changes", ())]
         changes = [each._replace(update=int(each.update), part=str(each.part)) for each in changes]
         return cls(method, options, code, dict(record.get("inputs", {})), tuple(changes))
 
     def record(self) -> dict[str, Any]:
         """What config.json has besides the method and the options."""
-        code = {
-            role: {"name": each.name, "fingerprint": each.fingerprint}
-            for role, each in (self.code or {}).items()
-        }
+        code = {role: each._asdict() for role, each in (self.code or {}).items()}
         changes = [change._asdict() for change in self.changes]
         return {"code": code, "inputs": dict(self.inputs), "changes": changes}
 
@@ -120,7 +126,7 @@ class Identity:
             parts["method_class"] = own.name.rpartition(":")[2] if own else "the built-in"
         for role, each in (self.code or {}).items():
             if is_narrow(each.fingerprint) or each.narrow:
-                parts[f"{role}_code_1"] = each.narrow or each.fingerprint
+                parts[f"{role}_code{NARROW}"] = each.narrow or each.fingerprint
             if not is_narrow(each.fingerprint):
                 parts[f"{role}_code"] = each.fingerprint
         return parts
@@ -141,10 +147,12 @@ class Identity:
     def differences(self, was: "Identity", ignored: Collection[str] = ()) -> list[Difference]:
         ours, theirs = self.parts, was.parts
         moved = {x for x, weights in _FOLDERS.items() if ours.get(weights) and theirs.get(weights)}
+        superseded = moved | {f"{part}{NARROW}" for part in ours.keys() & theirs.keys()}
         return [
             Difference(part, now, theirs[part], self._subject_of(part))
             for part, now in ours.items()
-            if part in theirs and now != theirs[part] and part not in ignored and part not in moved
+            if part in theirs and now != theirs[part]
+            if part not in ignored and part not in superseded
         ]
 
     def _subject_of(self, part: str) -> str | None:

@@ -1,5 +1,6 @@
 """kept/: the weights that --keep asks for, as checkpoints without the rest of the state."""
 
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -44,6 +45,14 @@ def is_weight(name: str) -> bool:
 def is_learned(name: str, array: np.ndarray) -> bool:
     """A whole number among the weights counts updates."""
     return is_weight(name) and array.dtype.kind not in "iu"
+
+
+def checksums(weights: NamedArrays) -> np.ndarray:
+    """Of each trial's learned weights, [trials]."""
+    sums = [0] * len(weights["update"])
+    for name in sorted(name for name, array in weights.items() if is_learned(name, array)):
+        sums = [zlib.crc32(x.tobytes(), crc) for x, crc in zip(weights[name], sums, strict=True)]
+    return np.array(sums, np.uint32)
 
 
 def digest_of_weights(arrays: NamedArrays) -> str:

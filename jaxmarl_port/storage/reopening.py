@@ -15,7 +15,7 @@ from jaxmarl_port.core.options import flag
 from jaxmarl_port.core.user_code import Code, is_importable, known_as, load_code, name_of
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identify import Identifier, name_game, name_object
-from jaxmarl_port.storage.identity import GAME_VERSION, OPPONENT_WEIGHTS, ROLES, Identity
+from jaxmarl_port.storage.identity import GAME_VERSION, ROLES, Identity
 from jaxmarl_port.storage.trust import code_named_in, require_consent
 
 logger = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ class Reopening:
         return config
 
     def require_same_opponent(self, config: Config) -> None:
-        self._require_same(inputs=Identifier().weights(OPPONENT_WEIGHTS, config.opponent_folder))
+        self._require_same(inputs=Identifier().weights_of(config, with_start=False))
 
     def _config_class(self, config_class: Callable[[str], type[Config]]) -> type[Config]:
         method, code, typed = self._stored.method, self._stored.code, self._typed.get("method")

@@ -12,6 +12,7 @@ from tests.processes import run
 
 FILES = {
     "mine.py": '''"""My network."""
+import argparse
 import flax.linen as nn
 import jax
 import jaxmarl_port
@@ -24,6 +25,8 @@ SCALE = 2
 TABLE = {"gain": 3}
 TABLE["bias"] = 4
 KINDS = {}
+flags = argparse.Namespace(gain=18)
+WIDTHS = [2**i for i in range(3)]
 calls = 0
 
 
@@ -56,7 +59,7 @@ class Net(Base):
     def __call__(self, obs):
         """Features."""
         jaxmarl_envs.make("named:Game")
-        return KINDS["squash"](helper(layers.wide(obs))) + starred
+        return KINDS["squash"](helper(layers.wide(obs))) + starred * flags.gain * WIDTHS[0]
 
 
 config = jaxmarl_port.MappoConfig(network=Net, steps=800)
@@ -64,6 +67,9 @@ if False:
     jaxmarl_port.train(config)
 if __name__ == "__main__":
     print(Net(width=9))
+    runs = {}
+    for i in range(19):
+        runs[i] = Net()
 ''',
     "kit/__init__.py": "from .base import Base\n",
     "kit/base.py": "import flax.linen as nn\nclass Base(nn.Module):\n    depth: int = 10\n",
@@ -120,6 +126,7 @@ def test_whatever_it_reaches_counts(written, old):
         ("other = 14", "other = 140"),
         ("steps=800", "steps=8000"),
         ("width=9", "width=90"),
+        ("range(19)", "range(190)"),
         ("calls = 0\n", "calls = 0\nclass Another(Base):\n    pass\n"),
     ],
 )
@@ -163,6 +170,36 @@ def test_objects_count_with_their_values():
     makers = [scaled, local, nn.Dense, lambda n: functools.partial(scaled, n)]
     makers += [lambda n: nn.Sequential([nn.Dense(2, kernel_init=nn.initializers.orthogonal(n))])]
     assert len({fingerprint(make(n)) for make in makers for n in (1, 2, 1)}) == 2 * len(makers)
+
+
+def test_what_a_script_sets_counts(written):
+    mine = written()
+    seen = {fingerprint(mine.Net)}
+    for holder, name, value in [
+        (mine.Base, "depth", 100),
+        (mine.layers, "wide", lambda x: x),
+        (mine.flags, "gain", 180),
+    ]:
+        setattr(holder, name, value)
+        seen.add(fingerprint(mine.Net))
+    assert len(seen) == 4
+
+
+def test_a_class_that_flax_has_lifted_counts_with_the_users(written):
+    first = fingerprint(nn.remat(written().Net))
+    assert first != fingerprint(nn.remat(written("/ 5", "/ 50").Net))
+
+
+def test_a_graph_of_objects_is_walked_once():
+    class Cell:
+        pass
+
+    cells = [Cell() for _ in range(40)]
+    for cell in cells:
+        cell.neighbours = list(cells)
+    first = fingerprint(cells)
+    cells[-1].wall = True
+    assert fingerprint(cells) != first
 
 
 def test_a_notebooks_helpers_count(monkeypatch):

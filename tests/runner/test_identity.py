@@ -13,6 +13,7 @@ from jaxmarl_port.core.learner import Split
 from jaxmarl_port.runner.origin import origin_of
 from jaxmarl_port.runner.resume import describe_rate, reconcile, require_learning
 from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.storage.identify import name_game
 from jaxmarl_port.storage.kept import load_chosen
 from jaxmarl_port.storage.stored import StoredRun
 from tests.lab import GAME, METHOD, NETWORK, write_code
@@ -118,6 +119,21 @@ def test_another_runs_checkpoints_are_refused(flag, cause, capsys):
     assert contents(Path("run")) == before
 
 
+def test_an_earlier_releases_run_is_pooled_only_with_the_same_code():
+    write_code()
+    assert train(out="old") == train("--seed=1", out="same") == 0
+    config = read("old/config.json")
+    code = {
+        k: {"name": x["name"], "fingerprint": x["narrow"]}
+        for k, x in config.pop("code").items()
+        if k != "env"
+    }
+    Path("old/config.json").write_text(json.dumps(config | {"code": code, "inputs": {}}))
+    write_code(network=2)
+    assert train("--seed=1", out="edited") == 0
+    assert (len(labels("old", "same")), len(labels("old", "edited"))) == (1, 2)
+
+
 def test_an_earlier_releases_checkpoint_is_known_by_its_seeds():
     config = shutil.copytree(RELEASED / "format-1/mappo", Path("run")) / "config.json"
     config.write_text(json.dumps(read(config) | {"seed": 5}))
@@ -179,6 +195,56 @@ def test_every_family_knows_its_rate(config, options):
     assert "a learning rate of 0.075" in describe_rate(short, 1)
     with pytest.raises(InputError, match="falls to 0 at update 4"):
         require_learning(short)
+
+
+def test_a_method_that_does_not_say_its_rate_is_stopped_when_it_learns_nothing(capsys):
+    write_code()
+    method = Path("lab_method.py")
+    method.write_text(method.read_text().replace("learning_rate", "private_rate"))
+    assert train() == 0
+    assert main(["resume", "run", "--updates=400"]) == 2
+    assert "resume with --schedule-updates 400" in capsys.readouterr().err
+    assert main(["resume", "run", "--schedule-updates=400"]) == 0
+    assert load_policy("run") == pytest.approx(3, abs=0.01)
+
+
+def test_a_run_goes_on_after_the_run_that_it_started_from_has_moved():
+    write_code()
+    flags = ["--resume", "--schedule-updates=12"]
+    assert train(out="warm") == train(*flags, "--init-from=warm") == 0
+    Path("warm").rename("moved")
+    assert train(*flags, "--updates=8", "--init-from=moved") == 0
+    assert train("--seed=1", out="warm") == 0
+    assert train(*flags, "--updates=9", "--init-from=warm") == 2
+    write_code(method=2)
+    assert train("--init-from=moved", out="new") == 2
+    assert train("--init-from=moved", "--accept-changes", out="new") == 0
+
+
+def test_a_gymnasium_id_of_the_users_counts_with_its_options():
+    def lake(row):
+        Path("lakes.py").write_text(
+            "import gymnasium\n"
+            "gymnasium.registry.pop('Lake-v0', None)\n"
+            "maker = 'gymnasium.envs.toy_text.frozen_lake:FrozenLakeEnv'\n"
+            f"gymnasium.register('Lake-v0', maker, kwargs={{'desc': [{row!r}]}})"
+        )
+        sys.modules.pop("lakes", None)
+        return name_game("gymnasium/lakes:Lake-v0").fingerprint
+
+    assert lake("SFG") == lake("SFG") != lake("SHG")
+    assert name_game("gymnasium/FrozenLake-v1") is None
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [{"code": []}, {"code": {"env": 1}}, {"inputs": 1}, {"changes": [1]}, {"format": 1e999}],
+)
+def test_a_damaged_record_is_named(damage):
+    config = shutil.copytree(RELEASED / "format-1/mappo", Path("run")) / "config.json"
+    config.write_text(json.dumps(read(config) | damage))
+    with pytest.raises(InputError, match=r"config\.json is damaged"):
+        load_policy("run")
 
 
 def test_a_rate_that_is_left_keeps_its_schedule():

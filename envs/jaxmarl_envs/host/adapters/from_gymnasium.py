@@ -38,11 +38,20 @@ def find_factory(name: str) -> Callable[..., "GymnasiumGame"]:
 
 def code_of(name: str) -> list[Any]:
     spec = gymnasium.spec(find_factory(name).args[0])  # type: ignore[attr-defined]
-    maker = spec.entry_point
-    if isinstance(maker, str) and not maker.startswith("gymnasium."):
-        maker = import_users_object(maker)
-    is_own = callable(maker) and not getattr(maker, "__module__", "").startswith("gymnasium.")
-    return [maker, spec.kwargs, spec.max_episode_steps] if is_own else []
+    wrappers = [(each.entry_point, each.kwargs) for each in spec.additional_wrappers]
+    maker = _own_code(spec.entry_point)
+    if isinstance(maker, str) and ":" not in name:
+        return []
+    return [maker, spec.kwargs, spec.max_episode_steps, [(_own_code(x), y) for x, y in wrappers]]
+
+
+def _own_code(entry_point: Any) -> Any:
+    """Gymnasium's own stays a name."""
+    is_named = isinstance(entry_point, str)
+    name = entry_point if is_named else getattr(entry_point, "__module__", "")
+    if name.startswith("gymnasium."):
+        return name
+    return import_users_object(name) if is_named else entry_point
 
 
 class GymnasiumGame(ForeignGame):
