@@ -111,10 +111,7 @@ def _of_games(comparison: Comparison) -> Iterator[str]:
     shared = set(comparison.shared_games)
     partial = [game for game in comparison.by_game if game not in shared]
     if not comparison.shared_games:
-        yield (
-            "No game has runs of every method, so they cannot be compared. Each one's aggregates "
-            "are over its own games."
-        )
+        yield "No game has runs of every method, so the aggregates rank none."
     elif partial:
         yield f"The aggregates leave out the games that some method lacks: {some(partial)}."
     for game in comparison.level_games:
@@ -124,17 +121,17 @@ def _of_games(comparison: Comparison) -> Iterator[str]:
         )
     if len(comparison.labels) == 1 and not all(x.is_rate for x in comparison.scales.values()):
         yield "With one method, its own lowest and highest values normalise its scores."
-    for game, cells in comparison.by_game.items():
-        if len({cell.variant for cell in cells}) > 1:
-            variants = some(f"{cell.label} has {cell.variant or 'none'}" for cell in cells)
-            yield f"The runs of {game} have different options for the game: {variants}."
+    for game in comparison.unlike_games:
+        cells = [cell for cell in comparison.by_game[game] if cell.seeds]
+        variants = some(f"{cell.label} has {cell.variant or 'none'}" for cell in cells)
+        yield f"The runs of {game} have different options for the game: {variants}."
 
 
 def _of_budgets(comparison: Comparison) -> Iterator[str]:
     for game in comparison.unequal_games:
         by_steps = {c.run.steps: c.label for c in reversed(comparison.by_game[game]) if c.seeds}
         budgets = some(f"{label} had {steps:,}" for steps, label in sorted(by_steps.items()))
-        yield f"The budgets on {game} differ, so it cannot be compared: {budgets} steps."
+        yield f"The budgets on {game} differ: {budgets} steps."
 
 
 def _of_play(comparison: Comparison) -> Iterator[str]:
@@ -153,15 +150,7 @@ def _of_seeds(comparison: Comparison) -> Iterator[str]:
         counts = some(f"{_name(cell)} has {len(cell.seeds)}" for cell in few)
         if len(few) == len(cells) and len({len(cell.seeds) for cell in few}) == 1:
             counts = f"Every run has {len(few[0].seeds)}"
-        yield (
-            f"Too few seeds: with under {FEWEST_SEEDS}, the bootstrap's intervals are much too "
-            f"narrow. The protocol asks for 10. {counts}."
-        )
-    if uneven := [x for x, scores in comparison.scores.items() if len(set(map(len, scores))) > 1]:
-        yield (
-            f"The number of seeds differs among the games of {some(uneven)}. In the IQM, the "
-            "optimality gap and the profile, a game with more weighs more."
-        )
+        yield f"Too few seeds for the protocol, which asks for 10. {counts}."
 
 
 def _name(cell: Cell) -> str:

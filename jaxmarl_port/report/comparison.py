@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,7 @@ import numpy as np
 from jaxmarl_port.report import aggregates
 from jaxmarl_port.report.aggregates import Estimate
 from jaxmarl_port.report.curves import LARGEST, Curve
-from jaxmarl_port.report.marks import budgets_differ, lost_mark, play_mark
+from jaxmarl_port.report.marks import best_of_mark, exceeds, lost_mark, play_mark
 from jaxmarl_port.report.results import Cell, Seed
 from jaxmarl_port.report.scales import ROUNDING, Scale, scale_of
 
@@ -158,9 +158,6 @@ class Comparison:
             del estimates["optimality_gap"]
         return found
 
-    def has_interval(self, label: str) -> bool:
-        return any(len(of_game) > 1 for of_game in self.scores[label])
-
     def merit(self, label: str) -> tuple[float, float]:
         """The IQM, and the mean to break a tie."""
         if not self.has_direction or label not in self.aggregates:
@@ -186,6 +183,11 @@ class Comparison:
         }
 
     @cached_property
+    def n_settings(self) -> Counter[str]:
+        """By family, its labels that have aggregates."""
+        return Counter(self.by_label[label][0].family for label in self.scores)
+
+    @cached_property
     def drawn(self) -> list[str]:
         """If they are too many, each family's best comes before any second best."""
         seen: dict[str, Iterator[int]] = defaultdict(itertools.count)
@@ -205,7 +207,7 @@ class Comparison:
             found[x, y] = own = aggregates.probability_of_improvement(
                 self.scores[x], self.scores[y]
             )
-            found[y, x] = Estimate(1 - own.point, 1 - own.high, 1 - own.low)
+            found[y, x] = own.complement()
         return found
 
     @cached_property
@@ -219,30 +221,57 @@ class Comparison:
     @cached_property
     def unequal_games(self) -> dict[str, None]:
         """Those on which the budgets differ, as an ordered set."""
+        return {game: None for game, cells in self.by_game.items() if had_more(cells, self.budgets)}
+
+    def had_more_than(self, label: str, rival: str) -> bool:
+        """Steps, on any game of the aggregates."""
+        return had_more(self.aggregated(label), fewest_steps(self.aggregated(rival)))
+
+    @cached_property
+    def unlike_games(self) -> dict[str, None]:
+        """Those whose options differ among the labels, as an ordered set."""
         return {
             game: None
             for game, cells in self.by_game.items()
-            if budgets_differ([(c.run.steps, c.run.steps_per_update) for c in _with_seeds(cells)])
+            if len({cell.variant for cell in _with_seeds(cells)}) > 1
         }
 
     @cached_property
     def plays(self) -> set[bool | None]:
         return plays_of(self.cells.values())
 
-    def marks(self, cells: Sequence[Cell]) -> list[str]:
-        """What must be said beside one label's score over these games."""
+    def marks(self, cells: Sequence[Cell], rivals: Sequence[Cell] | None = None) -> list[str]:
+        """What must be said beside one label's score over these games.
+
+        Its budget is set against the smallest, or else against that of one other label's `rivals`.
+        """
         lost = lost_mark(sum(cell.n_lost for cell in cells), sum(cell.n_seeds for cell in cells))
-        marks = [lost, play_mark(plays_of(cells), self.plays), *self._budget_marks(cells)]
+        marks = [lost, play_mark(plays_of(cells), self.plays), *self._budget_marks(cells, rivals)]
+        marks.append("unlike game options" * any(cell.game in self.unlike_games for cell in cells))
         return list(filter(None, marks))
 
-    def _budget_marks(self, cells: Sequence[Cell]) -> list[str]:
+    def aggregate_marks(self, label: str, rival: str | None = None) -> list[str]:
+        cells, family = self.aggregated(label), self.by_label[label][0].family
+        marks = self.marks(cells, None if rival is None else self.aggregated(rival))
+        if cells and not self.shared_games:
+            marks.append(f"over its own {len(cells):,} game{'s' * (len(cells) > 1)}")
+        if self.best_settings.get(family) == label:
+            marks.append(best_of_mark(self.n_settings[family]))
+        return marks
+
+    def _budget_marks(self, cells: Sequence[Cell], rivals: Sequence[Cell] | None) -> list[str]:
         unequal = [cell for cell in _with_seeds(cells) if cell.game in self.unequal_games]
         if len(cells) == 1:
             return [f"{cell.run.steps:,} steps" for cell in unequal]
-        has_more = {c.run.steps - c.run.steps_per_update >= self.budgets[c.game] for c in unequal}
-        if len(has_more) > 1:
+        if rivals is None:
+            has_more = had_more(unequal, self.budgets)
+            has_fewer = not all(had_more([cell], self.budgets) for cell in unequal)
+        else:
+            has_more = had_more(cells, fewest_steps(rivals))
+            has_fewer = had_more(rivals, fewest_steps(cells))
+        if has_more and has_fewer:
             return ["unequal steps"]
-        return ["more steps" if is_more else "fewer steps" for is_more in has_more]
+        return ["more steps" * has_more, "fewer steps" * has_fewer]
 
     def efficiency(self, label: str) -> Curve:
         """The IQM against the share of each game's budget, interpolated between evaluations."""
@@ -257,7 +286,24 @@ class Comparison:
             by_point = np.reshape(values, (len(cell.seeds), len(steps))).T
             return self.normalized(cell, by_point).astype(np.float32)
 
-        return Curve(shares, *aggregates.sample_efficiency([curves(cell) for cell in cells]))
+        return Curve(shares, *aggregates.sample_efficiency(list(map(curves, cells))).widened)
+
+
+def fewest_steps(cells: Iterable[Cell]) -> dict[str, int]:
+    """By game, of those that have a seed left."""
+    steps: dict[str, int] = {}
+    for cell in _with_seeds(cells):
+        steps[cell.game] = min(cell.run.steps, steps.get(cell.game, cell.run.steps))
+    return steps
+
+
+def had_more(cells: Iterable[Cell], steps: Mapping[str, int]) -> bool:
+    """Whether any of them had a larger budget than its game's `steps`."""
+    return any(
+        exceeds(cell.run.steps, cell.run.steps_per_update, steps[cell.game])
+        for cell in _with_seeds(cells)
+        if cell.game in steps
+    )
 
 
 def share_lost(cells: Sequence[Cell]) -> float:

@@ -1,16 +1,18 @@
-"""Learning curves with bootstrap bands, as numbers."""
+"""Learning curves with 95% bands, as numbers."""
 
 import logging
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxmarl_envs.errors import InputError, suggest
+from jaxmarl_envs.scales import read_scales
 from jaxmarl_port.report.points import read_columns
-from jaxmarl_port.report.statistics import STATISTICS, Statistic, bootstrap_interval
+from jaxmarl_port.report.scales import Scale, scale_of
+from jaxmarl_port.report.statistics import STATISTICS, Statistic, student_interval
 from jaxmarl_port.storage.folder import RunFolder
 
 _PIXELS = 1000  # across a plot
@@ -43,14 +45,23 @@ def read_curves(folder: Path, metric: str, x: str, statistic: str) -> dict[str, 
         logger.warning(
             "%s overflowed in %d rows of %s, which are not drawn.", metric, overflowed, path
         )
-    curves = {}
+    curves, average = {}, STATISTICS[statistic]
+    scale = scale_of(metric, _declared(folder, metric), columns[metric][drawn])
     for setting in dict.fromkeys(settings[drawn].tolist()):
         rows = drawn & (settings == setting)
-        curves[setting] = curve_of(columns[x][rows], columns[metric][rows], STATISTICS[statistic])
+        curves[setting] = curve_of(columns[x][rows], columns[metric][rows], average, scale)
     return curves
 
 
-def curve_of(x: np.ndarray, values: np.ndarray, average: Statistic) -> Curve:
+def _declared(folder: Path, metric: str) -> dict[str, Any]:
+    """Nothing until the run has a summary."""
+    try:
+        return read_scales(RunFolder(folder).read_summary().get("score_scales")).get(metric, {})
+    except (InputError, AttributeError):
+        return {}
+
+
+def curve_of(x: np.ndarray, values: np.ndarray, average: Statistic, scale: Scale) -> Curve:
     """Each point is over the seeds that reached it."""
     order = np.argsort(x, kind="stable")
     points, starts, counts = np.unique(x[order], return_index=True, return_counts=True)
@@ -67,7 +78,7 @@ def curve_of(x: np.ndarray, values: np.ndarray, average: Statistic) -> Curve:
         centre[group] = average(by_seed)
     shown = _outline(points, centre)
     for group, by_seed in by_count(shown):
-        band[:, group] = bootstrap_interval(by_seed, average)
+        band[:, group] = student_interval(by_seed, average).clip(scale.low, scale.high)
     return Curve(points[shown], centre[shown], *band[:, shown])
 
 

@@ -60,10 +60,19 @@ def label_axes(axes: Any, x: str, metric: str, title: str) -> None:
 
     axes.set(xlabel=AXIS_NAMES.get(x, x), ylabel=metric)
     axes.set_xlim(left=0)
+    _keep_curves_readable(axes)
     axes.set_title(title, fontsize="medium")
     axes.grid(alpha=0.3)
     if x == "env_steps":
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def _keep_curves_readable(axes: Any) -> None:
+    """The band of two or three seeds can be many times as high as the curves. It runs off."""
+    heights = np.concatenate([[], *(line.get_ydata() for line in axes.lines)])
+    if axes.get_autoscaley_on() and len(heights) and (span := np.ptp(heights)):
+        low, high = axes.get_ylim()
+        axes.set_ylim(max(low, heights.min() - span), min(high, heights.max() + span))
 
 
 def add_legend(figure: Any, names: Mapping[int, Sequence[str]], characters: int) -> None:

@@ -3,8 +3,9 @@
 import itertools
 import json
 import logging
+import math
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.scales import DIRECTIONS
 from jaxmarl_port.core.figures import printable
 from jaxmarl_port.core.options import Options, option
+from jaxmarl_port.report.aggregates import Estimate
 from jaxmarl_port.report.checks import compare
 from jaxmarl_port.report.comparison import Comparison
 from jaxmarl_port.report.latex import as_latex
@@ -22,7 +24,14 @@ from jaxmarl_port.report.page import as_page
 from jaxmarl_port.report.paper_figures import draw_figures
 from jaxmarl_port.report.publishing import publish
 from jaxmarl_port.report.results import Cell, read_cells
-from jaxmarl_port.report.score_table import AGGREGATE_NAMES, Row, as_csv, list_remarks, list_rows
+from jaxmarl_port.report.score_table import (
+    AGGREGATE_NAMES,
+    Row,
+    as_csv,
+    describe_wins,
+    list_remarks,
+    list_rows,
+)
 from jaxmarl_port.report.table import align
 
 logger = logging.getLogger(__name__)
@@ -91,12 +100,28 @@ def _aggregates(comparison: Comparison, label: str) -> dict[str, Any]:
     return {
         "tasks": [cell.game for cell in comparison.aggregated(label)],
         "scores": list(itertools.zip_longest(*by_game)),
-        **dict.fromkeys(AGGREGATE_NAMES),
-        **{name: list(map(float, own)) for name, own in estimates.items()},
-        "probability_of_improvement": {y: list(map(float, own)) for y, own in improvements.items()},
+        **_statistics(estimates, improvements, lambda estimate: estimate.plain),
+        "widened": _statistics(estimates, improvements, lambda estimate: estimate.widened),
+        "more_steps_than": [y for y in improvements if comparison.had_more_than(label, y)],
+        "marks": comparison.aggregate_marks(label),
         "lost_seeds": sum(cell.n_lost for cell in cells),
         "runs": {cell.game: _about(comparison, cell) for cell in cells},
     }
+
+
+def _statistics(
+    estimates: Mapping[str, Estimate],
+    improvements: Mapping[str, Estimate],
+    choose: Callable[[Estimate], Iterable[Any]],
+) -> dict[str, Any]:
+    def as_lists(by_name: Mapping[str, Estimate]) -> dict[str, list[float | None]]:
+        return {
+            name: [None if math.isnan(x) else float(x) for x in choose(estimate)]
+            for name, estimate in by_name.items()
+        }
+
+    own = dict.fromkeys(AGGREGATE_NAMES) | as_lists(estimates)
+    return {**own, "probability_of_improvement": as_lists(improvements)}
 
 
 def _about(comparison: Comparison, cell: Cell) -> dict[str, Any]:
@@ -106,6 +131,7 @@ def _about(comparison: Comparison, cell: Cell) -> dict[str, Any]:
         "play": PLAYS[cell.run.is_greedy] if cell.seeds else None,
         "env_steps": cell.run.steps if cell.seeds else None,
         "unequal_budgets": cell.game in comparison.unequal_games,
+        "unlike_options": cell.game in comparison.unlike_games,
         "better": comparison.scales[cell.game].better,
     }
 
@@ -115,22 +141,23 @@ def _for_terminal(comparison: Comparison, rows: Sequence[Row]) -> str:
     shown = [row for row in rows if row.statistic in ("iqm", "mean", "optimality_gap")]
     n_games = max(map(len, comparison.scores.values()), default=0)
     weights = f"{comparison.metric} of the {comparison.checkpoint} weights"
-    about = f"The mean {weights}, with 95% intervals."
+    about = f"The mean {weights}."
     if shown:
         games = n_games if comparison.shared_games else "their own"
-        about = f"Normalised {weights} over {games} game(s), with 95% intervals."
+        about = f"Normalised {weights} over {games} game(s)."
     if len(comparison.by_game) == 1:
         tables = [[rows[0], *shown]]
     elif len(comparison.aggregates) < len(comparison.labels):
         tables = [*([row] for row in rows if not row.statistic), *[shown] * bool(shown)]
     else:
         tables = [shown]
-    lines = [line for table in tables for line in _aligned(comparison, table)]
-    best = (f"Best setting of {k}: {x}." for k, x in comparison.best_settings.items())
+    lines = [line for table in tables for line in _aligned(table)]
+    wins = describe_wins(comparison)
+    best = (f"Best setting of {k}: {x}. {wins[k]}" for k, x in comparison.best_settings.items())
     return "\n".join([*lines, about, *list_remarks(comparison), *best])
 
 
-def _aligned(comparison: Comparison, rows: Sequence[Row]) -> list[str]:
+def _aligned(rows: Sequence[Row]) -> list[str]:
     """A line for each label of the first row."""
 
     def text(row: Row, label: str) -> str:
@@ -141,5 +168,5 @@ def _aligned(comparison: Comparison, rows: Sequence[Row]) -> list[str]:
     cells = rows[0].cells
     lines = [("", *(row.name for row in rows))]
     lines += [(label, *(text(row, label) for row in rows)) for label in cells]
-    marks = ["", *(", ".join(comparison.marks(own)) for own in cells.values())]
+    marks = ["", *(", ".join(rows[-1].marks.get(x) or rows[0].marks[x]) for x in cells)]
     return [f"{x}  {y}".rstrip() for x, y in zip(align(lines, n_texts=1), marks, strict=True)]

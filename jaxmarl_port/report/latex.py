@@ -50,11 +50,12 @@ def as_latex(comparison: Comparison, rows: Sequence[Row], notes: Sequence[str]) 
         lines.append(_line(["", *(escape(x) + "$^*$" * (x in best) for x in labels)]))
         for row in rows:
             lines += [r"\midrule"] * (row is rows[0] or row.statistic == "iqm")
-            marks = _marks(comparison, row, labels)
+            marks = [row.marks.get(label, []) for label in labels]
             if row.statistic == "iqm":  # they hold for all the aggregates, so they go above them
-                lines += marks
+                lines += _marks(marks, r"\emph{Aggregates}")
             lines.append(_line([escape(row.name), *(_cell(row, label) for label in labels)]))
-            lines += [] if row.statistic else marks
+            lines += [] if row.statistic else _marks(marks)
+            lines += _marks([[row.picked[x]] if x in row.picked else [] for x in labels])
     lines.append(r"\bottomrule")
     remarks = [f"The best setting of its method, {describe_best(comparison)}."] * bool(best)
     remarks += list_remarks(comparison)
@@ -84,13 +85,12 @@ def _escape_character(character: str) -> str:
     return rf"\ifdefined\Umathchar\relax{character}\else\texttt{{U+{ord(character):04X}}}\fi{{}}"
 
 
-def _marks(comparison: Comparison, row: Row, labels: Sequence[str]) -> list[str]:
-    """A line for each, as they are too wide for one."""
-    marks = (comparison.marks(row.cells.get(label, [])) for label in labels)
+def _marks(marks: Sequence[Sequence[str]], heading: str = "") -> list[str]:
+    """Of each label. A line for each mark, as they are too wide for one."""
     lines: list[str] = []
     for line in itertools.zip_longest(*marks, fillvalue=""):
-        heading = r"\emph{Aggregates}" if row.statistic and not lines else ""
-        lines.append(_line([heading, *(rf"{{\scriptsize {x}}}" * bool(x) for x in line)]))
+        cells = (rf"{{\scriptsize {x}}}" * bool(x) for x in line)
+        lines.append(_line(["" if lines else heading, *cells]))
     return lines
 
 

@@ -29,10 +29,19 @@ def marked(name: str, marks: Iterable[str]) -> str:
     return f"{name} ({words})" if words else name
 
 
+def best_of_mark(n_settings: int) -> str:
+    return f"best of {n_settings:,}" if n_settings > 1 else ""
+
+
 def budgets_differ(budgets: Sequence[tuple[int, int]]) -> bool:
-    """Each is steps, and steps in an update. Rounding up to whole updates is no difference."""
+    """Each is steps, and steps in an update."""
     least = min((steps for steps, _ in budgets), default=0)
-    return any(steps > least and steps - per_update >= least for steps, per_update in budgets)
+    return any(exceeds(*budget, least) for budget in budgets)
+
+
+def exceeds(steps: int, per_update: int, other_steps: int) -> bool:
+    """Rounding up to whole updates is no difference."""
+    return steps > other_steps and steps - per_update >= other_steps
 
 
 def some(names: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """A report as one HTML page, which holds its figures, loads nothing and runs nothing."""
 
 import base64
+import math
 from collections.abc import Iterable, Sequence
 from html import escape
 
@@ -8,7 +9,7 @@ from jaxmarl_port.core.figures import printable
 from jaxmarl_port.report.comparison import Comparison
 from jaxmarl_port.report.marks import PLAYS, marked
 from jaxmarl_port.report.paper_figures import Drawn
-from jaxmarl_port.report.score_table import Row, describe_best, describe_scores, list_remarks
+from jaxmarl_port.report.score_table import Row, describe_scores, describe_wins, list_remarks
 
 _HEAD = """<!DOCTYPE html>
 <html lang="en">
@@ -49,9 +50,9 @@ def as_page(
         parts.append(f'<ul class="notes">{"".join(_element("li", note) for note in notes)}</ul>')
     parts += [_element("h2", "Scores"), _element("p", describe_scores(comparison))]
     parts += [_scores(comparison, rows), _element("p", " ".join(list_remarks(comparison)))]
-    how = describe_best(comparison)
-    for family, label in comparison.best_settings.items():
-        parts.append(_element("p", f"The best setting of {family}, {how}, is {label}."))
+    for family, how in describe_wins(comparison).items():
+        best = comparison.best_settings[family]
+        parts.append(_element("p", f"The best setting of {family} is {best}. {how}"))
 
     curves = [figure for figure in figures if figure.svg.stem.startswith("curves")]
     others = [figure for figure in figures if figure not in curves]
@@ -59,14 +60,15 @@ def as_page(
         parts += [_element("h2", "Curves"), _figures(curves, len(comparison.by_game) == 1)]
     if others:
         about = (
-            "Bars and bands are 95% stratified bootstrap intervals. A game's scores are normalised "
-            "from its worst value in any evaluation to its best, so adding a method changes "
-            "the others'. Rates keep their scale."
+            "Bars and bands are 95% stratified bootstrap intervals, widened for few seeds. A "
+            "game's scores are normalised from its worst value in any evaluation to its best, so "
+            "adding a method changes the others'. Rates keep their scale."
         )
         parts += [_element("h2", "Over all games"), _element("p", about), _figures(others, True)]
     if comparison.improvements:
         parts.append(_element("h2", "Probability of improvement"))
-        parts += [_element("p", "Of the row on the column."), _improvements(comparison)]
+        about = "Of the row on the column, with 95% intervals that are widened for few seeds."
+        parts += [_element("p", about), _improvements(comparison)]
     return "\n".join([*parts, _element("h2", "Runs"), _runs(comparison), "</html>\n"])
 
 
@@ -76,7 +78,7 @@ def _scores(comparison: Comparison, rows: Sequence[Row]) -> str:
         for label in comparison.labels:
             point = row.number(row.entries[label].point) if label in row.entries else ""
             point = f"<b>{point}</b>" if label in row.leaders else point
-            small = [row.interval(label), *comparison.marks(row.cells[label])] if point else []
+            small = [row.interval(label), *row.all_marks(label)] if point else []
             cells.append(point + "".join(_element("small", text) for text in small))
         return _line(row.name, cells)
 
@@ -88,12 +90,13 @@ def _improvements(comparison: Comparison) -> str:
     def cell(x: str, y: str) -> str:
         if x == y:
             return ""
-        point, low, high = comparison.improvements[x, y]
-        has_interval = comparison.has_interval(x) or comparison.has_interval(y)
-        return f"{point:.2f}" + f"<small>[{low:.2f}, {high:.2f}]</small>" * has_interval
+        point, low, high = comparison.improvements[x, y].widened
+        small = [] if math.isnan(low) else [f"[{low:.2f}, {high:.2f}]"]
+        small += ["with more steps"] * comparison.had_more_than(x, y)
+        return f"{point:.2f}" + "".join(_element("small", text) for text in small)
 
     labels = comparison.drawn
-    names = {x: marked(x, comparison.marks(comparison.aggregated(x))) for x in labels}
+    names = {x: marked(x, comparison.aggregate_marks(x)) for x in labels}
     return _table(["", *labels], [_line(names[x], [cell(x, y) for y in labels]) for x in labels])
 
 

@@ -50,7 +50,7 @@ def draw_figures(comparison: Comparison, out: Path) -> list[Drawn]:
 class _Figures:
     def __init__(self, comparison: Comparison, out: Path) -> None:
         self._comparison, self._out, self._labels = comparison, out, comparison.drawn
-        self._marks = {x: comparison.marks(comparison.aggregated(x)) for x in self._labels}
+        self._marks = {x: comparison.aggregate_marks(x) for x in self._labels}
         self._marked = {label: marked(label, marks) for label, marks in self._marks.items()}
 
     def curves(self) -> Iterator[Drawn]:
@@ -65,8 +65,8 @@ class _Figures:
             self._panels(name, shown, "env_steps", metric, self._marks_on(list(shown)))
             yield self._drawn(
                 name,
-                f"{metric} during training: the mean over the seeds that were not lost, with a "
-                "95% bootstrap band.",
+                f"{metric} during training: the mean over the seeds that were not lost, with "
+                "Student's 95% band.",
             )
         for game in games if len(games) > 1 else ():
             name = f"games/{_file_name(game)}"
@@ -95,7 +95,7 @@ class _Figures:
         ranked = sorted(self._labels, key=self._comparison.merit, reverse=True)
         pairs = list(itertools.combinations(ranked, 2))
         pairs = pairs if len(pairs) <= _MOST_PAIRS else pairs[: len(ranked) - 1]
-        names = [wrapped(f"{self._marked[x]} > {self._marked[y]}", 22) for x, y in pairs]
+        names = [wrapped(f"{self._against(x, y)} > {self._against(y, x)}", 22) for x, y in pairs]
         with self._figure("improvement", COLUMN, _height(names) + 0.1) as figure:
             axes, estimates = figure.subplots(), self._comparison.improvements
             colours = [self._labels.index(x) for x, _ in pairs]
@@ -108,7 +108,7 @@ class _Figures:
 
     def profiles(self) -> Drawn:
         scores = self._comparison.scores
-        curves = [Curve(THRESHOLDS, *performance_profile(scores[x])) for x in self._labels]
+        curves = [Curve(THRESHOLDS, *performance_profile(scores[x]).widened) for x in self._labels]
         self._panels(
             "profiles",
             {"": list(enumerate(curves))},
@@ -132,7 +132,11 @@ class _Figures:
         if not cell.seeds:
             return Curve(*np.empty((4, 0)))  # which keeps its label in the legend
         steps, values = zip(*map(self._comparison.curve, cell.seeds), strict=True)
-        return curve_of(np.concatenate(steps), np.concatenate(values), mean)
+        scale = self._comparison.scales[cell.game]
+        return curve_of(np.concatenate(steps), np.concatenate(values), mean, scale)
+
+    def _against(self, label: str, rival: str) -> str:
+        return marked(label, self._comparison.aggregate_marks(label, rival))
 
     def _marks_on(self, games: Sequence[str]) -> dict[str, list[str]]:
         cells, marks = self._comparison.cells, self._comparison.marks
@@ -177,8 +181,8 @@ def _draw_intervals(
     axes: Any, names: list[str], estimates: list[Estimate], colours: Sequence[int]
 ) -> None:
     for row, (estimate, index) in enumerate(zip(estimates, colours, strict=True)):
-        width = estimate.high - estimate.low
-        axes.barh(row, width, 0.6, estimate.low, color=style_of(index)["color"], alpha=0.7)
+        if not np.isnan(width := estimate.high - estimate.low):
+            axes.barh(row, width, 0.6, estimate.low, color=style_of(index)["color"], alpha=0.7)
         axes.vlines(estimate.point, row - 0.35, row + 0.35, color="black", lw=1)
     axes.set_yticks(range(len(names)), names)
     axes.use_sticky_edges = False

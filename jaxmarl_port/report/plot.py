@@ -65,7 +65,7 @@ def plot_curves(
                 sources[name] += [(index, own)] * (index in runs)
     if len(panels) > _MOST_PANELS:
         raise InputError(f"A plot has at most {_MOST_PANELS} games. For more, use report.")
-    method = f"{_STATISTIC_NAMES[statistic]} over seeds, with a 95% bootstrap band"
+    method = f"{_STATISTIC_NAMES[statistic]} over seeds, with Student's 95% band"
     _draw(
         out,
         panels or {"": []},

@@ -4,13 +4,14 @@ import csv
 import io
 import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxmarl_port.report.comparison import Comparison, plays_of, share_lost
-from jaxmarl_port.report.marks import PLAYS, describe_play, some
+from jaxmarl_port.report.comparison import Comparison, fewest_steps, had_more, plays_of, share_lost
+from jaxmarl_port.report.marks import PLAYS, best_of_mark, describe_play, some
 from jaxmarl_port.report.results import Cell
 from jaxmarl_port.report.statistics import t_interval
 
@@ -37,7 +38,12 @@ class Row(NamedTuple):
     entries: dict[str, Entry]  # by label
     cells: dict[str, list[Cell]]  # by label, those that its entry is over
     leaders: set[str]  # the labels with the best entry, if there is anything to choose
+    marks: dict[str, list[str]]  # by label, what must be said beside its entry
+    picked: dict[str, str]  # by leader, a further mark if it had several settings to win with
     digits: int = 3  # after the point
+
+    def all_marks(self, label: str) -> list[str]:
+        return [*self.marks[label], *([self.picked[label]] if label in self.picked else [])]
 
     def number(self, value: float) -> str:
         if math.isnan(value):
@@ -52,32 +58,36 @@ class Row(NamedTuple):
 def list_rows(comparison: Comparison) -> list[Row]:
     rows = [_game_row(comparison, game) for game in comparison.by_game]
     cells = {label: comparison.aggregated(label) for label in comparison.aggregates}
+    marks = {label: comparison.aggregate_marks(label) for label in cells}
     for statistic, name in AGGREGATE_NAMES.items():
-        entries = {}
-        for label, estimates in comparison.aggregates.items():
-            if statistic in estimates:
-                point, *interval = map(float, estimates[statistic])
-                entries[label] = Entry(
-                    point, *interval if comparison.has_interval(label) else [math.nan] * 2
-                )
+        entries = {
+            label: Entry(*map(float, estimates[statistic].widened))
+            for label, estimates in comparison.aggregates.items()
+            if statistic in estimates
+        }
         sign = -1 if statistic == "optimality_gap" else 1
         merits = {label: sign * entry.point for label, entry in entries.items()}
-        leaders = _leaders(merits, cells) if comparison.is_ranked else set()
-        rows += [Row(name, statistic, entries, cells, leaders)] if entries else []
+        leaders = _leaders(comparison, merits, cells) if comparison.is_ranked else set()
+        picked = {x: mark for x, mark in _picked(leaders, cells).items() if mark not in marks[x]}
+        rows += [Row(name, statistic, entries, cells, leaders, marks, picked)] if entries else []
     return rows
 
 
 def describe_scores(comparison: Comparison) -> str:
     return (
         f"{comparison.metric} of each seed's {comparison.checkpoint} weights, on fresh episodes. "
-        "A game has the mean over seeds, with Student's 95% interval. The aggregates are of "
-        "normalised scores, with 95% stratified bootstrap intervals."
+        "A game has the mean over seeds, and the aggregates are of normalised scores. "
+        "aggregate.json also has rliable's plain intervals."
     )
 
 
 def list_remarks(comparison: Comparison) -> Iterator[str]:
     """What every form of the table says beneath it."""
     scales, metric = comparison.scales, comparison.metric
+    if any(len(cell.seeds) > 1 for cell in comparison.cells.values()):
+        yield "A game's mean has Student's 95% interval."
+    if any(min(map(len, scores)) > 1 for scores in comparison.scores.values()):
+        yield "An aggregate has rliable's 95% bootstrap interval, widened for few seeds."
     for better, words in (("lower", "A lower {} is better"), (None, "{} is not ranked")):
         if games := [game for game, scale in scales.items() if scale.better == better]:
             yield words.format(metric) + (
@@ -90,6 +100,10 @@ def list_remarks(comparison: Comparison) -> Iterator[str]:
     yield from describe_play(comparison.plays)
     if comparison.unequal_games:
         yield f"The budgets differ on {some(comparison.unequal_games)}."
+        yield "No score is bold over one that had fewer steps."
+    if comparison.unlike_games:
+        yield f"The game's options differ on {some(comparison.unlike_games)}."
+        yield "No score over unlike game options is bold."
     if comparison.level_games:
         yield f"The aggregates leave out {some(comparison.level_games)}: all scores are equal."
     if 0 < len(comparison.shared_games) < len(scales):
@@ -101,13 +115,31 @@ def list_remarks(comparison: Comparison) -> Iterator[str]:
 def describe_best(comparison: Comparison) -> str:
     """How a best setting is chosen."""
     has_lost = any(cell.n_lost for cell in comparison.cells.values())
-    return "by IQM" + ", of those that lost the fewest seeds" * has_lost
+    return "by IQM on the seeds that score it" + ", of those that lost the fewest" * has_lost
+
+
+def describe_wins(comparison: Comparison) -> dict[str, str]:
+    """By family, a sentence on how its best setting came to be that."""
+    settings: dict[str, list[Cell]] = defaultdict(list)
+    for label in comparison.scores:
+        settings[comparison.by_label[label][0].family] += comparison.aggregated(label)
+    sentences = {}
+    for family, best in comparison.best_settings.items():
+        cells = settings[family]
+        words = f"It is the {best_of_mark(comparison.n_settings[family])}, "
+        words += describe_best(comparison)
+        if had_more(comparison.aggregated(best), fewest_steps(cells)):
+            words += ", and had more steps than another"
+        if len({(x.game, x.variant) for x in cells}) > len({x.game for x in cells}):
+            words += ", under unlike game options"
+        sentences[family] = f"{words}."
+    return sentences
 
 
 def as_csv(comparison: Comparison, rows: Iterable[Row]) -> str:
     text = io.StringIO()
     names = "label game statistic value low high seeds env_steps metric checkpoint best_setting "
-    names += "lost_seeds play unequal_budgets better in_aggregates"
+    names += "lost_seeds play unequal_budgets better in_aggregates marks"
     writer = csv.DictWriter(text, names.split(), lineterminator="\n")
     writer.writeheader()
     best = set(comparison.best_settings.values())
@@ -124,6 +156,7 @@ def as_csv(comparison: Comparison, rows: Iterable[Row]) -> str:
                 "lost_seeds": sum(cell.n_lost for cell in cells),
                 "play": " and ".join(word for play, word in PLAYS.items() if play in plays),
                 "unequal_budgets": "yes" * any(c.game in comparison.unequal_games for c in cells),
+                "marks": ", ".join(row.all_marks(label)),
             }
             if row.statistic:
                 line["statistic"] = f"normalized_{row.statistic}"
@@ -153,10 +186,11 @@ def _game_row(comparison: Comparison, game: str) -> Row:
         label: float(comparison.normalized(cell, comparison.raw_scores(cell)).mean())
         for label, (cell,) in cells.items()
     }
-    leaders = _leaders(merits, cells) if comparison.scales[game].better else set()
+    leaders = _leaders(comparison, merits, cells) if comparison.scales[game].better else set()
+    marks = {label: comparison.marks(own) for label, own in cells.items()}
     size = max((abs(x.point) for x in entries.values() if not math.isnan(x.point)), default=0)
     digits = 3 if size <= 1 else max(0, 2 - math.floor(math.log10(size)))  # about 3 significant
-    return Row(game, None, entries, cells, leaders, digits)
+    return Row(game, None, entries, cells, leaders, marks, _picked(leaders, cells), digits)
 
 
 def _mean_of(comparison: Comparison, cell: Cell) -> Entry:
@@ -170,9 +204,25 @@ def _mean_of(comparison: Comparison, cell: Cell) -> Entry:
     return Entry(scores.mean(), *comparison.scales[cell.game].clip(interval))
 
 
-def _leaders(merits: dict[str, float], cells: dict[str, list[Cell]]) -> set[str]:
-    """None has lost more of its seeds than another label has. So there may be none."""
-    lost = {label: share_lost(cells[label]) for label in merits}
-    best, least = max(merits.values(), default=0), min(lost.values(), default=0)
-    leaders = {x for x in merits if merits[x] >= best - _SUMMING_ERROR and lost[x] == least}
-    return leaders if len(leaders) < len(merits) else set()
+def _leaders(
+    comparison: Comparison, merits: dict[str, float], cells: dict[str, list[Cell]]
+) -> set[str]:
+    """None has lost more of its seeds than another label, or had more steps. There may be none."""
+    best = max(merits.values(), default=0)
+    leaders = {label for label, merit in merits.items() if merit >= best - _SUMMING_ERROR}
+    games = {cell.game for own in cells.values() for cell in own}
+    if len(leaders) == len(merits) or not games.isdisjoint(comparison.unlike_games):
+        return set()
+    least = min(share_lost(cells[label]) for label in merits)
+    return {
+        label
+        for label in leaders
+        if share_lost(cells[label]) == least and not had_more(cells[label], comparison.budgets)
+    }
+
+
+def _picked(leaders: set[str], cells: dict[str, list[Cell]]) -> dict[str, str]:
+    """More settings are more chances to beat another method."""
+    sizes = Counter(own[0].family for own in cells.values())
+    marks = {label: best_of_mark(sizes[cells[label][0].family]) for label in leaders}
+    return {label: mark for label, mark in marks.items() if mark and len(sizes) > 1}

@@ -30,14 +30,30 @@ interquartile_mean = Statistic(0.25)  # Agarwal et al. 2021
 STATISTICS = {"mean": mean, "iqm": interquartile_mean}
 
 
-def bootstrap_interval(values: np.ndarray, statistic: Statistic) -> np.ndarray:
-    """The 95% percentile interval, [2, ...], over resamples of `values`, [..., seeds].
+def student_interval(values: np.ndarray, statistic: Statistic) -> np.ndarray:
+    """The 95% interval, [2, ...], of a `statistic` of `values`, [..., seeds]."""
+    centre, count = statistic(values), values.shape[-1]
+    if count < 2:
+        return np.array([centre, centre])
+    deviations = values - centre[..., None]
+    unit = np.abs(deviations).max(axis=-1, keepdims=True)  # or large values' squares overflow
+    spread = unit[..., 0] * bootstrap_spread(deviations / np.where(unit, unit, 1), statistic)
+    # Resamples of n seeds have (n - 1) / n of the true variance.
+    reach = t_quantile(count - 1) * spread * np.sqrt(count / (count - 1))
+    return np.array([centre - reach, centre + reach])
+
+
+def bootstrap_spread(values: np.ndarray, statistic: Statistic) -> np.ndarray:
+    """The standard deviation of `statistic`, [...], over resamples of `values`, [..., seeds].
 
     A resample's statistic is a weighted sum of the sorted values, so no resample is ever built.
     """
-    ordered, count = np.sort(values, axis=-1), values.shape[-1]
+    count = values.shape[-1]
+    start, stop = statistic.kept(count)
+    if not start:  # a mean's is known exactly
+        return values.std(axis=-1) / np.sqrt(count)
     # The same resamples at every point of a curve keep its band smooth and repeatable.
-    rng, (start, stop) = np.random.default_rng(0), statistic.kept(count)
+    ordered, rng = np.sort(values, axis=-1), np.random.default_rng(0)
     at_once = max(_DRAWS_AT_ONCE // count, 1)
     estimates = np.empty((*values.shape[:-1], _RESAMPLES))
     for first in range(0, _RESAMPLES, at_once):
@@ -46,17 +62,20 @@ def bootstrap_interval(values: np.ndarray, statistic: Statistic) -> np.ndarray:
         times_picked = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
         times_kept = np.diff(times_picked.cumsum(axis=1).clip(start, stop), prepend=start)
         estimates[..., first : first + size] = ordered @ (times_kept.T / (stop - start))
-    estimates.sort()  # after which the percentiles are found several times as fast
-    interval = np.percentile(estimates, [2.5, 97.5], axis=-1, overwrite_input=True)
-    return interval.clip(ordered[..., 0], ordered[..., -1])  # rounding may pass the bounds
+    return estimates.std(axis=-1)
 
 
 def t_interval(centre: float, standard_error: float, count: int) -> tuple[float, float]:
-    """Student's 95% interval for a mean of `count` values. With few, a bootstrap is too narrow."""
+    """Student's 95% interval for a mean of `count` values."""
+    reach = float(t_quantile(count - 1)) * standard_error
+    return centre - reach, centre + reach
+
+
+def t_quantile(freedom: float | np.ndarray) -> np.ndarray:
+    """How many standard errors a 95% interval reaches each way."""
     from scipy.special import stdtrit  # slow to import, and only the end of a run needs it
 
-    reach = float(stdtrit(count - 1, 0.975)) * standard_error
-    return centre - reach, centre + reach
+    return stdtrit(freedom, 0.975)
 
 
 def unanimous_interval(rate: float, count: int) -> tuple[float, float]:

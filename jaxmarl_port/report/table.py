@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxmarl_port.core.agent_returns import part_agents
 from jaxmarl_port.core.sweep import Trial
-from jaxmarl_port.report.marks import describe_play, lost_mark
+from jaxmarl_port.report.marks import best_of_mark, describe_play, lost_mark
 from jaxmarl_port.report.scales import scale_of
 from jaxmarl_port.report.statistics import t_interval, unanimous_interval
 
@@ -112,10 +112,14 @@ def _best_setting(summary: dict[str, Any]) -> Iterator[str]:
     if len(by_setting) > 1 and n_lost.min() < by_setting.shape[1]:
         means = {i: np.nanmean(by_setting[i]) for i in np.flatnonzero(n_lost == n_lost.min())}
         best = max(means, key=means.__getitem__)
-        among = " It is the best of those that lost the fewest seeds." * bool(np.ptp(n_lost))
+        among = ", among those that lost the fewest seeds" * bool(np.ptp(n_lost))
         yield (
             f"Best setting: {summary['settings'][best]}, with a mean eval_return of "
-            f"{_number(means[best])}.{among}"
+            f"{_number(means[best])}{among}."
+        )
+        yield (
+            f"It is the {best_of_mark(len(by_setting))} on the seeds that score it, which flatters "
+            "it. Train it again on other seeds."
         )
 
 

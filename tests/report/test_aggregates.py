@@ -21,15 +21,26 @@ def test_points_by_hand():
     estimates = aggregates.aggregate([np.array([0.0, 0, 1]), np.array([1.0, 1]), np.array([10.0])])
     points = {name: own.point for name, own in estimates.items()}
     assert points == pytest.approx(
-        {"iqm": 0.75, "mean": (1 / 3 + 1 + 10) / 3, "median": 1, "optimality_gap": 1 / 3}
+        {"iqm": 2.5, "mean": (1 / 3 + 1 + 10) / 3, "median": 1, "optimality_gap": 2 / 9}
     )
+    assert aggregates.aggregate([np.array([0.0, 0, 1, 1, 1, 10])])["iqm"].point == 0.75
     ours, theirs = [np.array([1.0, 2])], [np.array([1.0, 3])]
     assert aggregates.probability_of_improvement(ours, theirs).point == 0.375
 
 
+def test_a_game_weighs_the_same_however_many_seeds_it_has():
+    def points(scores):
+        curve = aggregates.sample_efficiency([of_game[None] for of_game in scores])
+        estimates = [*aggregates.aggregate(scores).values(), aggregates.performance_profile(scores)]
+        return np.hstack([curve.point, *(estimate.point for estimate in estimates)])
+
+    even = list(X[:4].T)
+    assert points([np.tile(even[0], 5), *even[1:]]) == pytest.approx(points(even), abs=1e-6)
+
+
 def test_games_are_never_resampled():
     for estimate in aggregates.aggregate([np.zeros(5), np.ones(5)]).values():
-        assert estimate == (0.5, 0.5, 0.5)
+        assert estimate.plain == estimate.widened == (0.5, 0.5, 0.5)
 
 
 @pytest.mark.slow
@@ -40,7 +51,7 @@ def test_every_statistic_is_rliables():
     def assert_same(ours, theirs, tolerance):
         (point,), (interval,) = (by_name.values() for by_name in theirs)
         np.testing.assert_allclose(ours.point, np.squeeze(point), atol=1e-6, rtol=0)
-        np.testing.assert_allclose(ours[1:], np.squeeze(interval), atol=tolerance, rtol=0)
+        np.testing.assert_allclose(ours.plain[1:], np.squeeze(interval), atol=tolerance, rtol=0)
 
     def theirs(scores, statistic, reps):
         return library.get_interval_estimates({"x": scores}, statistic, reps=reps)

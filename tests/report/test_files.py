@@ -10,6 +10,7 @@ import pytest
 import scipy.stats
 
 from jaxmarl_port.cli import main
+from jaxmarl_port.report.aggregates import aggregate
 from jaxmarl_port.report.curves import read_curves
 from tests.report.runs import needs_latex, texts_of, typeset, write_run, write_study
 
@@ -41,7 +42,11 @@ def test_the_table_and_the_aggregates_agree_and_hold_no_formula(report):
     for row, own in zip(rows, aggregates.values(), strict=True):
         assert (own["tasks"], np.shape(own["scores"])) == (GAMES, (5, 2))
         assert own["iqm"][0] == pytest.approx(scipy.stats.trim_mean(own["scores"], 0.25, None))
-        assert [float(row[name]) for name in ("value", "low", "high")] == pytest.approx(own["iqm"])
+        shown = [float(row[name]) for name in ("value", "low", "high")]
+        assert shown == pytest.approx(own["widened"]["iqm"])
+        scores = list(np.transpose(own["scores"]))
+        assert own["iqm"] == list(aggregate(scores)["iqm"].plain)
+        assert shown[2] - shown[1] > 1.1 * (own["iqm"][2] - own["iqm"][1])
 
 
 def test_the_page_holds_its_figures_and_labels_stay_text(report):

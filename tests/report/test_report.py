@@ -10,11 +10,17 @@ from jaxmarl_envs import InputError
 from jaxmarl_port.cli import main
 from jaxmarl_port.core.sweep import Sweep
 from jaxmarl_port.report.curves import read_curves
-from jaxmarl_port.report.statistics import bootstrap_interval, interquartile_mean, mean
+from jaxmarl_port.report.statistics import (
+    bootstrap_spread,
+    interquartile_mean,
+    mean,
+    student_interval,
+)
 from jaxmarl_port.report.table import format_table
 from jaxmarl_port.storage.clock import ClockFile, read_clock
 
 METRICS = "seed,update,env_steps,eval_return\n0,1,10,1\n1,1,10,3\n0,2,20,5\n"
+REACH_OF_TWO = scipy.stats.t.ppf(0.975, 1)  # of seeds that are 2 apart
 
 
 def write_run(folder, text=METRICS):
@@ -29,16 +35,15 @@ def test_the_interquartile_mean_is_scipys_trimmed_mean(count):
     np.testing.assert_allclose(interquartile_mean(values), scipy.stats.trim_mean(values, 0.25, 1))
 
 
-@pytest.mark.parametrize(("count", "tolerance"), [(30, 0.04), (600, 0.01)])
+@pytest.mark.parametrize("count", [30, 600])
 @pytest.mark.parametrize(("statistic", "cut"), [(mean, 0), (interquartile_mean, 0.25)])
-def test_the_bootstrap_interval_is_scipys(statistic, cut, count, tolerance):
+def test_the_bootstrap_spread_is_scipys(statistic, cut, count):
     def theirs(values, axis):
         return scipy.stats.trim_mean(values, cut, axis)
 
     values = np.random.default_rng(0).exponential(size=count)
     expected = scipy.stats.bootstrap([values], theirs, method="percentile", random_state=0)
-    interval = bootstrap_interval(values, statistic)
-    assert interval == pytest.approx(expected.confidence_interval, abs=tolerance)
+    assert bootstrap_spread(values, statistic) == pytest.approx(expected.standard_error, rel=0.05)
 
 
 def test_a_long_curve_keeps_its_spikes_in_little_memory(tmp_path):
@@ -52,7 +57,8 @@ def test_a_long_curve_keeps_its_spikes_in_little_memory(tmp_path):
     tracemalloc.stop()
     assert peak < 100e6  # resamples at every point would take 480 MB
     assert {0, 12_345, 23_456, 29_999} <= set(curve.x)
-    np.testing.assert_array_equal(curve[1:], returns[curve.x.astype(int)] + np.c_[[1, 0, 2]])
+    offsets = np.c_[[1, 1 - REACH_OF_TWO, 1 + REACH_OF_TWO]]
+    np.testing.assert_allclose(curve[1:], returns[curve.x.astype(int)] + offsets)
 
 
 def interval_of(name, values):
@@ -72,7 +78,7 @@ def test_only_a_rates_interval_stays_within_0_and_1():
     assert interval_of("wp_rule", [0.1, 0.9]) == "0.000 to 1.000"
     assert interval_of("eval_return", [0.9]) == "0.674 to 1.126"
     assert interval_of("kill_rate", [2.0]) == "1.774 to 2.226"
-    assert bootstrap_interval(np.ones(7), mean).tolist() == [1, 1]
+    assert student_interval(np.ones(7), mean).tolist() == [1, 1]
 
 
 @pytest.mark.parametrize("wins", [0, 10])
@@ -123,7 +129,9 @@ def test_the_table_gives_students_interval_over_the_seeds_that_were_kept():
 )
 def test_a_curve_from_a_clean_a_resaved_or_a_torn_file(tmp_path, text):
     curve = read_curves(write_run(tmp_path / "run", text), "eval_return", "env_steps", "mean")[""]
-    assert np.array(curve).tolist() == [[10, 20], [2, 5], [1, 5], [3, 5]]
+    np.testing.assert_allclose(
+        curve, [[10, 20], [2, 5], [2 - REACH_OF_TWO, 5], [2 + REACH_OF_TWO, 5]]
+    )
 
 
 def test_folder_names_show_as_typed(tmp_path, monkeypatch):
