@@ -1,16 +1,19 @@
 import csv
 import json
 import shlex
+from dataclasses import replace
 
 import pytest
 
 from jaxmarl_port.cli import main
 from jaxmarl_port.core.methods import Method
 from jaxmarl_port.learners import METHODS, config_class
+from jaxmarl_port.reproduce.command import command_for
 from jaxmarl_port.reproduce.figures import FIGURES
 from jaxmarl_port.reproduce.output import _label
 from jaxmarl_port.reproduce.plan import Figure, Panel, Run
 from jaxmarl_port.runner.signals import StopRequest
+from jaxmarl_port.storage.identity import SCHEDULE, Change, Identity
 from tests.processes import ROOT, contents
 
 TOY = Figure(
@@ -94,6 +97,27 @@ def test_runs_of_other_presets_seeds_and_budgets_share_a_figure(reproduce, tmp_p
     results = json.loads((tmp_path / "f" / "toy.json").read_text()).values()
     shown = [(result["preset"], result["seeds"], result["updates"]) for result in results]
     assert shown == [("fast", [0], 5), ("paper", [0, 1], 2)]
+
+
+def test_the_command_repeats_a_run_whose_budget_was_raised(reproduce, tmp_path):
+    slow = "train toy --preset paper --lr 0.01 --seeds 2 --final-episodes 8 --out f/slow --resume"
+    for updates in ("10", "20"):
+        assert main([*slow.split(), "--updates", updates]) == 0
+    assert reproduce("toy --only quick --budget 0.02 --out f") == 0
+    results = json.loads((tmp_path / "f/toy.json").read_text())
+    assert "--schedule-updates" not in results["quick"]["command"]
+    assert main([*shlex.split(results["slow"]["command"])[1:], "--out", "again"]) == 0
+    again = json.loads((tmp_path / "again/summary.json").read_text())
+    assert again["final"] == results["slow"]["final"]
+
+
+def test_the_command_has_a_presets_former_value_and_none_repeats_a_changed_run():
+    run = Run("pqn", "PQN", "pqn", ("steps", 10**5), {"env": "matrix/climbing"})
+    options = run.options_under("fast") | {"steps": 10**5, "seeds": 2}
+    config = config_class("pqn")(**options, lr=0.125)
+    stored = Identity("pqn", config.as_json() | {SCHEDULE: config.horizon})
+    assert command_for(run, stored).endswith("--seeds 2 --lr 0.125")
+    assert command_for(run, replace(stored, changes=(Change(5, SCHEDULE, 5, 10),))) is None
 
 
 @pytest.mark.parametrize("preset", [[], ["--preset", "fast"]])

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,13 @@ import numpy as np
 from jaxmarl_port.core.figures import figure_at
 from jaxmarl_port.core.files import write_output
 from jaxmarl_port.core.greedy import is_greedy
-from jaxmarl_port.core.options import describe, flag
+from jaxmarl_port.core.options import describe
 from jaxmarl_port.learners import config_class
 from jaxmarl_port.report.curves import read_curves
 from jaxmarl_port.report.drawing import draw_curve, draw_histogram, label_axes
 from jaxmarl_port.report.marks import lost_mark, marked, play_mark
 from jaxmarl_port.report.points import read_columns
+from jaxmarl_port.reproduce.command import command_for
 from jaxmarl_port.reproduce.plan import Figure, Histogram, Panel, Run
 from jaxmarl_port.storage.folder import RunFolder
 
@@ -102,11 +102,11 @@ def _points(runs: list[Run], panels: list[Panel], results: dict[str, Any], out: 
 
 def _result(run: Run, figure: Figure, path: Path) -> dict[str, Any]:
     folder = RunFolder(path)
-    (_, stored), summary = folder.read_config(), folder.read_summary()
-    budget = run.budget[0]
-    options = run.options_under(stored["preset"]) | {n: stored[n] for n in (budget, "seeds")}
+    identity, summary = folder.read_identity(), folder.read_summary()
+    stored = identity.options
     return {
-        "command": shlex.join(["jaxmarl-port", "train", run.method, *_as_flags(options)]),
+        "command": command_for(run, identity),
+        **({"changes": list(map(str, identity.changes))} if identity.changes else {}),
         "preset": stored["preset"],
         **{
             name: summary[name] for name in ("seeds", "updates", "env_steps", "train_s", "episodes")
@@ -119,13 +119,3 @@ def _result(run: Run, figure: Figure, path: Path) -> dict[str, Any]:
             if not spec.may_change_on_resume
         },
     }
-
-
-def _as_flags(options: dict[str, Any]) -> list[str]:
-    flags = []
-    for name, value in options.items():
-        if isinstance(value, bool):
-            flags.append(flag(name if value else f"no_{name}"))
-        else:
-            flags += [flag(name), str(value)]
-    return flags
