@@ -25,7 +25,10 @@ def format_table(summary: dict[str, Any]) -> str:
         are_many = len(agents) * len(settings or [None]) > _MOST_LINES
         parts = [(name, summary, "") for name in (team if are_many else summary["final"])]
         if best := trained_best(summary):
-            parts.append(("eval_return", summary | best, " of the best weights"))
+            since = (
+                f" since update {summary['best']['since']}" if "since" in summary["best"] else ""
+            )
+            parts.append(("eval_return", summary | best, f" of the best weights{since}"))
         lines += _lines(parts, settings)
         lines += _range_of_agents(agents) if are_many else []
         lines.append(" ".join([_method(summary), *describe_play([summary.get("greedy")])]))

@@ -4,6 +4,7 @@ Two identities are compared in the parts that both have. So a stored run is neve
 for lack of a part that its release did not record.
 """
 
+import contextlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple, Self
 
 from jaxmarl_port.core.fingerprint import is_narrow
 from jaxmarl_port.core.options import flag
+from jaxmarl_port.core.sweep import Sweep
 
 # The roles in which a run can name code.
 ROLES = {"env": "game", "method": "method", "network": "network", "extra_loss": "extra loss"}
@@ -52,10 +54,12 @@ class Difference(NamedTuple):
     def __str__(self) -> str:
         if self.subject:
             return f"{self.subject} {'have' if self.part in _WEIGHTS else 'has'} changed"
-        if isinstance(self.now, list) or isinstance(self.was, list):
-            return f"{flag(self.part)} has other values"
-        name = "the method" if self.part.startswith("method") else flag(self.part)
-        return f"{name} is {self.now} but was {self.was}"
+        now, was = self.now, self.was
+        if self.part == "sweep":  # a large one is shown in part
+            with contextlib.suppress(TypeError, ValueError):
+                now, was = (rows and str(Sweep.read(rows)) for rows in (now, was))
+        name = "the method" if self.part in ("method", "method_class") else flag(self.part)
+        return f"{name} is {now} but was {'otherwise' if now == was else was}"
 
 
 class Change(NamedTuple):
