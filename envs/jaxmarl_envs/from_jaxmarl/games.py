@@ -4,7 +4,6 @@ import inspect
 import io
 import re
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import partial
 from types import ModuleType
@@ -29,6 +28,7 @@ from jaxmarl_envs.errors import (
     suggest,
 )
 from jaxmarl_envs.from_jaxmarl import INSTALL_JAXMARL
+from jaxmarl_envs.from_jaxmarl.endings import ending_of
 from jaxmarl_envs.spaces import mask_size, random_action
 
 _STORM = ("storm", "storm_2p", "storm_np")
@@ -171,11 +171,11 @@ class JaxMarlGame:
         }
         if self._name in _STORM:  # one of which would unpack a dict's keys, and play those
             actions = tuple(actions.values())
-        obs, game, rewards, dones, info = self._game.step_env(key, state.game, actions)
+        obs, game, rewards, _, info = self._game.step_env(key, state.game, actions)
         game = jax.tree.map(
             lambda new, old: jnp.asarray(new, jnp.result_type(old)), game, state.game
         )
-        alive, terminated = self._ending(state, game, dones)
+        alive, terminated = ending_of(self._name)(self._game, game)
         truncated = (state.time + 1 >= self.max_steps) & ~terminated
         shown = self._show(game, obs)._replace(
             alive=alive, terminated=terminated, truncated=truncated
@@ -185,13 +185,6 @@ class JaxMarlGame:
         reward = self._stack(rewards, "float32")
         state, reward = freeze_finished(state.shown.done, state, moved, reward)
         return state, state.shown._replace(reward=reward)
-
-    def _ending(self, state: JaxMarlState, game: Any, dones: Any) -> tuple[Array, Array]:
-        """After a step from `state`: who is alive, [A], and whether the rules have ended it."""
-        # It has one flag for both endings, and sets every agent's own flag along with it.
-        done = jnp.asarray(dones["__all__"], bool)
-        alive = jnp.where(done, state.shown.alive, ~self._stack(defaultdict(bool, dones), bool))
-        return alive, done & (state.time + 1 < self.max_steps)
 
     def _first_step(self, key: Array) -> TimeStep:
         """Traced at once, as some options break a game only when it steps."""

@@ -40,7 +40,7 @@ class Smax(JaxMarlGame):
 
     def scores(self, state: JaxMarlState) -> dict[str, Array]:
         """A battle that kills both sides is a draw."""
-        allies, enemies = self._sides(state.game)
+        allies, enemies = jnp.split(state.game.state.unit_alive, [self.n_agents])
         return {"win_rate": jnp.float32(allies.any() & ~enemies.any())}
 
     def render(self, state: JaxMarlState) -> np.ndarray:
@@ -64,11 +64,3 @@ class Smax(JaxMarlGame):
             pen.line([left, top - 3, left + 2 * radius * health[unit], top - 3], _HEALTH, 2)
             pen.text((x, y), rules.unit_type_shorthands[kinds[unit]], "white", anchor="mm")
         return np.asarray(image)
-
-    def _ending(self, state: JaxMarlState, game: Any, dones: Any) -> tuple[Array, Array]:
-        """A battle that is decided on the last step has still ended by the rules."""
-        allies, enemies = self._sides(game)
-        return allies, ~(allies.any() & enemies.any())
-
-    def _sides(self, game: Any) -> tuple[Array, Array]:
-        return game.state.unit_alive[: self.n_agents], game.state.unit_alive[self.n_agents :]
