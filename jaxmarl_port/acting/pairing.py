@@ -55,7 +55,9 @@ def pair_actors(first: ActingOptions, second: Config, seats: int | None) -> Pair
     if first.env == second.env == "pong":
         return _pair_bats(first, second, seats)
     require_same_game(first, second)
-    env, spec = first.task.env, first.task.spec
+    task, spec = first.task, first.task.spec
+    # On the host, the game for evaluation would give the other side's seats to random play.
+    env = task.env if spec.on_host else task.eval_env
     seats = count_seats(spec.n_agents, seats)
     is_competitive = not spec.cooperative if spec.cooperative or spec.takes_turns else None
     team = MixedTeam((_actor_of(first), _actor_of(second)), (first.greedy, second.greedy), seats)

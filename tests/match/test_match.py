@@ -21,10 +21,12 @@ N_ACTIONS = 9
 class Numbers(MatrixGame):
     """Both name a number. The higher wins, or as a team they earn the number of both digits."""
 
-    def __init__(self, cooperative=False):
+    def __init__(self, cooperative=False, holds_out=False):
         first, second = np.indices((N_ACTIONS, N_ACTIONS))
         super().__init__(10 * first + second if cooperative else np.sign(first - second))
         self.cooperative = cooperative
+        if holds_out:
+            self.for_evaluation = lambda: Numbers(cooperative=True)
 
     def _observe(self, state, reward):
         return super()._observe(state, reward * jnp.array([1, 1 if self.cooperative else -1]))
@@ -77,6 +79,12 @@ def test_cross_play_gives_the_first_seat_to_the_row(run, named, capsys):
     assert (table["kind"], table["returns"]) == ("cooperative", wanted.tolist())
     assert table["self_play"] == wanted.trace() / 4
     assert table["cross_play"] == pytest.approx((wanted.sum() - wanted.trace()) / 12)
+
+
+def test_a_match_plays_the_held_out_game(run, named, capsys):
+    options = ("--env-options", "holds_out=true")
+    table = match(capsys, run.folder, "--episodes", 2, *options)
+    assert table["returns"] == (10 * named[:, :1] + named[:, 1]).tolist()
 
 
 def test_wins_are_over_both_seats(run, named, capsys, tmp_path):
