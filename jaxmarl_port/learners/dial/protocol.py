@@ -16,6 +16,8 @@ from jaxmarl_port.learners.dial.team import Statistics, Team, Weights
 
 MOST_ROWS = 32
 LOGIT_EDGES = np.arange(-21, 22, 2)  # the outermost bins also hold what lies beyond them
+_SHUFFLES = 100
+_ROUNDING = 1e-9
 
 
 class Table(NamedTuple):
@@ -94,11 +96,35 @@ def read_protocol(
 
 
 def mutual_information(counts: np.ndarray) -> float:
-    """In bits, between the rows and the columns of `counts`."""
-    from scipy.stats import entropy  # takes a second to import, which training should not pay
+    """In bits, between the rows and the columns of `counts`, adjusted for chance.
 
-    apart = entropy(counts.sum(axis=0), base=2) + entropy(counts.sum(axis=1), base=2)
-    return max(0.0, float(apart - entropy(counts.ravel(), base=2)))
+    A sample of unrelated pairs shows some, which shuffles measure. The scale from their mean up to
+    the most that is possible is stretched to start at 0, so it stays exact where one side
+    determines the other.
+    """
+    rows, columns = (np.repeat(index, counts[counts > 0]) for index in np.nonzero(counts))
+    apart = _estimate_entropy(rows), _estimate_entropy(columns)
+
+    def shared_with(columns: np.ndarray) -> float:
+        return sum(apart) - _estimate_entropy(rows * counts.shape[1] + columns)
+
+    generator, found = np.random.default_rng(0), shared_with(columns)
+    by_chance = [shared_with(generator.permutation(columns)) for _ in range(_SHUFFLES)]
+    if found <= max(by_chance) + _ROUNDING:  # stretching would magnify the noise
+        return 0.0
+    least = np.mean(by_chance)
+    shares = [np.unique(side, return_counts=True)[1] / len(side) for side in (rows, columns)]
+    most = min(-share @ np.log2(share) for share in shares)
+    return float(most * (found - least) / (min(apart) - least))
+
+
+def _estimate_entropy(sample: np.ndarray) -> float:
+    """In nats, by Grassberger's estimator, which errs little where values are seen only rarely."""
+    from scipy.special import digamma  # slow to import, which training should not pay
+
+    counts = np.unique(sample, return_counts=True)[1]
+    logs = digamma(counts // 2 + 0.5) + np.log(2)
+    return float(np.log(len(sample)) - counts @ logs / len(sample))
 
 
 def _is_heard(played: Episodes) -> np.ndarray:

@@ -42,5 +42,23 @@ def test_a_known_code_is_read_back():
 
 
 def test_mutual_information_is_a_noisy_channels_capacity():
-    assert mutual_information(np.array([[89, 11], [11, 89]])) == pytest.approx(0.5, abs=1e-3)
+    assert mutual_information(np.array([[8900, 1100], [1100, 8900]])) == pytest.approx(
+        0.5, abs=1e-3
+    )
     assert mutual_information(np.outer([1, 2, 0], [3, 4])) == pytest.approx(0)
+
+
+def tally(digits, messages):
+    counts = np.zeros((10, messages.max() + 1), int)
+    np.add.at(counts, (digits, messages), 1)
+    return counts
+
+
+@pytest.mark.parametrize("n_messages", [16, 256, 4096, 65_536])
+def test_noise_carries_nothing_and_takes_nothing_from_a_code(n_messages):
+    digits = np.arange(4000) % 10
+    noise = np.random.default_rng(0).integers(n_messages, size=4000)
+    assert mutual_information(tally(digits, noise)) == 0
+    assert mutual_information(tally(digits, 10 * noise + digits)) == pytest.approx(np.log2(10))
+    one_bit = mutual_information(tally(digits, 2 * (noise % 128) + digits % 2))
+    assert one_bit == pytest.approx(1, abs=0.06)
