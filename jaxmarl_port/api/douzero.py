@@ -16,7 +16,9 @@ from jaxmarl_port.douzero.conversion import from_state_dict, to_state_dict
 from jaxmarl_port.douzero.files import read_checkpoints, read_objective
 from jaxmarl_port.douzero.torch_file import encode_state_dict
 from jaxmarl_port.learners.dmc import DmcConfig
+from jaxmarl_port.learners.dmc.agent import Params
 from jaxmarl_port.learners.dmc.learner import DmcLearner
+from jaxmarl_port.learners.dmc.objective import estimates_wins
 from jaxmarl_port.learners.dmc.stored import open_run
 from jaxmarl_port.runner.initial_run import save_initial_run
 from jaxmarl_port.storage.folder import RunFolder
@@ -32,11 +34,11 @@ def import_douzero(
     """Makes the run folder `out` from a folder of DouZero's `.ckpt` files, or from its model.tar.
 
     `objective` is the one that the weights were trained for. By default it is the one in the flags
-    of model.tar, or else `adp`. Returns the folder.
+    of model.tar, or else `wp` if their values show that, or else `adp`. Returns the folder.
     """
     source = Path(source).expanduser()
     params = dict(zip(SEATS, map(from_state_dict, read_checkpoints(source)), strict=True))
-    objective = _choose_objective(source, objective)
+    objective = _choose_objective(source, objective, params)
     config = DmcConfig(preset="paper", objective=objective, seeds=1, out=Path(out))
     learner, folder = DmcLearner(config, Split()), RunFolder(Path(out).expanduser())
     save_initial_run(
@@ -66,7 +68,7 @@ def export_douzero(
     return paths
 
 
-def _choose_objective(source: Path, typed: str | None) -> str:
+def _choose_objective(source: Path, typed: str | None, params: Params) -> str:
     stored = read_objective(source)
     if typed is not None:
         typed = DmcConfig(objective=typed).objective  # checked, and in its standard spelling
@@ -82,6 +84,14 @@ def _choose_objective(source: Path, typed: str | None) -> str:
             f"{source} was trained for {stored!r}, which is not one of {', '.join(OBJECTIVES)}. "
             "Name the nearest with --objective."
         )
-    if typed is None:
-        logger.warning("%s names no objective, so adp is assumed. --objective sets it.", source)
-    return typed or "adp"
+    if typed is not None:
+        return typed
+    if estimates_wins(DmcConfig(preset="paper").agent, params):
+        logger.warning("%s names no objective, and its values are those of wp.", source)
+        return "wp"
+    logger.warning(
+        "%s names no objective, and its values are not those of wp, so adp is assumed. "
+        "--objective sets it.",
+        source,
+    )
+    return "adp"

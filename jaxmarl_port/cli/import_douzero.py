@@ -14,7 +14,9 @@ class ImportOptions(Options):
     """Makes a run folder from DouZero's weights, to evaluate, play against or train further."""
 
     objective: str | None = option(
-        None, "what they were trained for; by default as in model.tar, or adp", choices=OBJECTIVES
+        None,
+        "what they were trained for; by default as model.tar or their values show",
+        choices=OBJECTIVES,
     )
 
 

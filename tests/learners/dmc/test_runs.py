@@ -131,6 +131,10 @@ def imported(tmp_path_factory):
     return folder / "run"
 
 
+def test_weights_that_were_trained_for_wins_are_imported_as_such(imported):
+    assert load_policy(imported).objective == load_policy(SHIPPED_POLICY).objective == "wp"
+
+
 def test_an_imported_policy_gives_the_same_advice_and_nothing_is_overwritten(imported):
     position = ("33556789TJQKA22BR", ["44", ""])
     before = dict(load_policy(SHIPPED_POLICY).advise(*position))
@@ -142,7 +146,9 @@ def test_an_imported_policy_gives_the_same_advice_and_nothing_is_overwritten(imp
 @pytest.mark.slow
 def test_an_imported_policy_is_evaluated_and_trains_on(imported, capsys):
     assert evaluate(capsys, imported, "--opponent", "rule", "--episodes", 200)["wp"] > 0.6
-    config = DmcConfig(preset="paper", frames=19_200, final_episodes=200, out=imported, resume=True)
+    config = DmcConfig(
+        preset="paper", objective="wp", frames=19_200, final_episodes=200, out=imported, resume=True
+    )
     assert train(config, quiet=True).summary["final"]["wp"][0] > 0.8
 
 
