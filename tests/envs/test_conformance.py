@@ -14,6 +14,7 @@ from gymnasium.spaces import Box
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jaxmarl_envs import InputError, Pool, make, random_action
+from jaxmarl_envs.host.adapters.text import WORD_SIZE, encode
 from jaxmarl_envs.host.sampling import sample_action
 
 pytestmark = [
@@ -48,9 +49,11 @@ def assert_holds(ours, theirs, atol=0.0):
     """One agent's observation or mask has their numbers, and then only padding."""
     if isinstance(ours, dict):
         parts = theirs if isinstance(theirs, dict) else {str(i): x for i, x in enumerate(theirs)}
-        assert set(ours) == {name for name, part in parts.items() if not isinstance(part, str)}
+        assert set(ours) >= {name for name, part in parts.items() if not isinstance(part, str)}
         for name in ours:
             assert_holds(ours[name], parts[name], atol)
+    elif isinstance(theirs, str):
+        assert_array_equal(ours, encode(theirs, len(ours) // WORD_SIZE))
     else:
         flat = np.ravel(theirs).astype(ours.dtype)
         assert_allclose(ours.ravel(), np.pad(flat, (0, ours.size - flat.size)), 0, atol)
@@ -266,7 +269,8 @@ def test_jaxmarl(name, options):
             break
         assert step.alive.tolist() == [not dones.get(agent) for agent in game.agents]
     assert step.done
-    assert step.truncated == (time == env.max_steps) == (not step.terminated)
+    assert step.truncated != step.terminated
+    assert step.truncated == (time == env.max_steps and name != "switch_riddle")
 
 
 def test_every_other_game_of_jaxmarl_is_refused_with_a_cause():

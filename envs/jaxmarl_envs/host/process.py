@@ -15,6 +15,7 @@ from typing import Any
 import cloudpickle
 
 from jaxmarl_envs.errors import EngineError, InputError
+from jaxmarl_envs.host.notes import say_once
 from jaxmarl_envs.host.worker import DONE, STEP
 
 # Another Python must get this package, and none of the packages that lie beside it.
@@ -80,7 +81,10 @@ class WorkerProcess:
             error = self.failure(f"raised {content[0]}")
             error.add_note(f"In the worker:\n{content[1]}")
             raise error
-        return content
+        result, notes = content
+        for note in notes:
+            say_once(note)
+        return result
 
     def failure(self, what_happened: str) -> EngineError:
         first, last = self.games[0], self.games[-1]

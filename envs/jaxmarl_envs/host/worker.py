@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxmarl_envs.errors import InputError, describe_failure
 from jaxmarl_envs.host.game import HostGame, Placement
+from jaxmarl_envs.host.notes import hold_notes
 from jaxmarl_envs.host.shared_memory import map_memory, views_of
 
 DONE = b""  # the reply to a command that gives nothing back
@@ -68,7 +69,7 @@ def serve(descriptor: int) -> None:
     # Schedulers signal every process of a job, and the trainer needs its games until it has saved.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    pool, worker = Connection(descriptor), None
+    pool, worker, notes = Connection(descriptor), None, hold_notes()
     while (message := _receive(pool)) is not None:
         try:
             command, *arguments = ("step",) if message == STEP else pickle.loads(message)
@@ -76,7 +77,9 @@ def serve(descriptor: int) -> None:
                 worker, result = Worker(*arguments), None
             else:
                 result = getattr(worker, command)(*arguments)
-            reply = DONE if result is None else pickle.dumps(("result", result))
+            is_empty = result is None and not notes
+            reply = DONE if is_empty else pickle.dumps(("result", (result, notes)))
+            notes.clear()
         except InputError as error:
             reply = pickle.dumps(("refusal", str(error)))
         except BaseException as error:  # engines also call exit()

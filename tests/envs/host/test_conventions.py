@@ -8,6 +8,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, Tuple
 from jaxmarl_envs import EngineError, InputError, Pool, make
 from jaxmarl_envs.host.adapters import foreign
 from jaxmarl_envs.host.game import Placement
+from jaxmarl_envs.host.notes import say_once
 from jaxmarl_envs.host.trial import try_out
 from jaxmarl_port import MappoConfig, train
 
@@ -19,7 +20,7 @@ WALKERS = "pettingzoo/sisl.multiwalker_v10"
 
 @pytest.fixture(autouse=True)
 def fresh_process():
-    foreign._say_once.cache_clear()
+    say_once.cache_clear()
     yield
     gymnasium.registry.pop("Mine-v0", None)
 
@@ -172,13 +173,40 @@ def test_a_limit_that_cannot_be_seen_is_reported(caplog):
     assert "cut an episode short before max_steps=9" in caplog.text
 
 
-def test_a_state_that_fails_is_kept_and_reported(caplog):
+@pytest.mark.parametrize(("options", "notes"), [({}, 1), ({"max_steps": 3}, 0)])
+def test_a_cut_that_nobody_asked_for_is_named_once(options, notes, caplog, monkeypatch):
+    monkeypatch.setattr(foreign, "DEFAULT_MAX_STEPS", 3)
+    with Pool(make(mine(), **options), 2, workers=2) as pool:
+        pool.reset([0, 1])
+        for step in range(1, 7):
+            assert pool.step([[0], [0]], [0, 1]).outcome.truncated.all() == (step % 3 == 0)
+            assert caplog.text.count("was cut at 3 steps") == notes * (step >= 3)
+
+
+def test_multiwalkers_state_goes_on_after_a_fall():
     step, report = start(make(WALKERS, terminate_on_fall=False))
     while report.alive.all():
-        before, report = report, step(np.ones((3, 4)))
-    assert before.global_state.any()
-    np.testing.assert_array_equal(report.global_state, before.global_state)
-    assert "join_observations=true" in caplog.text
+        report = step(np.ones((3, 4)))
+    report = step(np.ones((3, 4)))
+    walkers, alive = report.global_state[0, :72].reshape(3, 24), report.alive[0]
+    assert 0 < alive.sum() < 3
+    np.testing.assert_array_equal(walkers[alive], report.obs[0, alive, :24])
+    assert not walkers[~alive].any()
+
+
+def test_a_state_that_fails_stops_the_game_unless_it_has_ended(monkeypatch):
+    step, _ = start(make("pettingzoo/mpe2.simple_v3"))
+    monkeypatch.setattr("mpe2.simple_v3.raw_env.state", lambda self: {}["gone"])
+    with pytest.raises(InputError, match=r"failed with KeyError.*join_observations=true"):
+        step([0])
+    monkeypatch.setattr("mpe2.simple_v3.raw_env.step", end_at_once)
+    assert step([0]).terminated.all()
+
+
+def end_at_once(env, action):
+    env.terminations["agent_0"] = True
+    if action is None:
+        env.agents.clear()
 
 
 def test_observations_are_joined_on_request_and_for_a_local_critic():

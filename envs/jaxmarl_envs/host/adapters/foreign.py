@@ -2,11 +2,9 @@
 
 import contextlib
 import io
-import logging
 import warnings
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence, Set
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -17,15 +15,16 @@ from gymnasium.spaces import Box
 from jaxmarl_envs.errors import MAX_STEPS, InputError, describe_failure, read_size, require_flag
 from jaxmarl_envs.host.adapters.actions import Actions
 from jaxmarl_envs.host.adapters.observations import Observations
+from jaxmarl_envs.host.adapters.text import MOST_WORDS, room_for
 from jaxmarl_envs.host.game import HostGame, Placement, Report
+from jaxmarl_envs.host.notes import say_once
 from jaxmarl_envs.host.options import shown_game
 from jaxmarl_envs.host.singles import Single, Singles
-
-logger = logging.getLogger(__name__)
 
 DEFAULT_MAX_STEPS = 10_000  # for an environment that states no limit
 # Where environments keep a limit of their own. The option that sets it has the same name.
 _LIMITS = ("max_cycles", "max_steps", "max_episode_steps", "_max_episode_steps")
+_TEXT_EPISODES, _TEXT_STEPS = 32, 8  # of random play, which shows whether a text varies
 
 
 @contextlib.contextmanager
@@ -39,11 +38,6 @@ def explaining_failure(name: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(f"Making {name} failed with {describe_failure(error)}") from error
-
-
-@cache  # a run makes its game several times, and a worker plays many episodes
-def _say_once(message: str) -> None:
-    logger.warning(message)
 
 
 def own_limit(env: Any) -> tuple[str, int] | None:
@@ -74,11 +68,17 @@ class ForeignGame(HostGame):
     observations: Observations
     actions: Actions
     states: Observations | None = None  # of `state()`, if that is used
+    words_needed = 0  # for text that was seen to vary
+    fixed_texts: Set[tuple[str, str]] = frozenset()  # as in `texts_in`, if none was seen to vary
 
     def __init__(self, name: str, max_steps: int | None, render: bool, options: Any) -> None:
         require_flag("render", render)
         if max_steps is not None:
             max_steps = read_size("max_steps", max_steps, maximum=MAX_STEPS)
+        asked_words = options.pop("text_words", None)
+        self.text_words = read_size(
+            "text_words", 0 if asked_words is None else asked_words, 0, MOST_WORDS
+        )
         self.render_mode = options.pop("render_mode", None)
         if self.render_mode not in (None, "rgb_array"):
             raise InputError("Leave out render_mode. --render opens a window, and `replay` draws.")
@@ -92,10 +92,9 @@ class ForeignGame(HostGame):
         if render and "human" not in self.render_modes:
             raise InputError(f"{name} cannot open a window. Leave out --render.")
         self._draw_if_observed()
-        if texts := ", ".join(self.observations.text_parts):
-            _say_once(f"Networks read no text, so {name}'s observation is used without: {texts}.")
+        self._settle_text(is_chosen=asked_words is not None)
         if self.actions.rescales:
-            _say_once(f"The agents of {name} have unlike bounds. Actions are scaled to each one's.")
+            say_once(f"The agents of {name} have unlike bounds. Actions are scaled to each one's.")
 
     @abstractmethod
     def build(self, **render_mode: Any) -> Any: ...
@@ -109,6 +108,9 @@ class ForeignGame(HostGame):
 
     @abstractmethod
     def step(self, env: Any, actions: list[Any], alive: Sequence[bool]) -> Turn: ...
+
+    def read_state(self, env: Any) -> Any:
+        return env.state()
 
     def make_engine(self, placement: Placement) -> Singles:
         shown = shown_game(self.render, placement)
@@ -130,6 +132,7 @@ class ForeignGame(HostGame):
         # Games count their own limits in different ways, so these must not cut an episode.
         unstated = max(DEFAULT_MAX_STEPS, limit[1] if limit else 0)
         self.max_steps = int(self.asked_steps or stated or unstated)
+        self.has_stated_limit = bool(self.asked_steps or stated)
         self.n_agents = len(self.actions.mask)
         self.observation_space, self.action_space = self.observations.space, self.actions.space
         self.state_space = self.states.space if self.states else None
@@ -148,6 +151,40 @@ class ForeignGame(HostGame):
             f"{self.name} ends at its own {option} of {steps}, so it cannot run for "
             f"max_steps={wanted}. Lower max_steps, or leave it out."
         )
+
+    def _settle_text(self, is_chosen: bool) -> None:
+        """Unless the user has chosen, text is read if it varies."""
+        names = ", ".join(self.observations.text_parts)
+        if self.text_words and not names:
+            raise InputError(f"{self.name} shows no text. Leave out text_words.")
+        if self.text_words or not names:
+            return
+        seen = self._sample_texts()
+        if len(seen) > len(dict(seen)):
+            self.words_needed = room_for({text for _, text in seen})
+        else:
+            self.fixed_texts = seen
+            say_once(
+                f"{self.name}'s text does not vary, so its observation is used without: {names}."
+            )
+        if self.words_needed and not is_chosen:
+            self.text_words = self.words_needed
+            self._inspect()
+
+    def _sample_texts(self) -> set[tuple[str, str]]:
+        generator, seen = np.random.default_rng(0), set()
+        with explaining_failure(self.name), contextlib.closing(self.open(self.render_mode)) as env:
+            for seed in range(_TEXT_EPISODES):
+                turn = self.reset(env, seed)
+                for _ in range(_TEXT_STEPS):
+                    seen |= self.observations.texts_in(turn.obs)
+                    actions = [
+                        self.actions.sample(*own, generator) for own in enumerate(turn.masks)
+                    ]
+                    turn = self.step(env, actions, turn.alive)
+                    if turn.terminated or turn.truncated:
+                        break
+        return seen
 
     def _draw_if_observed(self) -> None:
         """Some games observe their screen, and yet draw on it only if they have a render mode."""
@@ -171,7 +208,7 @@ class Foreign:
         if afresh:
             self.close()
             self._env = game.open(self._render_mode)
-        self._age, self._state = 0, game.states and game.states.single(None)
+        self._age = 0
         return self._report(game.reset(self._env, seed))
 
     def step(self, action: np.ndarray) -> Report:
@@ -180,9 +217,15 @@ class Foreign:
         turn = game.step(self._env, actions, before.alive)
         self._age += 1
         if turn.truncated and self._age < (game.asked_steps or 0):
-            _say_once(
+            say_once(
                 f"{game.name} cut an episode short before max_steps={game.asked_steps}. "
                 "If it has a limit of its own, raise that too."
+            )
+        is_over = turn.terminated or turn.truncated
+        if self._age == game.max_steps and not (is_over or game.has_stated_limit):
+            say_once(
+                f"{game.name} states no time limit, so an episode was cut at {self._age:,} steps. "
+                "The game's option max_steps sets another."
             )
         return self._report(turn)
 
@@ -201,9 +244,13 @@ class Foreign:
     def _report(self, turn: Turn) -> Report:
         game, self._turn = self._game, turn
         if isinstance(game.action_space, Box) and any(mask is not None for mask in turn.masks):
-            _say_once(f"Continuous actions take no mask, so {game.name}'s is not applied.")
-        if game.states:
-            self._read_state(game.states, is_needed=not turn.terminated)
+            say_once(f"Continuous actions take no mask, so {game.name}'s is not applied.")
+        may_be_blind = game.observations.text_parts and not (game.text_words or turn.terminated)
+        if may_be_blind and not game.observations.texts_in(turn.obs) <= game.fixed_texts:
+            say_once(
+                f"The text of {game.name} varies, and these agents do not read it. A new run does "
+                f"with the game's option text_words={game.words_needed or 16}."
+            )
         return Report(
             game.observations.join(turn.obs),
             turn.reward,
@@ -211,17 +258,17 @@ class Foreign:
             turn.truncated,
             np.array([game.actions.legal(n, mask) for n, mask in enumerate(turn.masks)]),
             turn.alive,
-            self._state,
+            game.states and self._read_state(game.states, turn),
         )
 
-    def _read_state(self, states: Observations, is_needed: bool) -> None:
-        """Keeps the one before if it fails, as multiwalker's does once a walker has gone."""
+    def _read_state(self, states: Observations, turn: Turn) -> Any:
         try:
-            self._state = states.single(self._env.state())
+            return states.single(self._game.read_state(self._env))
         except Exception as error:
-            if is_needed:
-                _say_once(
-                    f"The state() of {self._game.name} failed with {describe_failure(error)}. "
-                    "While it does, the global state stays as it was. With the option "
-                    "join_observations=true, it is the agents' observations instead."
-                )
+            if turn.terminated:  # nothing follows, so no value is asked of it
+                return states.single(None)
+            raise InputError(
+                f"The state() of {self._game.name} failed with {describe_failure(error)}, so a "
+                "critic would have nothing to read. Correct it, or give the game the option "
+                "join_observations=true, which uses the agents' observations instead."
+            ) from error

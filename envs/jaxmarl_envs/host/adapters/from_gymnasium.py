@@ -72,7 +72,8 @@ class GymnasiumGame(ForeignGame):
         entries = _count_entries(env.action_space)
         self._has_entries = 0 < entries == _count_entries(env.observation_space)
         self._is_team = self._has_entries and entries > 1 and self._count_rewards(env) == entries
-        self.observations = Observations(self._by_agent(env.observation_space))
+        spaces = self._by_agent(env.observation_space)
+        self.observations = Observations(spaces, text_words=self.text_words)
         self.actions = Actions(self._by_agent(env.action_space))
         return env.spec and env.spec.max_episode_steps
 

@@ -25,6 +25,7 @@ _OWN = re.compile(
     r"(mpe2|(pettingzoo\.)?(atari|butterfly|mpe|sisl))\.\w+_v\d+|(pettingzoo\.)?classic\.\w+",
     re.ASCII | re.IGNORECASE,
 )
+_WALKER_SIZE = 24  # numbers in multiwalker's state
 
 
 def is_own(name: str) -> bool:
@@ -112,7 +113,7 @@ class PettingZooGame(ZooGame):
 
     def describe(self, env: Any) -> int | None:
         self._describe_agents(env)
-        self.states = None if self._joins_observations else _describe_state(env)
+        self.states = None if self._joins_observations else _describe_state(env, self.text_words)
         option, steps = own_limit(env) or (None, None)
         return self.options.get("max_cycles", steps if option == "max_cycles" else None)
 
@@ -132,6 +133,11 @@ class PettingZooGame(ZooGame):
             truncated=was_cut,
         )
 
+    def read_state(self, env: Any) -> Any:
+        if self._module.startswith("pettingzoo.sisl.multiwalker_"):
+            return _state_of_walkers(env.unwrapped.env)
+        return env.state()
+
     def _show(self, obs: Mapping, infos: Mapping, alive: Container[Any]) -> Turn:
         return Turn(
             [obs.get(agent) for agent in self._agents],
@@ -140,11 +146,21 @@ class PettingZooGame(ZooGame):
         )
 
 
-def _describe_state(env: Any) -> Observations | None:
+def _state_of_walkers(world: Any) -> np.ndarray:
+    """Multiwalker's own fails once a fallen walker is removed. Here that one reads as zeros."""
+    package = world.package
+    walkers = [
+        [0.0] * _WALKER_SIZE if w.hull is None else w.get_observation() for w in world.walkers
+    ]
+    return np.hstack([*walkers, *package.position, package.angle])
+
+
+def _describe_state(env: Any, text_words: int) -> Observations | None:
     """Some games have `state()` and declare no space for it; others declare one and have none."""
     try:
         state = env.state()
     except (AttributeError, NotImplementedError, TypeError):  # in some, `state` is data
         return None
     declared = getattr(env, "state_space", None)
-    return Observations([Box(-np.inf, np.inf, np.shape(state)) if declared is None else declared])
+    space = Box(-np.inf, np.inf, np.shape(state)) if declared is None else declared
+    return Observations([space], text_words=text_words)

@@ -15,20 +15,28 @@ from jaxmarl_envs.host.adapters.nesting import (
     place_of,
     require_arrays,
 )
+from jaxmarl_envs.host.adapters.text import WORD_SIZE, encode, is_text
 
 
 class Observations:
-    """`spaces` has one for each agent. The part at `without` is left out, and so is text."""
+    """`spaces` has one for each agent. The part at `without` is left out, and so is text unless it
+    has room for some `text_words`.
+    """
 
-    def __init__(self, spaces: Sequence[Space], without: Route | None = None) -> None:
+    def __init__(
+        self, spaces: Sequence[Space], without: Route | None = None, text_words: int = 0
+    ) -> None:
         whole = [{r: s for r, s in parts_of(space).items() if r[:1] != without} for space in spaces]
+        self._text_words = text_words
+        self._texts = [[r for r, part in parts.items() if is_text(part)] for parts in whole]
+        self.text_parts = sorted({name_of(route) for routes in self._texts for route in routes})
         # An agent that sees nothing but text is refused.
         self._own = [
-            require_arrays({r: s for r, s in parts.items() if not _is_text(s)} or parts)
+            require_arrays({r: s for r, s in parts.items() if not is_text(s)} or parts)
             for parts in whole
         ]
-        texts = {name_of(r) for parts in whole for r, part in parts.items() if _is_text(part)}
-        self.text_parts = sorted(texts)
+        for parts, texts in zip(self._own, self._texts, strict=True) if text_words else ():
+            parts |= dict.fromkeys(texts, _box((text_words * WORD_SIZE,), is_pixels=False))
         routes = dict.fromkeys(route for parts in self._own for route in parts)
         self._shared = {
             route: _largest([_converted_space(own[route]) for own in self._own if route in own])
@@ -43,7 +51,9 @@ class Observations:
         for agent, (parts, obs) in enumerate(zip(self._own, observations, strict=True)):
             for route, space in parts.items() if obs is not None else ():
                 try:
-                    value = _convert(space, follow(obs, route))
+                    value = follow(obs, route)
+                    is_words = route in self._texts[agent]
+                    value = encode(value, self._text_words) if is_words else _convert(space, value)
                 except (LookupError, TypeError, ValueError) as error:
                     raise InputError(
                         f"The game's observation{place_of(route)} does not fit its space, {space} "
@@ -52,6 +62,15 @@ class Observations:
                 corner: Any = (agent, *map(slice, value.shape))
                 joined[route][corner] = value
         return self._nest(joined, dict)
+
+    def texts_in(self, observations: Sequence[Any]) -> set[tuple[str, str]]:
+        """The name and the content of each text that some agent is shown."""
+        return {
+            (name_of(route), str(follow(obs, route)))
+            for routes, obs in zip(self._texts, observations, strict=True)
+            for route in routes
+            if obs is not None
+        }
 
     def single(self, obs: Any) -> Any:
         """As `join`, for one space and without the agent axis."""
@@ -63,11 +82,6 @@ class Observations:
         if len(parts) == 1:
             return next(iter(parts.values()))
         return container({name_of(route): part for route, part in parts.items()})
-
-
-def _is_text(space: Space) -> bool:
-    """Gymnasium's Text, or a library's own space of strings, such as Minigrid's missions."""
-    return getattr(space, "dtype", None) == np.dtype(str)
 
 
 def _is_pixels(space: Space) -> bool:

@@ -33,5 +33,5 @@ class ZooGame(ForeignGame):
         env.reset(seed=0)
         self._agents = list(env.possible_agents)
         spaces = [env.observation_space(agent) for agent in self._agents]
-        self.observations = Observations(spaces, without=(MASK,))
+        self.observations = Observations(spaces, (MASK,), self.text_words)
         self.actions = Actions([env.action_space(agent) for agent in self._agents])
