@@ -1,4 +1,4 @@
-"""A run's options say how much of a game's text it reads. One whose options do not reads none."""
+"""A run's options say how much of a game's text it reads. If they do not say, none."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar

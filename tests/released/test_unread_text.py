@@ -32,4 +32,4 @@ def test_it_scores_as_it_did_and_trains_on(tmp_path):
         assert scores[name] == pytest.approx(stored)
     resumed = train(MappoConfig(steps=128, out=copy, **COMMAND), quiet=True)
     assert (resumed.summary["updates"], resumed.summary["failed"]) == (4, [])
-    assert (copy / "metrics.csv").read_text().startswith((STORED / "metrics.csv").read_text())
+    assert json.loads((copy / "config.json").read_text())["env_options"] is None

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from gymnasium.spaces import Space
 
-WORD_SIZE = 32  # numbers. Two of a thousand words share them once in ten thousand vocabularies
+WORD_SIZE = 32  # numbers, so that a thousand words all differ with a chance of 99.99%
 MOST_WORDS = 1024
 _WORD = re.compile(r"\w+|[^\w ]| {2,}")
 
