@@ -16,6 +16,7 @@ from jaxmarl_port.tasks.held_out import MayHoldOut, has_held_out_data
 from jaxmarl_port.tasks.opponent import find_opponent
 from jaxmarl_port.tasks.parameters import GameParameters
 from jaxmarl_port.tasks.task import ENGINES, Task
+from jaxmarl_port.tasks.text import FAMILIES_WITH_TEXT, TEXT_WORDS, with_and_without_text
 
 _option = partial(option, group=ENVIRONMENT)
 
@@ -118,17 +119,31 @@ class TaskOptions(MayHoldOut):
 
     def derived_values(self) -> dict[str, Any]:
         added = {} if self.is_complete else self.preset_env_options()
-        options = write_env_options(added | given_env_options(self, self.env, self.env_options))
+        given = added | given_env_options(self, self.env, self.env_options)
+        options = write_env_options(given if self.is_complete else self._with_text(given))
         task = self._task_with(options)
         if task.engine is None:
             task = self.built(task)
         return super().derived_values() | {"env_options": options, "engine": task.chosen_engine}
 
     def readings(self, stored: Mapping[str, Any]) -> Iterator[Self]:
-        return (with_stored_numbers(reading, stored) for reading in super().readings(stored))
+        given = read_env_options(vars(self)["as_given"].get("env_options"))
+        for reading in super().readings(stored):
+            reading = with_stored_numbers(reading, stored)
+            yield from (
+                [reading] if given.get(TEXT_WORDS) else with_and_without_text(reading, stored)
+            )
 
     def require_ready(self) -> None:
         self.task.require_playable(self.deadline)
+
+    def _with_text(self, options: dict[str, Any]) -> dict[str, Any]:
+        """A new run reads text that varies, unless its options say otherwise."""
+        task = self._task_with(write_env_options(options))
+        if task.family not in FAMILIES_WITH_TEXT or options.get(TEXT_WORDS) is not None:
+            return options
+        words = self.built(task).eval_env.words_needed  # type: ignore[union-attr]
+        return options | {TEXT_WORDS: words} if words else options
 
     def _task_with(self, options: str | None) -> Task:
         family = self.env.partition("/")[0]

@@ -20,6 +20,7 @@ from jaxmarl_envs.scales import Scales
 from jaxmarl_envs.spaces import space_of
 from jaxmarl_port.tasks.env_options import read_env_options
 from jaxmarl_port.tasks.opponent import load_opponent
+from jaxmarl_port.tasks.text import FAMILIES_WITH_TEXT, TEXT_WORDS
 
 # By family: the engines that it can be told to use.
 ENGINES = {"football": ("envpool", "gfootball"), "atari": ("envpool",), "pong": ("host", "device")}
@@ -126,6 +127,8 @@ class Task:
             more["engine"] = self.engine
         if self.family == "pettingzoo" and not self.reads_global_state:
             options.setdefault("join_observations", True)  # state() is dear, and may fail
+        if self.family in FAMILIES_WITH_TEXT:
+            options.setdefault(TEXT_WORDS, 0)
         return jaxmarl_envs.make(self.name, **options | more)
 
 
