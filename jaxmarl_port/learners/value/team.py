@@ -90,12 +90,10 @@ class QTeam:
     def mix(self, weights: Weights, values: Array, observation: Observation) -> Array:
         """From the agents' values, [T, B, A], the team's, [T, B, 1]. IQL keeps them apart.
 
-        A dead agent has no say in the team's value. Its own value is still learnt, as it may yet
-        be paid.
+        An agent that is not alive counts too, as it may yet be paid for what only it can see.
         """
         if self.config.mixer == "none":
             return values
-        values = jnp.where(observation.alive, values, 0)
         if self.config.mixer == "sum":
             return values.sum(axis=-1, keepdims=True)
         return self.mixer.apply({"params": weights["mixer"]}, values, observation.global_state)  # type: ignore[return-value]

@@ -41,9 +41,9 @@ class Case:
     def team_value(self, weights, q, action, seen):
         values = np.asarray(q)[np.arange(3), 0, action]
         if self.config.mixer == "qmix":
-            alone = add_axis(add_axis((values * seen.alive, seen._replace(alive=np.ones(3, bool)))))
+            alone = add_axis(add_axis((values, seen._replace(alive=np.ones(3, bool)))))
             return np.asarray(self.mix(weights, *alone)[0, 0])
-        return values if self.config.mixer == "none" else (values * seen.alive).sum(keepdims=True)
+        return values if self.config.mixer == "none" else values.sum(keepdims=True)
 
     def errors(self, env, start, length, target):
         """Of one sequence, by the book. Each time limit but a last step's costs it a step."""
@@ -156,6 +156,13 @@ def test_more_games_do_not_mean_fewer_gradient_steps_for_each_game_step(preset):
         8 * usual.gradient_steps,
         usual.target_every,
     )
+
+
+@pytest.mark.parametrize("config", [IqlConfig, VdnConfig, QmixConfig])
+def test_jaxmarls_overcooked_scripts_alone_have_no_double_q(config):
+    pytest.importorskip("jaxmarl")
+    envs = "overcooked/cramped_room", "mpe/simple_spread"
+    assert [config(preset="paper", env=env).double_q for env in envs] == [False, True]
 
 
 @pytest.mark.parametrize(("n_envs", "batch_size"), [(6, 4), (3, 6), (5, 3)])
