@@ -1,10 +1,13 @@
 """What a method provides, and what it is given. Axes are T time, B environments and A agents."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 from jax import Array
 
+from jaxmarl_envs.core import Env, OptionalMembers
+from jaxmarl_envs.host.game import HostGame
 from jaxmarl_port.core.learner import Metrics
 
 
@@ -13,6 +16,8 @@ class Observation(NamedTuple):
     global_state: Any  # [B, ...]. None for an actor, and unless the config `reads_global_state`
     action_mask: Array  # [B, A, actions] bool
     alive: Array  # [B, A] bool
+    # [B, A, A] bool, by listener and then speaker. None unless the game says and the actor obeys.
+    hears: Array | None = None
 
 
 class Transition(NamedTuple):
@@ -30,7 +35,10 @@ class Transition(NamedTuple):
 
 
 class Actor(Protocol):
-    """Acts for a whole team at once, so that its agents may attend to each other or talk."""
+    """Acts for a whole team at once, so that its agents may attend to each other or talk.
+
+    One that has a true attribute `obeys_hears` is told who hears whom.
+    """
 
     def initial_carry(self, n_envs: int) -> Any:
         """Its memory at the start of an episode: any pytree of arrays [B, ...], or ()."""
@@ -42,6 +50,16 @@ class Actor(Protocol):
 
         An environment's results must depend only on its own rows, and on its own of `keys`, [B].
         """
+
+
+def obeys_hears(actor: Actor) -> bool:
+    return getattr(actor, "obeys_hears", False)
+
+
+def hears_for(actor: Actor, env: Env | HostGame) -> Callable[[Any], Array] | None:
+    """The game's `hears`, if it has one and `actor` obeys it."""
+    is_told = obeys_hears(actor) and not isinstance(env, HostGame)
+    return OptionalMembers.of(env).hears if is_told else None
 
 
 class Algorithm(ABC):

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_envs import VmapBatch
-from jaxmarl_port.acting.actor import Transition
+from jaxmarl_port.acting.actor import Transition, hears_for
 from jaxmarl_port.acting.keys import SeedKeys, learning_key, playing_key
 from jaxmarl_port.acting.options import ActingOptions
 from jaxmarl_port.acting.policy import DevicePolicy
@@ -115,7 +115,10 @@ class DeviceLearner(AlgorithmLearner):
         keys = self.split.keys(playing_key(state.key, state.update), self.config.n_envs)
         params = self.behaviour_params(state)
         shaping = partial(self.shaping, state.update) if self.task.spec.has_shaping else None
-        carry, batch = self.rollouts.collect(self.batch, params, state.games.rollout, keys, shaping)
+        hears = hears_for(self.algorithm.actor, self.task.env)
+        carry, batch = self.rollouts.collect(
+            self.batch, params, state.games.rollout, keys, shaping, hears
+        )
         return state._replace(games=state.games._replace(rollout=carry)), batch
 
     def shaping(self, update: Array, state: Any) -> Array:

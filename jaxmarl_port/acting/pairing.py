@@ -10,7 +10,7 @@ from jax import Array
 from jaxmarl_envs import Pool
 from jaxmarl_envs.host.game import HostGame
 from jaxmarl_envs.pong import make_pong
-from jaxmarl_port.acting.actor import Actor, Observation
+from jaxmarl_port.acting.actor import Actor, Observation, obeys_hears
 from jaxmarl_port.acting.host.evaluator import PoolEvaluator
 from jaxmarl_port.acting.options import ActingOptions
 from jaxmarl_port.acting.policy import ActorPolicy, DevicePolicy
@@ -33,16 +33,22 @@ class MixedTeam:
     are_greedy: tuple[bool, bool]
     seats: int
 
+    @property
+    def obeys_hears(self) -> bool:
+        return any(map(obeys_hears, self.actors))
+
     def initial_carry(self, n_envs: int) -> Any:
         return tuple(actor.initial_carry(n_envs) for actor in self.actors)
 
     def act(
         self, params: Any, carry: Any, observation: Observation, keys: Array, *, greedy: bool
     ) -> tuple[Any, Array, Any]:
-        sides = zip(self.actors, params, carry, self.are_greedy, strict=True)
+        untold = observation._replace(hears=None)
+        views = [observation if obeys_hears(actor) else untold for actor in self.actors]
+        sides = zip(self.actors, params, carry, views, self.are_greedy, strict=True)
         first, second = (
-            actor.act(weights, memory, observation, keys, greedy=is_greedy)
-            for actor, weights, memory, is_greedy in sides
+            actor.act(weights, memory, seen, keys, greedy=is_greedy)
+            for actor, weights, memory, seen, is_greedy in sides
         )
         action = jnp.concatenate([first[1][:, : self.seats], second[1][:, self.seats :]], axis=1)
         return (first[0], second[0]), action, ()

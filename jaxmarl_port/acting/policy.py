@@ -11,7 +11,7 @@ from jax import Array
 from jaxmarl_envs import Env, InputError, TimeStep
 from jaxmarl_envs.core import OptionalMembers
 from jaxmarl_envs.host.game import HostGame
-from jaxmarl_port.acting.actor import Actor
+from jaxmarl_port.acting.actor import Actor, hears_for, obeys_hears
 from jaxmarl_port.acting.keys import begin_episode, continue_episode
 from jaxmarl_port.acting.rollout import observe
 from jaxmarl_port.core.agent_returns import by_agent
@@ -34,13 +34,23 @@ class ActorPolicy:
         """The memory before an episode's first step."""
         return drop_axis(self._actor.initial_carry(1))
 
-    def act(self, memory: Any, step: TimeStep, key: Array | None = None) -> tuple[Any, Array]:
-        """The next memory and the actions, [A, ...]: the best, or sampled with a `key`."""
-        batch = add_axis((memory, observe(step), jax.random.key(0) if key is None else key))
+    def act(
+        self, memory: Any, step: TimeStep, key: Array | None = None, *, hears: Array | None = None
+    ) -> tuple[Any, Array]:
+        """The next memory and the actions, [A, ...]: the best, or sampled with a `key`.
+
+        `hears` is `env.hears(state)`, which a team needs if it talks as that allows.
+        """
+        if hears is None and hears_for(self._actor, self.env):
+            raise InputError("This game says who hears whom. Also give hears=env.hears(state).")
+        seen = observe(step)._replace(hears=hears if obeys_hears(self._actor) else None)
+        batch = add_axis((memory, seen, jax.random.key(0) if key is None else key))
         return drop_axis(self._actor.act(self.params, *batch, greedy=key is None)[:2])
 
-    def act_as_evaluated(self, memory: Any, step: TimeStep, key: Array) -> tuple[Any, Array]:
-        return self.act(memory, step, None if self._is_greedy else key)
+    def act_as_evaluated(
+        self, memory: Any, step: TimeStep, key: Array, hears: Array | None = None
+    ) -> tuple[Any, Array]:
+        return self.act(memory, step, None if self._is_greedy else key, hears=hears)
 
 
 class Episode(NamedTuple):
@@ -94,7 +104,9 @@ class DevicePolicy(ActorPolicy):
 
     def _advance(self, episode: Episode) -> Episode:
         key, action_key, game_key = continue_episode(episode.key)
-        memory, action = self.act_as_evaluated(episode.memory, episode.step, action_key)
+        hears = hears_for(self._actor, self.env)
+        heard = hears(episode.state) if hears else None
+        memory, action = self.act_as_evaluated(episode.memory, episode.step, action_key, heard)
         state, step = self.env.step(episode.state, action, game_key)
         returns = episode.episode_return + step.reward.mean(), episode.agent_returns + step.reward
         return Episode(key, state, step, memory, *returns, episode.length + 1)

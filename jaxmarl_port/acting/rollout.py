@@ -73,20 +73,33 @@ class Rollouts:
         before: RolloutCarry,
         keys: Array,
         shaping: Callable[[Any], Array] | None = None,
+        hears: Callable[[Any], Array] | None = None,
     ) -> tuple[RolloutCarry, Transition]:
         """An environment's steps depend only on its own entry of `keys`, [B].
 
         `shaping` of a `VmapBatch`'s state, [A], is added to the reward but not to the return.
+        `hears` of it, [A, A], is part of each observation.
         """
 
+        def read(state: Any) -> tuple[Array | None, Array | None]:
+            return shaping(state) if shaping else None, hears(state) if hears else None
+
         def advance(now: RolloutCarry, keys: tuple[Array, Array]) -> tuple[RolloutCarry, Any]:
-            decision = self.decide(params, now.carry, observe(now.step), keys[0])
-            if shaping is None:
+            heard = jax.vmap(hears)(now.state) if hears else None
+            seen = observe(now.step)._replace(hears=heard)
+            decision = self.decide(params, now.carry, seen, keys[0])
+            if shaping is None and hears is None:
                 state, step = batch.step(now.state, decision.action, keys[1])
                 return self.record(now._replace(state=state), decision, step)
-            state, step, shaped = batch.step_and_read(now.state, decision.action, keys[1], shaping)
+            state, step, (shaped, heard_next) = batch.step_and_read(
+                now.state, decision.action, keys[1], read
+            )
             after, row = self.record(now._replace(state=state), decision, step)
-            return after, row._replace(reward=row.reward + shaped)
+            return after, row._replace(
+                observation=row.observation._replace(hears=heard),
+                reward=row.reward if shaped is None else row.reward + shaped,
+                next_observation=row.next_observation._replace(hears=heard_next),
+            )
 
         return packed_scan(advance, before, keys_by_step(keys, self.length))
 

@@ -36,6 +36,7 @@ class Architecture:
     critic_head: str  # value, q or dueling
     actor_value: bool
     gain: float  # of the action layer
+    max_std: float | None = None  # of a Gaussian policy
 
     @property
     def has_one_pass(self) -> bool:
@@ -48,6 +49,7 @@ class Inputs(NamedTuple):
     global_state: Any  # [T, B, 1, ...], or None where no critic reads it
     action_mask: Array  # [T, B, A, actions]
     alive: Array  # [T, B, A] bool
+    hears: Array | None = None  # [T, B, A, A] bool by listener and speaker, or None if all hear all
 
 
 class Memory(NamedTuple):
@@ -76,7 +78,7 @@ class ActorCritic(nn.Module):
         self.recurrence = Recurrence(style)
         self.influence = Blocks(style, plan.influence_layers)
         self.blocks = Blocks(style, plan.head_layers)
-        self.policy = PolicyHead(plan.action_space, style.kernel_init(plan.gain))
+        self.policy = PolicyHead(plan.action_space, style.kernel_init(plan.gain), plan.max_std)
         self.actor_value = StateValues(style)
 
         space = critic_space(plan.observation_space, plan.state_space, plan.agent_state)

@@ -14,3 +14,8 @@ def attend(query: Array, key: Array, value: Array, visible: Array | None, heads:
     scores = jnp.einsum("nahf,nshf->nhas", query, key) / jnp.sqrt(key.shape[-1])
     weights = jax.nn.softmax(scores, where=None if visible is None else visible[..., None, :, :])
     return jax.lax.collapse(jnp.einsum("nhas,nshf->nahf", weights, value), 2, 4)
+
+
+def with_oneself(hears: Array) -> Array:
+    """Whom each agent may attend to, [..., A, A]. It needs no channel to know its own state."""
+    return hears | jnp.eye(hears.shape[-1], dtype=bool)

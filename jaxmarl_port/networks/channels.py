@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl_port.networks.attention import attend
+from jaxmarl_port.networks.attention import attend, with_oneself
 from jaxmarl_port.networks.blocks import Style
 
 
@@ -18,12 +18,15 @@ class Talk:
     message_width: int = 32  # attention's
 
 
-def mean_of_others(messages: Array, alive: Array, is_open: Array) -> Array:
-    """The sum of the other agents' `messages`, [N, A, features], over the count of the living.
+def mean_of_others(messages: Array, alive: Array, is_open: Array, hears: Array | None) -> Array:
+    """The mean of `messages`, [N, A, features], over the living others that each agent hears.
 
     `alive` and `is_open` are [N, A]. An agent whose gate is closed sends zeros, but counts.
     """
     sent = jnp.where((alive & is_open)[..., None], messages, 0)
+    if hears is not None:
+        counts = hears & alive[:, None] & ~jnp.eye(alive.shape[-1], dtype=bool)
+        return counts.astype(sent.dtype) @ sent / jnp.maximum(counts.sum(-1, keepdims=True), 1)
     others = alive.sum(axis=-1, keepdims=True) - alive
     return (sent.sum(axis=-2, keepdims=True) - sent) / jnp.maximum(others, 1)[..., None]
 
@@ -34,8 +37,13 @@ class Channel(nn.Module):
     width: int  # of what is heard
 
     @nn.compact
-    def __call__(self, states: Array, alive: Array, is_open: Array) -> Array:
-        """From `states`, [N, A, features], to [N, A, width]. The others are [N, A] bool."""
+    def __call__(
+        self, states: Array, alive: Array, is_open: Array, hears: Array | None = None
+    ) -> Array:
+        """From `states`, [N, A, features], to [N, A, width].
+
+        `alive` and `is_open` are [N, A]. `hears` is [N, A, A], or None if all hear all.
+        """
 
         def linear(name: str, size: int, x: Array, use_bias: bool = True) -> Array:
             return nn.Dense(size, use_bias, kernel_init=self.style.kernel_init(1), name=name)(x)
@@ -46,7 +54,8 @@ class Channel(nn.Module):
             size = self.talk.key_width
             offered = linear("query_key_value", 2 * size + self.talk.message_width, states)
             query, key, value = jnp.split(offered, (size, 2 * size), axis=-1)
-            heard = attend(query, key, value, alive[:, None])
+            visible = alive[:, None] if hears is None else alive[:, None] & with_oneself(hears)
+            heard = attend(query, key, value, visible)
         else:
-            heard = mean_of_others(states, alive, is_open)
+            heard = mean_of_others(states, alive, is_open, hears)
         return linear("heard", self.width, heard, use_bias=False)

@@ -94,13 +94,18 @@ class Gated(NamedTuple):
 class PolicyHead(nn.Module):
     space: Space
     kernel_init: Initializer = orthogonal(0.01)
+    max_std: float | None = None  # of a Gaussian
 
     @nn.compact
     def __call__(self, x: Array, mask: Array) -> Distribution:
         """From features, [N, features], and the game's action masks, [N, actions]."""
         if isinstance(self.space, Box):
             mean = nn.Dense(mask.shape[-1], kernel_init=self.kernel_init)(x)
-            log_std = self.param("log_std", nn.initializers.zeros, mask.shape[-1:])
+            if self.max_std is None:
+                log_std = self.param("log_std", nn.initializers.zeros, mask.shape[-1:])
+            else:
+                logit = self.param("std_logit", nn.initializers.ones, mask.shape[-1:])
+                log_std = jnp.log(self.max_std) + jax.nn.log_sigmoid(logit)
             return Gaussian(mean, jnp.broadcast_to(log_std, mean.shape), mask)
         legal = legal_choices(self.space, mask)
         logits = nn.Dense(math.prod(legal.shape[1:]), kernel_init=self.kernel_init)(x)

@@ -27,10 +27,10 @@ class ListeningGRU(nn.Module):
     style: Style
 
     @nn.compact
-    def __call__(self, hidden: Hidden, step: tuple[Array, ...]) -> tuple[Hidden, Any]:
+    def __call__(self, hidden: Hidden, step: tuple[Any, ...]) -> tuple[Hidden, Any]:
         """The states to carry on; and those after the step, the output and what was sent."""
-        x, alive, is_open, done = step
-        heard = Channel(self.talk, self.style, x.shape[-1])(hidden[-1], alive, is_open)
+        x, alive, is_open, hears, done = step
+        heard = Channel(self.talk, self.style, x.shape[-1])(hidden[-1], alive, is_open, hears)
         gru = StackedGRU(self.style.kernel_init(1), nn.initializers.zeros)
         # An absent agent forgets, so that whoever takes its place has nothing of it to send.
         states = tuple(jnp.where(alive[..., None], h, 0) for h in gru(hidden, x + heard))
@@ -46,11 +46,11 @@ class Rounds(nn.Module):
     style: Style
 
     @nn.compact
-    def __call__(self, x: Array, alive: Array, is_open: Array) -> Array:
-        """`x` and the result are [N, A, features], and the others [N, A] bool."""
+    def __call__(self, x: Array, alive: Array, is_open: Array, hears: Array | None) -> Array:
+        """`x` and the result are [N, A, features], and the others as a `Channel` takes them."""
         h, width = x, x.shape[-1]
         for _ in range(self.talk.rounds):
-            heard = Channel(self.talk, self.style, width)(h, alive, is_open)
+            heard = Channel(self.talk, self.style, width)(h, alive, is_open, hears)
             own = nn.Dense(width, kernel_init=self.style.kernel_init(1))(h)
             h = self.style.activate(x + own + heard)
             h = layer_norm(h) if self.style.layer_norm else h
@@ -93,14 +93,14 @@ class TalkingActorCritic(ActorCritic):
         self, inputs: Inputs, hidden: Hidden, done: Array, is_open: Array | None
     ) -> tuple[Hidden, Array, Array]:
         """The states, the features as rows, and the first that each had to send, [T, B, A, ...]."""
-        plan, alive = self.architecture, inputs.alive
+        plan, alive, hears = self.architecture, inputs.alive, inputs.hears
         is_open = jnp.ones_like(alive) if is_open is None else is_open
         x = replace_axes(encode_team(self.encoder, inputs.obs, plan.agent_id), 1, alive.shape)
         states, first_sent = hidden, x
         if hidden:
             start = tuple(state[0] for state in hidden)
-            _, (states, x, first_sent) = self.listening(start, (x, alive, is_open, done))
-        x = self.rounds(*replace_axes((x, alive, is_open), 2, (-1,)))
+            _, (states, x, first_sent) = self.listening(start, (x, alive, is_open, hears, done))
+        x = self.rounds(*replace_axes((x, alive, is_open, hears), 2, (-1,)))
         return states, replace_axes(x, 2, (-1,)), first_sent
 
     def _gates(self, x: Array) -> Choices:

@@ -41,8 +41,12 @@ class ActorCriticConfig(ActorCriticOptions):
     def preset_env_options(self) -> dict[str, Any]:
         return self.paper.env_options(self) if self.preset == "paper" else {}
 
+    def former_preset_values(self) -> list[dict[str, Any]]:
+        defaults = {name: spec.default for name, spec in describe(type(self)).items()}
+        return [self.paper.former_values(self, defaults)] if self.preset == "paper" else []
+
     def readings(self, stored: Mapping[str, Any]) -> Iterator[Self]:
-        """Earlier releases' `paper` added fewer of the game's options."""
+        """Earlier releases' `paper` added fewer of the game's options, and one reward for all."""
         given = read_env_options(vars(self)["as_given"].get("env_options"))
         later = papers.LATER_ENV_OPTIONS - given.keys()
         for reading in super().readings(stored):
@@ -50,6 +54,8 @@ class ActorCriticConfig(ActorCriticOptions):
             options = read_env_options(reading.env_options)
             if later & options.keys():
                 former = {name: value for name, value in options.items() if name not in later}
+                if self.preset == "paper":
+                    former |= self.paper.former_env_options(reading) | given
                 yield changed(reading, env_options=write_env_options(former))
 
     @classmethod
@@ -74,11 +80,9 @@ class MappoConfig(ActorCriticConfig):
     }
 
     def former_preset_values(self) -> list[dict[str, Any]]:
+        if self.preset == "paper" or (former := presets.former_fast(self)) is None:
+            return super().former_preset_values()
         defaults = {name: spec.default for name, spec in describe(type(self)).items()}
-        if self.preset == "paper":
-            return [self.paper.former_values(self, defaults)]
-        if (former := presets.former_fast(self)) is None:
-            return []
         return [{name: (defaults | former)[name] for name in self.defaults_by_game()}]
 
 

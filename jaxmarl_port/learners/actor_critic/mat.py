@@ -13,25 +13,28 @@ from jaxmarl_port.learners.actor_critic.ppo import PPO
 from jaxmarl_port.learners.actor_critic.team import Params, Sample, Team, as_inputs
 from jaxmarl_port.networks.distributions import sample_each, to_game
 from jaxmarl_port.networks.recurrence import Hidden
-from jaxmarl_port.networks.transformer import MultiAgentTransformer
+from jaxmarl_port.networks.transformer import MultiAgentTransformer, audible_in
 from jaxmarl_port.tasks.task import EnvSpec
 
 
 class TransformerTeam(Team):
     def __init__(self, config: MatOptions, spec: EnvSpec) -> None:
         super().__init__(config, spec)
+        self.obeys_hears = config.channel == "limited"
         self.network = MultiAgentTransformer(self.architecture, config.blocks, config.heads)
 
     def act(
         self, params: Params, carry: Hidden, observation: Observation, keys: Array, *, greedy: bool
     ) -> tuple[Hidden, Array, Sample]:
         """Each agent's turn decodes one position, and keeps its keys and values for the rest."""
-        encoded = self.apply("encode", params, as_inputs(add_axis(observation)))
+        inputs = as_inputs(add_axis(observation))
+        encoded, audible = self.apply("encode", params, inputs), audible_in(inputs)
         n_envs, n_agents = encoded.shape[:2]
 
         def take_turn(before: tuple[Array, Any], now: tuple[Array, ...]) -> tuple[Any, Sample]:
             agent, features, mask, keys = now
-            arguments = features[:, None], before[0], mask[:, None], before[1], agent
+            own_row = None if audible is None else audible[:, agent, None]
+            arguments = features[:, None], before[0], mask[:, None], before[1], agent, own_row
             policy, cache = self.network.apply({"params": params}, *arguments, method="decode_one")
             action = policy.mode() if greedy else sample_each(policy, keys)
             return (action, cache), Sample(action[:, 0], policy.log_prob(action)[:, 0])

@@ -91,6 +91,9 @@ class ActorCriticOptions(NetworkOptions):
         False, "scale each number of a vector or an image by its running mean and deviation"
     )
     gain: float = network_option(0.01, "the scale of the action layer's initial weights", minimum=0)
+    max_std: float | None = network_option(
+        None, "Box: the Gaussian's deviation is this times a sigmoid; by default unbounded", above=0
+    )
 
     def applicable(self, wanted: dict[str, Any]) -> dict[str, Any]:
         """A preset's `wanted` values, changed where they would clash with the options given."""
@@ -151,6 +154,16 @@ class ActorCriticOptions(NetworkOptions):
         self.require_whole_chunks(self.sequence_length)
         self.require_even_minibatches(self.minibatches, self.sequence_length)
 
+    def require_learning(self) -> None:
+        if not (self.init_from and self.critic_lr):  # which fits a critic to a trained policy
+            super().require_learning()
+        if self.normalize_advantages and self.steps_per_update == 1:
+            raise InputError(
+                "An update of one step has no advantages to compare, so standardising them leaves "
+                "nothing to learn from. Raise --n-envs or --rollout, or add "
+                "--no-normalize-advantages."
+            )
+
     @property
     def reads_global_state(self) -> bool:
         return self.critic != "local"
@@ -178,13 +191,42 @@ class ActorCriticOptions(NetworkOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MatOptions(ActorCriticOptions):
+class HearingOptions(ActorCriticOptions):
+    """Of agents whose actions may depend on what the others see."""
+
+    channel: str = channel_option(
+        "broadcast",
+        "the game says who hears whom, or each agent hears every other; limited if the game says",
+        choices=("limited", "broadcast"),
+    )
+
+    @property
+    def game_says_who_hears(self) -> bool:
+        task = self.task  # an opponent's weights may have gone, and its games have no channel
+        return not (task.spec.on_host or task.opponent) and hasattr(task.eval_env, "hears")
+
+    def applicable(self, wanted: dict[str, Any]) -> dict[str, Any]:
+        is_limited = not self.is_given("channel") and self.game_says_who_hears
+        return super().applicable(wanted) | ({"channel": "limited"} if is_limited else {})
+
+    def require_ready(self) -> None:
+        if self.channel == "limited" and not self.game_says_who_hears:
+            raise InputError(f"{self.env} does not say who hears whom. Use --channel broadcast.")
+        super().require_ready()
+
+    @classmethod
+    def defaults_by_game(cls) -> set[str]:
+        return super().defaults_by_game() | {"channel"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatOptions(HearingOptions):
     blocks: int = network_option(1, "of the encoder, and of the decoder", minimum=1, maximum=32)
     heads: int = network_option(1, "of each attention among the agents", minimum=1)
 
 
 @dataclass(frozen=True, kw_only=True)
-class ChannelOptions(ActorCriticOptions):
+class ChannelOptions(HearingOptions):
     learns_turns: ClassVar[bool] = False  # only the mover is alive, so nobody would hear it
 
     rounds: int = channel_option(

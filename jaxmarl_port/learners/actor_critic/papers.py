@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from gymnasium.spaces import Box
+
+from jaxmarl_envs.host.football.scenarios import SCENARIOS
 from jaxmarl_port.tasks.env_options import read_env_options
 from jaxmarl_port.tasks.options import TaskOptions
 
@@ -108,6 +111,18 @@ _MAT: dict[str, Any] = {"steps": 1e7, "n_envs": 32, "rollout": 100, "epochs": 15
 _MAT |= {"minibatches": 1, "lr": 5e-4, "clip": 0.05, "value_clip": 0.05}
 _MAT |= {"activation": "gelu", "eval_every": 25}
 _MAT_FOOTBALL = {"n_envs": 20, "rollout": 200, "epochs": 10, "max_grad_norm": 0.5}
+# From HARL's tuned settings. Its game reports no time limit, which therefore ends the return.
+_HAPPO_FOOTBALL: dict[str, Any] = {"steps": 25e6, "n_envs": 50, "epochs": 15, "minibatches": 2}
+_HAPPO_FOOTBALL |= {"width": 64, "anneal_to": 0.0, "proper_time_limits": False}
+_HAPPO_SCENARIOS: dict[str, dict[str, Any]] = {
+    "football/academy_counterattack_hard": _LONG_FOOTBALL,
+    "football/academy_pass_and_shoot_with_keeper": {"gru_layers": 1, "chunk": 10},
+    "football/academy_run_pass_and_shoot_with_keeper": {"anneal_to": 1.0},
+}
+_HARL_PLAYERS = _PLAYERS | {
+    "football/academy_corner": 11,
+    "football/academy_single_goal_versus_lazy": 11,
+}
 
 # Earlier releases' presets left these out.
 LATER_ENV_OPTIONS = {"players", "variant", *_ATARI_IN_TRAINING}
@@ -129,9 +144,11 @@ class Paper(NamedTuple):
         return {name: former[name] for name in self.further(config)[0]}
 
     def env_options(self, config: TaskOptions) -> Values:
+        return self.former_env_options(config) | self.further(config)[1]
+
+    def former_env_options(self, config: TaskOptions) -> Values:
         is_football = config.env.startswith("football/")
-        options = self.football_options.get(config.engine or "gfootball", {}) if is_football else {}
-        return options | self.further(config)[1]
+        return self.football_options.get(config.engine or "gfootball", {}) if is_football else {}
 
     def _by_name(self, env: str) -> Values:
         return self.by_game.get(env) or self.by_game.get(env.partition("/")[0], self.default)
@@ -159,6 +176,32 @@ def _further_of_hts(config: TaskOptions) -> tuple[Values, Values]:
     return {"share_params": False} if config.env.startswith("football/") and has_several else {}, {}
 
 
+def _further_of_happo(config: TaskOptions) -> tuple[Values, Values]:
+    if not config.env.startswith("football/"):
+        return _bounded_deviation(config), {}
+    return _HAPPO_FOOTBALL | _HAPPO_SCENARIOS.get(config.env, {}), _whole_team(config)
+
+
+def _further_of_mat(config: TaskOptions) -> tuple[Values, Values]:
+    """In its scripts a flag such as --use_value_active_masks turns that mask off."""
+    values: Values = {"proper_time_limits": False}
+    if not config.env.startswith("football/"):
+        return values | {"mask_dead": "policy", "agent_id": True} | _bounded_deviation(config), {}
+    reward = {} if config.engine == "envpool" else {"rewards": "mat"}
+    return values | {"mask_dead": "none"}, _whole_team(config) | reward
+
+
+def _bounded_deviation(config: TaskOptions) -> Values:
+    return {"max_std": 0.5} if isinstance(config.task.spec.action_space, Box) else {}
+
+
+def _whole_team(config: TaskOptions) -> Values:
+    """HARL's players, which are also MAT's wherever both played. In a match, all that there are."""
+    scenario = config.env.partition("/")[2]
+    others = 1 if scenario.startswith("academy") else SCENARIOS[scenario].left
+    return {} if config.engine == "envpool" else {"players": _HARL_PLAYERS.get(config.env, others)}
+
+
 MAPPO = Paper(
     _MAPPO | _FOOTBALL,
     {game: _MAPPO | _PARTICLES | own for game, own in PARTICLE_GAMES.items()}
@@ -174,8 +217,8 @@ IPPO = MAPPO._replace(
         | {"lr": 4e-3, "clip": 0.05, "value_clip": 0.05, "shared_trunk": True, "layers": 0}
     }
 )
-HAPPO = Paper(_HAPPO, {}, MAPPO.football_options)
-MAT = Paper(_MAT, {"football": _MAT | _MAT_FOOTBALL}, MAPPO.football_options)
+HAPPO = Paper(_HAPPO, {}, MAPPO.football_options, _further_of_happo)
+MAT = Paper(_MAT, {"football": _MAT | _MAT_FOOTBALL}, MAPPO.football_options, _further_of_mat)
 HTS = Paper(
     _HTS,
     {},

@@ -35,6 +35,7 @@ class TalkingTeam(Team):
                 "Give --rounds 1 or more."
             )
         super().__init__(config, spec)
+        self.obeys_hears = config.channel == "limited"
         self.network = TalkingActorCritic(self.architecture, config.talk)
 
 

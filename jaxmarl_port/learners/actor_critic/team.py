@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from gymnasium.spaces import MultiDiscrete
+from gymnasium.spaces import Box, MultiDiscrete
 from jax import Array
 
 from jaxmarl_envs import InputError
@@ -67,10 +67,13 @@ class Team:
             critic_head=config.critic_head,
             actor_value=config.actor_value_weight > 0,
             gain=config.gain,
+            max_std=config.max_std,
         )
         self.network: Any = ActorCritic(self.architecture)
         if config.component_ratios and not isinstance(spec.action_space, MultiDiscrete):
             raise InputError("--component-ratios needs MultiDiscrete actions. Leave it out.")
+        if config.max_std is not None and not isinstance(spec.action_space, Box):
+            raise InputError("--max-std needs continuous actions. Leave it out.")
         if config.standardize_inputs and not can_standardize(self.architecture):
             raise InputError(
                 "--standardize-inputs needs a vector or an image, and the networks read neither. "
@@ -173,4 +176,6 @@ class Team:
 def as_inputs(observation: Observation) -> Inputs:
     """[T, B, ...]"""
     state = add_axis(observation.global_state, 2)
-    return Inputs(observation.obs, state, observation.action_mask, observation.alive)
+    return Inputs(
+        observation.obs, state, observation.action_mask, observation.alive, observation.hears
+    )

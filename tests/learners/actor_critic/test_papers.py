@@ -8,7 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxmarl_port import HtsConfig, IppoConfig, MappoConfig, Split
+from jaxmarl_port import (
+    HappoConfig,
+    HtsConfig,
+    InputError,
+    IppoConfig,
+    MappoConfig,
+    MatConfig,
+    Split,
+)
 from jaxmarl_port.runner.resume import reconcile
 from jaxmarl_port.storage.folder import RunFolder
 from tests.processes import ROOT
@@ -57,6 +65,14 @@ HTS |= {"gae_lambda": 0.95, "value_weight": 0.5, "proper_time_limits": False, "g
 HTS |= {"shared_trunk": True, "width": 512, "schedule": "overlap"}
 HTS |= {"lagged_values": True}  # learner.py
 
+# PKU-MARL/HARL: tuned_configs/football/*/happo, and harl/envs/football/football_env.py.
+HARL = {"steps": 25e6, "n_envs": 50, "rollout": 200, "epochs": 15, "minibatches": 2, "width": 64}
+HARL |= {"lr": 5e-4, "anneal_to": 0, "clip": 0.2, "gru_layers": 0, "proper_time_limits": False}
+# PKU-MARL/Multi-Agent-Transformer: scripts/train_football.sh, train_smac.sh and config.py.
+MAT = {"steps": 1e7, "minibatches": 1, "lr": 5e-4, "clip": 0.05, "proper_time_limits": False}
+MAT_FOOTBALL = {"n_envs": 20, "rollout": 200, "epochs": 10, "max_grad_norm": 0.5}
+MAT_SMAC = {"n_envs": 32, "rollout": 100, "epochs": 15, "mask_dead": "policy", "agent_id": True}
+
 
 def assert_has(config, expected):
     values = config.as_json()
@@ -83,6 +99,51 @@ def test_hts(given, own):
     if "env" in given:
         pytest.importorskip("envpool")
     assert_has(HtsConfig(preset="paper", **given), HTS | own)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "players", "own"),
+    [
+        ("academy_3_vs_1_with_keeper", 3, {}),
+        ("academy_counterattack_easy", 4, {}),
+        ("academy_counterattack_hard", 4, LONG),
+        ("academy_pass_and_shoot_with_keeper", 2, {"gru_layers": 1, "chunk": 10}),
+        ("academy_run_pass_and_shoot_with_keeper", 2, {"anneal_to": 1}),
+        ("academy_corner", 11, {}),
+        ("5_vs_5", 4, {}),
+    ],
+)
+def test_happo_and_mat_on_football(scenario, players, own):
+    options = f"observation='simple115v2',players={players},rewards="
+    happo, mat = (c(preset="paper", env=f"football/{scenario}") for c in (HappoConfig, MatConfig))
+    assert_has(happo, HARL | own | {"env_options": options + "'checkpoints'"})
+    assert_has(mat, MAT | MAT_FOOTBALL | {"mask_dead": "none", "env_options": options + "'mat'"})
+    assert happo.task.spec.n_agents == mat.task.spec.n_agents == players
+
+
+def test_mat_on_other_games():
+    assert_has(MatConfig(preset="paper", env="matrix/swap"), MAT | MAT_SMAC | {"max_std": None})
+
+
+@pytest.mark.parametrize("config", [HappoConfig, MatConfig])
+def test_the_deviation_is_half_a_sigmoid_that_starts_at_1(config):
+    made = config(preset="paper", env_options="continuous_actions=true", width=4, layers=1)
+    team = made.make_algorithm(made.task.spec, Split()).team
+    shapes = jax.eval_shape(team.init, jax.random.key(0))
+
+    @jax.jit
+    def deviations(logit):
+        params = jax.tree.map(lambda x: jnp.zeros(x.shape), shapes)
+        params["policy"]["std_logit"] = logit * team.init(jax.random.key(0))["policy"]["std_logit"]
+        return jnp.exp(team.unroll(params, *team.example()).policy.log_std)
+
+    np.testing.assert_allclose(deviations(1.0), 0.5 / (1 + np.exp(-1)), rtol=1e-5)
+    np.testing.assert_allclose(deviations(50.0), 0.5, rtol=1e-5)
+
+
+def test_choices_have_no_deviation_to_bound():
+    with pytest.raises(InputError, match="--max-std needs continuous actions"):
+        MappoConfig(max_std=0.5).make_learner(Split())
 
 
 @pytest.mark.parametrize(
