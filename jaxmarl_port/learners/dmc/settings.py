@@ -12,6 +12,7 @@ from jaxmarl_port.core.config import Config, Footprint
 from jaxmarl_port.core.options import describe, flag, option
 from jaxmarl_port.learners.dmc.agent import Agent
 from jaxmarl_port.learners.dmc.selfplay import MAX_ROUNDS
+from jaxmarl_port.learners.idle_runs import require_rate
 
 _TURN_BYTES, _CONTRACT_BYTES = 95, 26
 _SHAPE_INPUTS = 192
@@ -160,6 +161,21 @@ class DmcSettings(Config):
             if is_unused and getattr(self, name) != spec.default:
                 needed = "--bidding" if owner == "bid" else f"--optimizer {owner}"
                 raise InputError(f"{flag(name)} has no effect without {needed}. Leave it out.")
+
+    def require_ready(self) -> None:
+        self.require_learning()
+
+    def require_learning(self) -> None:
+        """A turn is learnt from once its game has ended."""
+        require_rate(self, rises=True)
+        # Untrained players take about 21 rounds, and a lone table may take over 30.
+        updates = -(-(20 + 16 // self.tables) // self.rounds)
+        if self.total_updates < updates:
+            raise InputError(
+                f"--frames {self.frames} may be spent before a game ends, and only finished games "
+                f"are learnt from. Give {updates * self.steps_per_update} or more, or lower "
+                "--tables."
+            )
 
     def footprint(self) -> Footprint:
         of_state = max(STATE_FEATURES) + self.lstm_width

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from jaxmarl_envs import InputError
 from jaxmarl_port.core.options import MAX_COUNT, option
+from jaxmarl_port.learners.idle_runs import by_setting
 from jaxmarl_port.learners.network_options import NetworkOptions, network_option, optimizer_option
 from jaxmarl_port.networks.blocks import Style
 from jaxmarl_port.rl.minibatches import envs_per_group
@@ -97,7 +98,9 @@ class ReplayOptions(ValueOptions):
     gradient_steps: int = _replay(
         None, "in each update; by default in step with --n-envs and --rollout", maximum=65_536
     )
-    learning_starts: int = _replay(10_000, "game steps before the first of them", minimum=0)
+    learning_starts: int = _replay(
+        10_000, "game steps before the first of them; by default half a short run", minimum=0
+    )
     target_every: int = _targets(
         200, "gradient steps between copies to the target network, in whole updates", minimum=1
     )
@@ -110,7 +113,14 @@ class ReplayOptions(ValueOptions):
         if values["chunk"] == 1:
             values["td_lambda"] = 0.0
         steps = min(max(1, round(wanted["gradient_steps"] * growth)), 65_536)
-        return values | {"gradient_steps": steps}
+        return values | {"gradient_steps": steps, "learning_starts": self.fitting_warm_up(values)}
+
+    def fitting_warm_up(self, values: dict[str, Any]) -> int:
+        """The preset's, but half the horizon at most. That is unsettled, so `values` give it."""
+        size = values["n_envs"] * values["rollout"]
+        budget = self.steps if self.is_given("steps") else values.get("steps", self.steps)
+        horizon = self.schedule_updates or -(-int(budget) // size)
+        return min(values["learning_starts"], horizon * size // 2)
 
     def check(self) -> None:
         super().check()
@@ -118,6 +128,15 @@ class ReplayOptions(ValueOptions):
             raise InputError("--td-lambda has no use with --chunk 1. Give a longer --chunk.")
         if self.n_envs * self.slots > MAX_COUNT:
             raise InputError(f"A buffer has at most {MAX_COUNT:_} sequences. Lower --buffer-size.")
+
+    def require_learning(self) -> None:
+        super().require_learning()
+        warm_up = max(by_setting(self, "learning_starts"))
+        if warm_up > (played := self.total_updates * self.steps_per_update):
+            raise InputError(
+                f"This run would end after {played:,} steps, before --learning-starts {warm_up}, "
+                "with no weight changed. Raise --steps, or lower --learning-starts."
+            )
 
     @property
     def slots(self) -> int:

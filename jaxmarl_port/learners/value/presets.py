@@ -57,7 +57,7 @@ _REPLAY_PAPER: Table = {
     | {"n_envs": 16, "rollout": 128, "chunk": 128, "gradient_steps": 8, "buffer_size": 5000 * 128}
     | {"layers": 1, "gru_layers": 1, "width": 512, "layer_norm": False, "lr": 5e-5}
     | {"mixer_width": 64, "hypernet_width": 256, "mixer_gain": 0.001}
-    | {"target_every": 80, "eval_every": 244},
+    | {"target_every": 80, "learning_starts": 10_000, "eval_every": 244},
     "smax": {"reward_scale": 10.0},
     "mpe": {"n_envs": 8, "rollout": 25, "chunk": 25, "gradient_steps": 1, "buffer_size": 5000 * 25}
     | {"width": 64, "mixer_width": 32, "hypernet_width": 128, "lr": 5e-3, "anneal_to": 0.0}
@@ -65,7 +65,7 @@ _REPLAY_PAPER: Table = {
     "overcooked": _KITCHEN
     | {"n_envs": 32, "rollout": 1, "gradient_steps": 4, "batch_size": 128, "buffer_size": 100_000}
     | {"width": 64, "lr": 7e-5, "max_grad_norm": 1.0, "target_every": 40}
-    | {"learning_starts": 1000, "eval_every": 7812},
+    | {"learning_starts": 1000, "double_q": False, "eval_every": 7812},
 }
 _PQN_PAPER: Table = {
     "any": _PAPER

@@ -1,0 +1,93 @@
+"""A new run never spends its budget without learning."""
+
+import json
+
+import jax
+import numpy as np
+import pytest
+
+from jaxmarl_port import DmcConfig, InputError, MappoConfig, Split, VdnConfig, train
+from jaxmarl_port.learners import METHODS, config_class
+from jaxmarl_port.runner.resume import reconcile
+from jaxmarl_port.storage.folder import RunFolder
+from tests.learners import games
+
+GAME = {"env": "matrix/climbing"}
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"lr": 0}, "Give a rate above 0"), ({"sweep": "lr=1e-3,0"}, "Take 0 out of --sweep")],
+)
+def test_a_rate_of_0_is_refused(method, options, message):
+    game = {} if method in ("dial", "dmc") else GAME
+    with pytest.raises(InputError, match=f"With --lr 0 the policy would never change. {message}"):
+        config_class(method)(**game, **options).require_ready()
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "message"),
+    [
+        ("vdn", {"steps": 4e3, "learning_starts": 5000}, "4,096 steps, before --learning-starts"),
+        ("iql", {"steps": 4e3, "schedule_updates": 100}, "4,096 steps, before --learning-starts"),
+        ("qmix", {"steps": 4e3, "sweep": "learning_starts=0,4097"}, "--learning-starts 4097"),
+        ("hts", {"n_envs": 1, "rollout": 1}, "no advantages to compare"),
+        ("dmc", {"frames": 3e3}, "before a game ends.* Give 15360 or more"),
+        ("dmc", {"frames": 9600, "preset": "paper"}, "Give 19200 or more"),
+    ],
+)
+def test_a_budget_that_would_teach_nothing_is_refused(method, options, message, tmp_path):
+    game = {} if method == "dmc" else GAME
+    with pytest.raises(InputError, match=message):
+        train(config_class(method)(**game, **options, out=tmp_path / "run"), quiet=True)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_rate_may_rise_from_0_and_a_critic_may_catch_up_with_a_trained_policy():
+    DmcConfig(lr=0, final_lr=1e-3).require_ready()
+    MappoConfig(**GAME, lr=0, critic_lr=1e-3, init_from="trained").require_ready()
+    with pytest.raises(InputError, match="With --lr 0"):
+        MappoConfig(**GAME, lr=0, critic_lr=1e-3).require_ready()
+
+
+@pytest.mark.parametrize(
+    ("options", "warm_up"),
+    [
+        ({}, 5000),
+        ({"steps": 4e3}, 2048),
+        ({"steps": 4e3, "n_envs": 3, "rollout": 1000}, 3000),
+        ({"steps": 4e3, "preset": "paper"}, 2048),
+        ({"steps": 1e6, "schedule_updates": 16}, 2048),
+        ({"steps": 4e3, "learning_starts": 4096}, 4096),
+    ],
+)
+def test_a_presets_warm_up_takes_half_the_horizon_at_most(options, warm_up):
+    config = VdnConfig(**GAME, **options)
+    config.require_learning()
+    assert config.learning_starts == warm_up
+
+
+@pytest.mark.parametrize("warm_up", [2048, 5000], ids=["fitted", "of an earlier release"])
+def test_a_larger_budget_resumes_with_the_stored_warm_up(warm_up, tmp_path):
+    first = VdnConfig(**GAME, steps=4e3, learning_starts=warm_up, schedule_updates=16, seeds=1)
+    (tmp_path / "config.json").write_text(
+        json.dumps({"format": 1, "method": "vdn"} | first.as_json())
+    )
+    resumed = reconcile(
+        VdnConfig(**GAME, steps=1e5, out=tmp_path, resume=True), RunFolder(tmp_path)
+    )
+    assert (resumed.learning_starts, resumed.steps) == (warm_up, 100_000)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("method", "options"), [("vdn", {}), ("hts", {"algo": "a2c"})])
+def test_a_single_update_changes_the_policy(method, options):
+    config = config_class(method)(**GAME, steps=1, width=4, layers=1, **options)
+    config.require_learning()
+    learner = config.make_learner(Split())
+    before, after = jax.jit(learner.init)(jax.random.key(0)), games.train(learner)[0]
+    policies = (
+        s.params["policy"] if method == "hts" else s.params.weights for s in (before, after)
+    )
+    assert not jax.tree.all(jax.tree.map(np.array_equal, *policies))
