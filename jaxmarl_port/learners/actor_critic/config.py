@@ -46,7 +46,7 @@ class ActorCriticConfig(ActorCriticOptions):
         return [self.paper.former_values(self, defaults)] if self.preset == "paper" else []
 
     def readings(self, stored: Mapping[str, Any]) -> Iterator[Self]:
-        """Earlier releases' `paper` added fewer of the game's options, and one reward for all."""
+        """Earlier releases' `paper` added fewer of the game's options, and not MAT's reward."""
         given = read_env_options(vars(self)["as_given"].get("env_options"))
         later = papers.LATER_ENV_OPTIONS - given.keys()
         for reading in super().readings(stored):

@@ -7,7 +7,7 @@ import numpy as np
 View = dict[str, Any]  # gfootball's state, with the agent's side on the left
 
 _GOAL, _SHAPING = 5.0, 0.003
-# How far along the pitch each zone starts, and its half width. The penalty area lies in the third.
+# Where each zone starts, and its half width: most of a half, and within that the penalty area.
 _ZONES = ((0.2, 0.42), (0.64, 0.27))
 
 
