@@ -25,7 +25,7 @@ SCRIPTS = {
     "experiments/dial_switch.py": ["train", "dial"],
     "experiments/reproduce.py": ["reproduce"],
 }
-TINY = {"dial": "--updates 2", "dmc": "--frames 1"}
+TINY = {"dial": "--updates 2", "dmc": "--frames 123e3"}
 # These take minutes at any size, or need files that are not ours to ship.
 ONLY_PARSED = re.compile(r"^(reproduce|import)|football.*--preset paper")
 # Every other page must have an example that runs.

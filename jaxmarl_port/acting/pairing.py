@@ -19,7 +19,8 @@ from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.host import HostEvaluation, SeedPlacement
 from jaxmarl_port.core.learner import Evaluation, Metrics, Split, episode_keys
 from jaxmarl_port.core.options import changed
-from jaxmarl_port.core.pairing import Pairing, cannot_meet, count_seats, require_same_game
+from jaxmarl_port.core.pairing import Pairing, cannot_meet, count_seats
+from jaxmarl_port.storage.identify import require_same_task
 from jaxmarl_port.tasks.opponent import RunOpponent
 
 _HOST_GAMES = 32
@@ -60,7 +61,7 @@ def pair_actors(first: ActingOptions, second: Config, seats: int | None) -> Pair
     first, second = (changed(run, opponent=None, render=False) for run in (first, second))
     if first.env == second.env == "pong":
         return _pair_bats(first, second, seats)
-    require_same_game(first, second)
+    require_same_task(first, second)
     task, spec = first.task, first.task.spec
     # On the host, the game for evaluation would give the other side's seats to random play.
     env = task.env if spec.on_host else task.eval_env

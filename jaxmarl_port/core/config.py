@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.address import split_address
@@ -34,6 +34,8 @@ _run = partial(option, group="Run")
 _evaluation = partial(option, group=EVALUATION)
 # A stored run must never say where to connect, and may resume on other machines.
 _cluster = partial(option, group="Several machines", stored=False, may_change_on_resume=True)
+
+SomeConfig = TypeVar("SomeConfig", bound="Config")
 
 
 class Footprint(NamedTuple):
@@ -168,6 +170,22 @@ class Config(Options, ABC):
     def require_ready(self) -> None:
         """Before the run has a folder: refuses what could be described but not played."""
 
+    def require_learning(self) -> None:
+        """Before a run trains: refuses a budget that would be spent without learning."""
+        if self.stalls_before(self.total_updates):
+            raise InputError(
+                f"The learning rate falls to 0 at update {self.horizon}, so the rest of this "
+                f"budget's {self.total_updates} would learn nothing. Leave --schedule-updates out, "
+                "or lower the budget."
+            )
+
+    def stalls_before(self, update: int) -> bool:
+        """Whether a learning rate has fallen to 0 by then."""
+        return self.horizon < update and any(
+            each.learning_rate(0) and not each.learning_rate(self.horizon)
+            for each in list_settings(self)
+        )
+
     def make_reader(self) -> Learner | HostLearner:
         """A learner that will only give stored weights their shapes and their policy."""
         return self.make_learner(Split())
@@ -268,7 +286,7 @@ def list_seeds(config: Config) -> list[int]:
     return [config.seed + index for index in range(config.seeds or 1)]
 
 
-def list_settings(config: Config) -> list[Config]:
+def list_settings(config: SomeConfig) -> list[SomeConfig]:
     """Each setting of a sweep as a run of its own."""
     if config.sweep is None:
         return [config]

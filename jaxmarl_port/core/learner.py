@@ -13,6 +13,8 @@ Tree = TypeVar("Tree")
 Metrics = dict[str, Array]
 
 BATCH_AXIS = "batch"
+# Among an update's metrics, and not logged: true if `loss` is NaN for lack of data, and no failure.
+HAD_NO_DATA = "had_no_data"
 
 
 class Policy(Protocol):

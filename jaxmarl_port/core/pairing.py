@@ -6,10 +6,6 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.agent_returns import MAX_AGENTS
 from jaxmarl_port.core.host import HostEvaluation
 from jaxmarl_port.core.learner import Evaluation
-from jaxmarl_port.core.options import ENVIRONMENT, Options, describe, flag
-
-# They are listed with the game's options, but change nothing that an evaluation scores.
-_BESIDE_THE_RULES = ("engine", "team_reward", "shaping")
 
 
 class Pairing(NamedTuple):
@@ -30,17 +26,6 @@ def count_seats(n_agents: int, asked: int | None) -> int:
     if asked is not None and asked >= n_agents:
         raise InputError(f"--seats must be at most {n_agents - 1} in this game, not {asked}.")
     return asked or n_agents // 2
-
-
-def require_same_game(first: Options, second: Options) -> None:
-    for name, spec in describe(type(first)).items():
-        ours, theirs = getattr(first, name), getattr(second, name, None)
-        decides = spec.group == ENVIRONMENT and not spec.may_change_on_resume
-        if decides and name not in _BESIDE_THE_RULES and ours != theirs:
-            raise InputError(
-                f"The runs are of different games: {flag(name)} is {ours} in one and {theirs} in "
-                "another. Name runs of one game, or even out its options with --env-options."
-            )
 
 
 def cannot_meet(first: str, second: str) -> InputError:

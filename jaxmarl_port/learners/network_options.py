@@ -16,7 +16,6 @@ from jaxmarl_envs.host.steps import array_shapes
 from jaxmarl_port.acting.config import AlgorithmConfig
 from jaxmarl_port.core.options import flag, option
 from jaxmarl_port.core.user_code import Code, load_code
-from jaxmarl_port.learners.idle_runs import require_rate
 from jaxmarl_port.learners.schedules import ramped
 from jaxmarl_port.networks.blocks import Style
 from jaxmarl_port.networks.encoders import Convolution, Encoding, form_of, parts_of, read_by
@@ -96,14 +95,6 @@ class NetworkOptions(AlgorithmConfig):
         self.refuse_useless(self.network is not None, "--network", *of_forms, "input_norm")
         if self.network is not None and self.encoder != "auto":
             raise InputError("--network takes the place of --encoder. Leave one of them out.")
-
-    def require_ready(self) -> None:
-        self.require_learning()
-        super().require_ready()
-
-    def require_learning(self) -> None:
-        """Refuses options under which the whole budget would teach the policy nothing."""
-        require_rate(self)
 
     def refuse_useless(self, are_useless: bool, cause: str, *names: str) -> None:
         for name in names:

@@ -1,5 +1,6 @@
 """From a config to a locked folder and a layout of devices. All refusals come before compiling."""
 
+import logging
 import math
 from contextlib import ExitStack
 from dataclasses import replace
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.config import Config, count_trials, default_seeds
+from jaxmarl_port.core.config import Config, count_trials, default_seeds, list_settings
 from jaxmarl_port.core.errors import advising_on_memory
 from jaxmarl_port.core.options import changed, flag
 from jaxmarl_port.runner.cluster.processes import ProcessGroup
@@ -23,7 +24,7 @@ from jaxmarl_port.runner.loop import OnRow, TrainingLoop
 from jaxmarl_port.runner.memory import require_memory, worth_splitting
 from jaxmarl_port.runner.origin import origin_of
 from jaxmarl_port.runner.progress import Progress
-from jaxmarl_port.runner.resume import reconcile, require_learning
+from jaxmarl_port.runner.resume import reconcile
 from jaxmarl_port.runner.swept import require_one_program
 from jaxmarl_port.runner.tensorboard import require_tensorboard
 from jaxmarl_port.runner.wandb import require_wandb
@@ -31,6 +32,8 @@ from jaxmarl_port.storage.folder import RunFolder, package_versions
 from jaxmarl_port.storage.identify import Identifier
 from jaxmarl_port.storage.identity import INIT_WEIGHTS
 from jaxmarl_port.storage.trust import remember_trust
+
+logger = logging.getLogger(__name__)
 
 
 def run_training(
@@ -55,7 +58,7 @@ def run_training(
         held.enter_context(advising_on_memory(footprint.advice))
         learner = config.make_learner(layout.split)
         config.require_ready()
-        require_learning(config)
+        _require_learning(config)
         require_one_program(learner, config)
         if processes.is_first and config.wandb:
             require_wandb(config)
@@ -103,6 +106,14 @@ def _settle(config: Config, processes: ProcessGroup) -> tuple[Config, list[Any],
     if config.init_from is not None:  # so that the record holds in any folder
         config = changed(config, init_from=config.init_from.resolve())
     return config, pool_devices(own, processes), n_asked_for
+
+
+def _require_learning(config: Config) -> None:
+    """A finished run may be scored again, whatever it did. A rate of 0 may be a control."""
+    if not (config.out and RunFolder(config.out).finished_at() == config.total_updates):
+        config.require_learning()
+    if any(x.learning_rate(0) == x.learning_rate(x.horizon) == 0 for x in list_settings(config)):
+        logger.warning("With --lr 0 a policy stays as it starts.")
 
 
 def _take_folder(config: Config, held: ExitStack) -> RunFolder:

@@ -15,7 +15,7 @@ from jax.stages import Lowered
 from jaxmarl_port.core.config import Config, list_trials
 from jaxmarl_port.core.factorisations import one_matrix_at_a_time
 from jaxmarl_port.core.host import HostLearner
-from jaxmarl_port.core.learner import BATCH_AXIS, Learner, Metrics, part_state
+from jaxmarl_port.core.learner import BATCH_AXIS, HAD_NO_DATA, Learner, Metrics, part_state
 from jaxmarl_port.core.precision import in_precision
 from jaxmarl_port.core.unrolling import with_scans_unrolled
 from jaxmarl_port.runner.devices import SEED_AXIS, Layout
@@ -84,6 +84,8 @@ class SeedPrograms(ABC):
         """
         state, metrics = self._update(run.whole_state, *inputs, **setting)
         finite = [jnp.isfinite(x).all() for x in jax.tree.leaves((metrics["loss"], state.params))]
+        if HAD_NO_DATA in metrics:
+            finite[0] |= metrics[HAD_NO_DATA]
         failed = self.layout.split.sum(jnp.int32(~jnp.stack(finite).all())) > 0
         totals = _accumulate(run.totals, metrics, restart=run.update % self.config.eval_every == 0)
         params, record = state.params, (run.update + 1, failed, totals)

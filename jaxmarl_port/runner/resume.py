@@ -41,7 +41,7 @@ def reconcile(config: Config, folder: RunFolder) -> Config:
 
     asked, total = config.schedule_updates, config.total_updates
     may_stall = asked == total > stored.horizon and stored.learning_rate(0) is None
-    stalls = asked in (None, total) and _stalls(stored, total)
+    stalls = asked in (None, total) and stored.stalls_before(total)
     if (stalls or may_stall) and folder.finished_at() != total:
         stored, asked = changed(stored, schedule_updates=total), total
     # A preset may follow the schedule that the run began with.
@@ -85,17 +85,6 @@ def require_within_budget(config: Config, folder: RunFolder, updates_done: int) 
         )
 
 
-def require_learning(config: Config) -> None:
-    """A finished run may be scored again, whatever it did."""
-    total = config.total_updates
-    if _stalls(config, total) and not (config.out and RunFolder(config.out).finished_at() == total):
-        raise InputError(
-            f"The learning rate falls to 0 at update {config.horizon}, so the rest of this "
-            f"budget's {total} would learn nothing. Leave --schedule-updates out, or lower the "
-            "budget."
-        )
-
-
 def describe_rate(config: Config, updates_done: int) -> str:
     """A sentence, or nothing if there is no more to train."""
     horizon, total = config.horizon, config.total_updates
@@ -114,14 +103,6 @@ def how_to_resume(folder: RunFolder) -> str:
     out = shlex.quote(str(folder.path))
     return (
         f"To go on, run jaxmarl-port resume {out}, or repeat the command with --resume --out {out}"
-    )
-
-
-def _stalls(config: Config, total_updates: int) -> bool:
-    """Whether a rate falls to 0 before that many updates are done."""
-    return config.horizon < total_updates and any(
-        each.learning_rate(0) and not each.learning_rate(config.horizon)
-        for each in list_settings(config)
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
-from jaxmarl_port.core.learner import join_state, part_state
+from jaxmarl_port.core.learner import HAD_NO_DATA, join_state, part_state
 from jaxmarl_port.runner.seeds import PER_GAME, PER_SEED
 
 
@@ -30,5 +30,5 @@ RUN_SPECS = SeedRun(PER_SEED, PER_GAME, PER_GAME, PER_SEED, PER_SEED, PER_SEED)
 
 def starting_run(state: Any, metric_names: Iterable[str]) -> SeedRun:
     """A seed before its first update."""
-    totals = {name: jnp.zeros(2) for name in metric_names}
+    totals = {name: jnp.zeros(2) for name in metric_names if name != HAD_NO_DATA}
     return SeedRun(*part_state(state), jnp.int32(0), jnp.bool_(False), totals)

@@ -12,7 +12,7 @@ from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.fingerprint import fingerprint, narrow_fingerprint
 from jaxmarl_port.core.keep import Choice, read_choice
 from jaxmarl_port.core.methods import is_own
-from jaxmarl_port.core.options import describe
+from jaxmarl_port.core.options import describe, flag
 from jaxmarl_port.core.user_code import load_code, name_of
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import (
@@ -60,6 +60,18 @@ class Identifier:
             self._objects[id(loaded)] = loaded, name_object(loaded)
         named = self._objects[id(loaded)][1]
         return named._replace(name=code) if isinstance(code, str) else named
+
+
+def require_same_task(first: Config, second: Config) -> None:
+    identifier = Identifier()
+    ours, theirs = (identifier.of(each, with_start=False) for each in (first, second))
+    for each in ours.differences(theirs):
+        if each.part in ours.of_task:
+            raise InputError(
+                f"The runs are of different games: {flag(each.part)} is {each.now} in one and "
+                f"{each.was} in another. Name runs of one game, or even out its options with "
+                "--env-options."
+            )
 
 
 def deciding_options(config: Config) -> dict[str, Any]:

@@ -14,7 +14,6 @@ from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.figures import printable
 from jaxmarl_port.core.learner import Split
 from jaxmarl_port.runner.origin import origin_of
-from jaxmarl_port.runner.resume import require_learning
 from jaxmarl_port.runner.signals import Interrupted
 from jaxmarl_port.runner.swept import require_one_program
 from jaxmarl_port.runner.tensorboard import require_tensorboard
@@ -32,7 +31,7 @@ def require_trainable(runs: Sequence[PlannedRun]) -> None:
         with naming(run):
             learner = config.make_learner(Split())
             require_one_program(learner, config)
-            require_learning(config)
+            config.require_learning()
             origin_of(config, learner)
             if (demands := _demands_of(config)) not in tried:
                 config.require_ready()  # which may play the game for seconds

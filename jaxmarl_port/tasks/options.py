@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.host.pool import DEADLINE
 from jaxmarl_envs.registry import canonical_name
-from jaxmarl_port.core.config import Config
+from jaxmarl_port.core.config import Config, SomeConfig
 from jaxmarl_port.core.options import ENVIRONMENT, changed, flag, option
 from jaxmarl_port.tasks.env_options import read_env_options, tidy_env_options, write_env_options
 from jaxmarl_port.tasks.held_out import MayHoldOut, has_held_out_data
@@ -19,8 +19,6 @@ from jaxmarl_port.tasks.task import ENGINES, Task
 from jaxmarl_port.tasks.text import FAMILIES_WITH_TEXT, TEXT_WORDS, with_and_without_text
 
 _option = partial(option, group=ENVIRONMENT)
-
-SomeConfig = TypeVar("SomeConfig", bound=Config)
 
 
 def env_option(default: str, help: str | None = None) -> Any:

@@ -6,24 +6,13 @@ import jax
 import numpy as np
 import pytest
 
-from jaxmarl_port import DmcConfig, InputError, MappoConfig, Split, VdnConfig, train
-from jaxmarl_port.learners import METHODS, config_class
+from jaxmarl_port import InputError, Split, VdnConfig, train
+from jaxmarl_port.learners import config_class
 from jaxmarl_port.runner.resume import reconcile
 from jaxmarl_port.storage.folder import RunFolder
 from tests.learners import games
 
 GAME = {"env": "matrix/climbing"}
-
-
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [({"lr": 0}, "Give a rate above 0"), ({"sweep": "lr=1e-3,0"}, "Take 0 out of --sweep")],
-)
-def test_a_rate_of_0_is_refused(method, options, message):
-    game = {} if method in ("dial", "dmc") else GAME
-    with pytest.raises(InputError, match=f"With --lr 0 the policy would never change. {message}"):
-        config_class(method)(**game, **options).require_ready()
 
 
 @pytest.mark.parametrize(
@@ -42,13 +31,6 @@ def test_a_budget_that_would_teach_nothing_is_refused(method, options, message, 
     with pytest.raises(InputError, match=message):
         train(config_class(method)(**game, **options, out=tmp_path / "run"), quiet=True)
     assert not (tmp_path / "run").exists()
-
-
-def test_a_rate_may_rise_from_0_and_a_critic_may_catch_up_with_a_trained_policy():
-    DmcConfig(lr=0, final_lr=1e-3).require_ready()
-    MappoConfig(**GAME, lr=0, critic_lr=1e-3, init_from="trained").require_ready()
-    with pytest.raises(InputError, match="With --lr 0"):
-        MappoConfig(**GAME, lr=0, critic_lr=1e-3).require_ready()
 
 
 @pytest.mark.parametrize(

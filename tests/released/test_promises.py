@@ -22,7 +22,7 @@ from jaxmarl_port.storage.trees import from_named_arrays
 
 HERE = Path(__file__).parent
 RELEASED = json.loads((HERE / "names.json").read_text())
-BUDGETS = {"dial": "updates", "dmc": "frames", "hts": "steps", "mappo": "steps"}
+BUDGETS = {"dial": "updates", "dmc": "frames"}
 stored_runs = pytest.mark.parametrize(
     "folder", sorted(HERE.glob("format-*/*")), ids=lambda path: f"{path.parent.name}-{path.name}"
 )
@@ -63,7 +63,7 @@ def test_a_stored_run_scores_as_it_did_and_trains_on(folder, tmp_path):
     returns = run_evaluation(run, None, None, None)["final"]["eval_return"]
     assert returns == pytest.approx(summary["final"]["eval_return"], abs=1e-3)
 
-    options, budget = run.config.as_json(), BUDGETS[run.config.method]
+    options, budget = run.config.as_json(), BUDGETS.get(run.config.method, "steps")
     copy = shutil.copytree(folder, tmp_path / "run")
     longer = options | {budget: 2 * options[budget], "out": copy, "resume": True}
     resumed = train(type(run.config)(**longer), quiet=True)

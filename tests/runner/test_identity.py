@@ -11,7 +11,7 @@ from jaxmarl_port import DialConfig, DmcConfig, InputError, MappoConfig, PqnConf
 from jaxmarl_port.cli import main
 from jaxmarl_port.core.learner import Split
 from jaxmarl_port.runner.origin import origin_of
-from jaxmarl_port.runner.resume import describe_rate, reconcile, require_learning
+from jaxmarl_port.runner.resume import describe_rate, reconcile
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identify import name_game
 from jaxmarl_port.storage.kept import load_chosen
@@ -194,7 +194,7 @@ def test_every_family_knows_its_rate(config, options):
     short = config(**options, schedule_updates=4)
     assert "a learning rate of 0.075" in describe_rate(short, 1)
     with pytest.raises(InputError, match="falls to 0 at update 4"):
-        require_learning(short)
+        short.require_learning()
 
 
 def test_a_method_that_does_not_say_its_rate_is_stopped_when_it_learns_nothing(capsys):

@@ -155,8 +155,7 @@ class ActorCriticOptions(NetworkOptions):
         self.require_even_minibatches(self.minibatches, self.sequence_length)
 
     def require_learning(self) -> None:
-        if not (self.init_from and self.critic_lr):  # which fits a critic to a trained policy
-            super().require_learning()
+        super().require_learning()
         if self.normalize_advantages and self.steps_per_update == 1:
             raise InputError(
                 "An update of one step has no advantages to compare, so standardising them leaves "

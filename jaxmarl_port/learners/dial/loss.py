@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmarl_port import rl
 from jaxmarl_port.learners.dial.rollout import Episodes, Exploration, play, unroll_target
 from jaxmarl_port.learners.dial.settings import DialSettings
 from jaxmarl_port.learners.dial.team import Team, Weights
@@ -11,9 +12,10 @@ from jaxmarl_port.networks.cnet import CNetOutput
 
 
 def td_target(episodes: Episodes, value: Array, gamma: float) -> Array:
-    """The reward plus the next step's `value`, [T, B, A]. Nothing follows an episode's end."""
-    value = jnp.where(episodes.live, value, 0.0)
-    return episodes.reward + gamma * jnp.concatenate([value[1:], jnp.zeros_like(value[:1])])
+    """The rewards until the agent's next live step, plus its `value` there, [T, B, A]."""
+    next_value = jnp.roll(jnp.where(episodes.live, value, 0.0), -1, axis=0).at[-1].set(0)
+    never = jnp.zeros(value.shape[:2], bool)  # a game that has ended pays nothing
+    return rl.lambda_returns(episodes.reward, next_value, never, never, gamma, 0.0, episodes.live)
 
 
 def td_loss(config: DialSettings, episodes: Episodes, target: CNetOutput) -> Array:

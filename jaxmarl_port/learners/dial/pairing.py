@@ -11,16 +11,17 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.agent_returns import by_agent
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.learner import Evaluation, Metrics, Split, episode_keys
-from jaxmarl_port.core.pairing import Pairing, cannot_meet, count_seats, require_same_game
+from jaxmarl_port.core.pairing import Pairing, cannot_meet, count_seats
 from jaxmarl_port.learners.dial.learner import DialLearner
 from jaxmarl_port.learners.dial.policy import DialPolicy
 from jaxmarl_port.learners.dial.settings import DialSettings
+from jaxmarl_port.storage.identify import require_same_task
 
 
 def pair_teams(first: DialSettings, second: Config, seats: int | None) -> Pairing:
     if not isinstance(second, DialSettings):
         raise cannot_meet(first.method, second.method)
-    require_same_game(first, second)
+    require_same_task(first, second)
     if (first.algo, first.message_size) != (second.algo, second.message_size):
         raise InputError(
             "These runs send different kinds of message. Name runs with one --algo and one "

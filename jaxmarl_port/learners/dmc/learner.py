@@ -13,7 +13,7 @@ from jaxmarl_envs import doudizhu
 from jaxmarl_envs.doudizhu import SEATS
 from jaxmarl_envs.doudizhu.game import reward_for_winning
 from jaxmarl_port.core.batching import sum_over_rows
-from jaxmarl_port.core.learner import Metrics, Split
+from jaxmarl_port.core.learner import HAD_NO_DATA, Metrics, Split
 from jaxmarl_port.core.trees import join_leading_axes, take
 from jaxmarl_port.learners.dmc.agent import Agent, Params
 from jaxmarl_port.learners.dmc.bidding import BIDS, BidFrames, bid_frames, bid_loss, init_bids
@@ -175,8 +175,8 @@ class DmcLearner:
                 sum_where(of_bids, bids, _SLICE // 2),
                 bids.valid,
             )
-        # The runner takes a NaN in `loss` for a failure, so there a lack of frames counts 0.
-        metrics = {"loss": jnp.nan_to_num(jnp.stack([*losses.values()]), posinf=jnp.inf).mean()}
+        loss = jnp.nanmean(jnp.stack([*losses.values()]))
+        metrics = {"loss": loss, HAD_NO_DATA: jnp.isnan(loss)}  # a real NaN shows in the weights
         if state.trained is None:
             return state._replace(params=trained, optimizers=optimizers), metrics | losses
         # The average starts short, or it would long remember the initial weights.

@@ -12,7 +12,6 @@ from jaxmarl_port.core.config import Footprint
 from jaxmarl_port.core.options import describe, flag, option
 from jaxmarl_port.learners.dmc.agent import Agent
 from jaxmarl_port.learners.dmc.selfplay import MAX_ROUNDS
-from jaxmarl_port.learners.idle_runs import require_rate
 from jaxmarl_port.tasks.held_out import MayHoldOut
 
 _TURN_BYTES, _CONTRACT_BYTES = 95, 26
@@ -168,12 +167,9 @@ class DmcSettings(MayHoldOut):
                 needed = "--bidding" if owner == "bid" else f"--optimizer {owner}"
                 raise InputError(f"{flag(name)} has no effect without {needed}. Leave it out.")
 
-    def require_ready(self) -> None:
-        self.require_learning()
-
     def require_learning(self) -> None:
         """A turn is learnt from once its game has ended."""
-        require_rate(self, rises=True)
+        super().require_learning()
         # Untrained players take about 21 rounds, and a lone table may take over 30.
         updates = -(-(20 + 16 // self.tables) // self.rounds)
         if self.total_updates < updates:

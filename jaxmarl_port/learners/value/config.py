@@ -1,12 +1,11 @@
 """The value-based methods. Those with replay differ only in how they mix the agents' values."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from jaxmarl_port.acting.actor import Algorithm
 from jaxmarl_port.core.learner import Split
-from jaxmarl_port.core.options import fixed, relative_of
+from jaxmarl_port.core.options import fixed
 from jaxmarl_port.learners.value import presets
 from jaxmarl_port.learners.value.options import PqnOptions, ReplayOptions, ValueOptions
 from jaxmarl_port.learners.value.q_learning import PQN, ReplayQLearning
@@ -23,6 +22,9 @@ class _ValueConfig(ValueOptions):
         wanted = presets.look_up(self.tables[preset], self)
         return super().preset_values() | self.applicable(wanted) | {"preset": preset}
 
+    def former_preset_values(self) -> list[dict[str, Any]]:
+        return [{"agent_id": True}]  # on the levers too
+
     @classmethod
     def defaults_by_game(cls) -> set[str]:
         rows = (row for kind, row in cls.tables["fast"].items() if kind != "any")
@@ -36,13 +38,8 @@ class _ReplayConfig(_ValueConfig, ReplayOptions):
     def former_preset_values(self) -> list[dict[str, Any]]:
         """Earlier releases fitted no warm-up to the budget, and always had double Q."""
         row = presets.look_up(self.tables[self.preset or "fast"], self)
-        return [{"learning_starts": row["learning_starts"], "double_q": True}]
-
-    def readings(self, stored: Mapping[str, Any]) -> Iterator[Self]:
-        """A resume with a larger budget keeps its horizon, and so its warm-up."""
-        horizon = {"schedule_updates": self.schedule_updates or stored.get("schedule_updates")}
-        kept = relative_of(self, vars(self)["as_given"] | horizon)
-        return super(_ReplayConfig, kept).readings(stored)
+        former = {"learning_starts": row["learning_starts"], "double_q": True}
+        return [former | each for each in super().former_preset_values()]
 
     def make_algorithm(self, spec: EnvSpec, split: Split) -> Algorithm:
         return ReplayQLearning(self, spec, split)

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any, ClassVar
 
 from jaxmarl_envs import InputError
+from jaxmarl_port.core.config import list_settings
 from jaxmarl_port.core.options import MAX_COUNT, option
-from jaxmarl_port.learners.idle_runs import by_setting
 from jaxmarl_port.learners.network_options import NetworkOptions, network_option, optimizer_option
 from jaxmarl_port.networks.blocks import Style
 from jaxmarl_port.rl.minibatches import envs_per_group
@@ -131,7 +131,7 @@ class ReplayOptions(ValueOptions):
 
     def require_learning(self) -> None:
         super().require_learning()
-        warm_up = max(by_setting(self, "learning_starts"))
+        warm_up = max(each.learning_starts for each in list_settings(self))
         if warm_up > (played := self.total_updates * self.steps_per_update):
             raise InputError(
                 f"This run would end after {played:,} steps, before --learning-starts {warm_up}, "

@@ -87,6 +87,8 @@ PQN = {"fast": _PQN_FAST, "paper": _PQN_PAPER}
 
 def look_up(table: Table, config: TaskOptions) -> dict[str, Any]:
     values, family = dict(table["any"]), config.env.partition("/")[0]
+    if family == "levers":  # agents that knew their positions could share them out without a word
+        return values | {"agent_id": False}
     if family not in table.keys() - {"any", "host", "pixels"}:
         spec = config.task.spec
         values |= table.get("host", {}) if spec.on_host else {}

@@ -9,7 +9,7 @@ import pytest
 from jaxmarl_port import DialConfig
 from jaxmarl_port.learners.dial.channel import deliver_broadcast, deliver_limited
 from jaxmarl_port.learners.dial.learner import make_optimizer
-from jaxmarl_port.learners.dial.loss import message_loss, td_loss
+from jaxmarl_port.learners.dial.loss import message_loss, td_loss, td_target
 from jaxmarl_port.learners.dial.rollout import (
     Episodes,
     calibrate,
@@ -156,6 +156,19 @@ def test_the_loss_of_an_episode_worked_by_hand(options, expected):
         message=by_step([50.0, 50.0], [8.0, 2.0], [50.0, 50.0]),
     )
     assert td_loss(DialConfig(gamma=0.5, **options), episodes, target) == expected
+
+
+def test_what_is_paid_to_an_absent_agent_reaches_its_last_live_step():
+    def by_step(*values):
+        return jnp.array(values)[:, None, None]
+
+    episodes = Episodes(
+        *[None] * 7,
+        reward=by_step(1.0, 2.0, 4.0, 0.0, 16.0),
+        live=by_step(True, False, False, True, False),
+    )
+    targets = td_target(episodes, by_step(99.0, 99.0, 99.0, 8.0, 99.0), gamma=0.5)
+    assert targets[np.array([0, 3]), 0, 0].tolist() == [1 + 2 / 2 + 4 / 4 + 8 / 8, 16 / 2]
 
 
 @pytest.mark.slow

@@ -62,8 +62,10 @@ class Football(HostGame):
             observation = "minimap" if self.n_agents == 1 else "simple115v2"
         self.observation = spelled("observation", observation, ("minimap", "simple115v2"))
         kinds = [kind.strip() for kind in str(rewards).split(",")]
-        kinds = [spelled("reward", kind, ("scoring", "checkpoints")) for kind in kinds]
-        self.checkpoints = "checkpoints" in kinds
+        kinds = [spelled("reward", kind, ("scoring", "checkpoints", "mat")) for kind in kinds]
+        self.checkpoints, self.has_mat_reward = "checkpoints" in kinds, "mat" in kinds
+        if self.checkpoints and self.has_mat_reward:
+            raise InputError("The rewards checkpoints and mat do not add up. Choose one of them.")
         self.stacked, self.render, self.dump_every = stacked, render, dump_every
         self.kept_formats = self.recording_formats if video else ("dump",)
         self.engine = self._choose_engine(engine)
@@ -79,6 +81,8 @@ class Football(HostGame):
         else:
             self.observation_space = Box(-np.inf, np.inf, (frames * _N_FEATURES,), np.float32)
         self.return_convention = "goal difference" + " plus checkpoints" * self.checkpoints
+        if self.has_mat_reward:
+            self.return_convention = "MAT's reward, with 5 for a goal"
         self.cooperative = not (players and right_players)
         if not self.cooperative:
             self.return_convention += ", averaged over the players of both sides"
@@ -131,6 +135,7 @@ class Football(HostGame):
             "right players": self.right_players > 0,
             "simple115v2 observation": self.observation != "minimap",
             "checkpoints reward": self.checkpoints,
+            "mat reward": self.has_mat_reward,
             "dumps": self.dump_every > 0,
             "window": self.render,
         }

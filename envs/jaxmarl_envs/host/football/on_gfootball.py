@@ -14,6 +14,7 @@ import numpy as np
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.host.football.interpreter import BUILD_GFOOTBALL, VARIABLE
+from jaxmarl_envs.host.football.mat_reward import cards_ahead, mat_reward
 from jaxmarl_envs.host.football.pitch import draw_pitch
 from jaxmarl_envs.host.football.scenarios import SCENARIOS
 from jaxmarl_envs.host.game import Placement, Report
@@ -79,12 +80,16 @@ class Match:
         return Report(self._by_agent(self._env.reset()))
 
     def step(self, action: np.ndarray) -> Report:
+        views = self._env.unwrapped.observation
+        cards = [cards_ahead(view) for view in views()] if self._game.has_mat_reward else None
         obs, reward, done, info = self._env.step(action.tolist())
         if self._recorder:
             self._recorder.keep(info.get("dumps", ()))
         view = self._first_view()
         goals = view["score"] if self._game.players else view["score"][::-1]
         reward = np.reshape(reward, -1)
+        if cards is not None:
+            reward = np.array(list(map(mat_reward, views(), reward, cards)))
         return self._scenario.report(self._by_agent(obs), reward, done, view["steps_left"], goals)
 
     def render(self) -> np.ndarray:
