@@ -64,6 +64,10 @@ def run_training(
             require_wandb(config)
         origin = origin_of(config, learner) if processes.is_first else None
         identity = Identifier().of(config, with_start=False)
+        code = {
+            f"the fingerprint of {x.name}": x.fingerprint for x in (identity.code or {}).values()
+        }
+        _require_same(code, processes)
         if origin is not None:
             identity = replace(identity, inputs={**identity.inputs, INIT_WEIGHTS: origin.digest})
         remember_trust(config)
@@ -82,7 +86,11 @@ def _require_same_options(config: Config, processes: ProcessGroup) -> None:
         return
     options = {flag(k): v for k, v in config.as_json().items() if k not in ("out", "n_devices")}
     versions = {name: v for name, v in package_versions().items() if name.startswith("jax")}
-    first, *others = processes.all_gather({"the method": config.method} | versions | options)
+    _require_same({"the method": config.method} | versions | options, processes)
+
+
+def _require_same(values: dict[str, Any], processes: ProcessGroup) -> None:
+    first, *others = processes.all_gather(values)
     for index, theirs in enumerate(others, start=1):
         for name, value in first.items():
             if theirs.get(name) != value:

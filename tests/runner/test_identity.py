@@ -9,7 +9,9 @@ import pytest
 
 from jaxmarl_port import DialConfig, DmcConfig, InputError, MappoConfig, PqnConfig, load_policy
 from jaxmarl_port.cli import main
+from jaxmarl_port.core.fingerprint import fingerprint
 from jaxmarl_port.core.learner import Split
+from jaxmarl_port.core.user_code import load_code
 from jaxmarl_port.runner.origin import origin_of
 from jaxmarl_port.runner.resume import describe_rate, reconcile
 from jaxmarl_port.storage.folder import RunFolder
@@ -163,6 +165,13 @@ def test_an_earlier_releases_study_is_not_called_changed_unless_it_is(capsys, mo
     monkeypatch.delitem(sys.modules, "released_code")
     assert main(command) == 0
     assert "stale: the network released_code:Net has changed" in capsys.readouterr().out
+
+
+def test_a_fingerprint_is_the_same_in_every_python_and_release():
+    """Or stored runs would be called changed."""
+    shutil.copy(RELEASED / "own-code/released_code.py", ".")
+    net = load_code("released_code:Net")
+    assert (fingerprint(net), fingerprint(net())) == ("2:f7e72f055c2ef8cb", "2:8a663a47eccb359f")
 
 
 def test_a_resume_says_its_rate_and_never_goes_on_at_0(capsys):
