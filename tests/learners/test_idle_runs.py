@@ -40,7 +40,7 @@ def test_a_budget_that_would_teach_nothing_is_refused(method, options, message, 
         ({"steps": 4e3}, 2048),
         ({"steps": 4e3, "n_envs": 3, "rollout": 1000}, 3000),
         ({"steps": 4e3, "preset": "paper"}, 2048),
-        ({"steps": 1e6, "schedule_updates": 16}, 2048),
+        ({"steps": 1e6, "schedule_updates": 16, "anneal_to": 0.1}, 2048),
         ({"steps": 4e3, "learning_starts": 4096}, 4096),
     ],
 )

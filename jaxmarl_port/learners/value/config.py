@@ -23,7 +23,7 @@ class _ValueConfig(ValueOptions):
         return super().preset_values() | self.applicable(wanted) | {"preset": preset}
 
     def former_preset_values(self) -> list[dict[str, Any]]:
-        return [{"agent_id": True}]  # on the levers too
+        return [{"agent_id": True} if self.env == "levers" else {}]
 
     @classmethod
     def defaults_by_game(cls) -> set[str]:
