@@ -143,7 +143,7 @@ def test_an_earlier_releases_checkpoint_is_known_by_its_seeds():
         load_policy("run")
 
 
-def test_an_earlier_releases_study_is_not_called_changed_unless_it_is(capsys, monkeypatch):
+def test_an_earlier_releases_study_is_not_called_changed_unless_it_is(capsys):
     shutil.copytree(RELEASED / "own-code", ".", dirs_exist_ok=True)
     names = {"env": "released_code:game", "network": "released_code:Net"}
     command = [
@@ -162,7 +162,7 @@ def test_an_earlier_releases_study_is_not_called_changed_unless_it_is(capsys, mo
 
     code = Path("released_code.py")
     code.write_text(code.read_text().replace("nn.tanh", "nn.softplus"))
-    monkeypatch.delitem(sys.modules, "released_code")
+    del sys.modules["released_code"]
     assert main(command) == 0
     assert "stale: the network released_code:Net has changed" in capsys.readouterr().out
 
