@@ -22,7 +22,7 @@ GAME = {"env": "matrix/climbing"}
         ("iql", {"steps": 4e3, "schedule_updates": 100}, "4,096 steps, before --learning-starts"),
         ("qmix", {"steps": 4e3, "sweep": "learning_starts=0,4097"}, "--learning-starts 4097"),
         ("hts", {"n_envs": 1, "rollout": 1}, "no advantages to compare"),
-        ("dmc", {"frames": 3e3}, "before a game ends.* Give 15360 or more"),
+        ("dmc", {"frames": 3e3}, "before a game ends.* Give 9216 or more"),
         ("dmc", {"frames": 9600, "preset": "paper"}, "Give 19200 or more"),
     ],
 )

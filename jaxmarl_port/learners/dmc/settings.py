@@ -1,6 +1,7 @@
 """The options of Deep Monte Carlo, and what follows from them."""
 
 import math
+import math
 from dataclasses import dataclass
 from typing import ClassVar, cast
 
@@ -170,8 +171,8 @@ class DmcSettings(MayHoldOut):
     def require_learning(self) -> None:
         """A turn is learnt from once its game has ended."""
         super().require_learning()
-        # Untrained players take about 21 rounds, and a lone table may take over 30.
-        updates = -(-(20 + 16 // self.tables) // self.rounds)
+        # In 24 seeds, the first game took up to 30 rounds at one table, 19 at 16 and 12 at 256.
+        updates = math.ceil(max(12, 32 - 2.5 * math.log2(self.tables)) / self.rounds)
         if self.total_updates < updates:
             raise InputError(
                 f"--frames {self.frames} may be spent before a game ends, and only finished games "
