@@ -1,7 +1,6 @@
 """The options of Deep Monte Carlo, and what follows from them."""
 
 import math
-import math
 from dataclasses import dataclass
 from typing import ClassVar, cast
 
