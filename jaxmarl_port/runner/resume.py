@@ -87,16 +87,14 @@ def require_within_budget(config: Config, folder: RunFolder, updates_done: int) 
 
 def describe_rate(config: Config, updates_done: int) -> str:
     """A sentence, or nothing if there is no more to train."""
-    horizon, total = config.horizon, config.total_updates
-    rates = [each.learning_rate(updates_done) for each in list_settings(config)]
-    known = sorted({rate for rate in rates if rate is not None})
-    if updates_done >= total:
+    if updates_done >= config.total_updates:
         return ""
-    schedules = f"chedules {'end' if updates_done < horizon else 'ended'} at update {horizon}."
-    if not known:
-        return f"S{schedules}"
+    ending = f"{'end' if updates_done < config.horizon else 'ended'} at update {config.horizon}"
+    rates = [each.learning_rate(updates_done) for each in list_settings(config)]
+    if not (known := sorted({rate for rate in rates if rate is not None})):
+        return f"Schedules {ending}."
     shown = " to ".join(f"{rate:.3g}" for rate in dict.fromkeys((known[0], known[-1])))
-    return f"It goes on at a learning rate of {shown}, and s{schedules}"
+    return f"It goes on at a learning rate of {shown}, and schedules {ending}."
 
 
 def how_to_resume(folder: RunFolder) -> str:

@@ -37,6 +37,11 @@ class NamedCode(NamedTuple):
     fingerprint: str
     narrow: str | None = None  # to compare with an earlier release's run
 
+    @classmethod
+    def read(cls, stored: Mapping[str, Any]) -> Self:
+        narrow = stored.get("narrow")
+        return cls(str(stored["name"]), str(stored["fingerprint"]), narrow and str(narrow))
+
 
 class Difference(NamedTuple):
     part: str
@@ -89,18 +94,8 @@ class Identity:
     @classmethod
     def read(cls, method: str, options: Mapping[str, Any], record: Mapping[str, Any]) -> Self:
         """From `record` as it was stored. A damaged one raises what Python does."""
-        code = (
-            None
-            if record.get("code") is None
-            else {
-                role: NamedCode(
-                    str(each["name"]),
-                    str(each["fingerprint"]),
-                    each.get("narrow") and str(each["narrow"]),
-                )
-                for role, each in record["code"].items()
-            }
-        )
+        code = record.get("code")
+        code = None if code is None else {role: NamedCode.read(x) for role, x in code.items()}
         changes = [Change(**each) for each in record.get("changes", ())]
         changes = [each._replace(update=int(each.update), part=str(each.part)) for each in changes]
         return cls(method, options, code, dict(record.get("inputs", {})), tuple(changes))
@@ -170,7 +165,7 @@ class Identity:
     def foreign_parts(self, checkpoint: "Identity") -> list[Difference]:
         """How a checkpoint's differs from every one that this run has had."""
         earlier = [(change.part, change.was) for change in self.changes]
-        # Code may have moved too, and a game's fingerprint is then all that is left of its name.
+        # Code may have been given another name in config.json. Its fingerprint still counts.
         renamed = {role for role in checkpoint.code or () if role != "method"}
         found = checkpoint.differences(self, ignored=renamed)
         return [each for each in found if (each.part, each.now) not in earlier]
