@@ -52,6 +52,15 @@ def set_aside(path: Path) -> Path:
     return path.rename(next(name for name in names if not os.path.lexists(name)))
 
 
+def make_first_free(folders: Iterable[Path]) -> Path:
+    """Makes the first of them that nothing has, even among processes that try at once."""
+    for folder in folders:
+        with contextlib.suppress(FileExistsError):
+            folder.mkdir()
+            break
+    return folder
+
+
 def write_output(path: Path, content: bytes) -> None:
     """Writes a file that the user named, and makes its folder."""
     try:

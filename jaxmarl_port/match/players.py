@@ -85,8 +85,7 @@ def _players_of(folder: str, options: MatchOptions) -> Iterator[Player]:
     labels: Sequence[str | None] = sweep.labels if sweep else [None]
     wanted = range(len(labels)) if options.setting is None else [last.find_setting(options.setting)]
     for choice in _choices(last, options.checkpoint):
-        if isinstance(choice, int):
-            _require_one_code(last, choice)
+        _require_one_code(last, choice)
         checkpoint = load_chosen(last.folder, choice).renamed(last.config.former_array_names)
         for index in wanted:
             run = replace(last, checkpoint=checkpoint).setting_at(index)
@@ -100,7 +99,7 @@ def _players_of(folder: str, options: MatchOptions) -> Iterator[Player]:
                 yield Player(folder, labels[index], seed, choice, update, run.config, params)
 
 
-def _require_one_code(last: StoredRun, update: int) -> None:
+def _require_one_code(last: StoredRun, update: Choice) -> None:
     identity = last.folder.read_identity()
     if differences := identity.differences(identity.at(update)):
         raise InputError(

@@ -54,7 +54,7 @@ def origin_of(config: Config, learner: Learner | HostLearner) -> Origin | None:
     theirs = {name: array[chosen] for name, array in arrays.items() if is_weight(name)}
     params = jax.eval_shape(lambda: learner.init(jax.random.key(0)).params)
     _require_fit(name_leaves({PARAMS: params}), theirs, folder)
-    _require_same_function(config, source.at(choice) if isinstance(choice, int) else source, folder)
+    _require_same_function(config, source.at(choice), folder)
     own = chosen[: len(list_seeds(config))]
     record: dict[str, Any] = {
         "run": str(folder.path),

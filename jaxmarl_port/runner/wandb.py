@@ -49,7 +49,7 @@ class WandB:
         """`folder` must hold the rows of its latest checkpoint, and no later ones."""
         import wandb
 
-        is_resumed = any(folder.checkpoints.glob("*.safetensors"))
+        is_resumed = folder.has_begun()
         earlier_rows = _rows_in(folder) if is_resumed else []
         token, name = _token_of(folder, is_resumed), folder.path.resolve().name
         self._runs: dict[Trial, Any] = {}

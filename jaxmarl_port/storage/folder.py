@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.files import PARTIAL_SUFFIX, read_text, write_atomically
+from jaxmarl_port.core.files import PARTIAL_SUFFIX, make_first_free, read_text, write_atomically
 from jaxmarl_port.core.options import describe
 from jaxmarl_port.storage.checkpoint import Checkpoint, Checkpoints, updates_in
 from jaxmarl_port.storage.identity import Identity
@@ -44,14 +44,8 @@ class RunFolder:
         """A folder in `parent` that no other run has, even one started in the same second."""
         stem = f"{method}-{datetime.now():%Y%m%d-%H%M%S}"
         _make_folder(parent)
-        for attempt in itertools.count(1):
-            path = parent / (stem if attempt == 1 else f"{stem}-{attempt}")
-            try:
-                path.mkdir()
-            except FileExistsError:
-                continue
-            break
-        return cls(path)
+        names = (stem if n == 1 else f"{stem}-{n}" for n in itertools.count(1))
+        return cls(make_first_free(parent / name for name in names))
 
     @property
     def config(self) -> Path:

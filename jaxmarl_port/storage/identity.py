@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from jaxmarl_port.core.fingerprint import is_narrow
+from jaxmarl_port.core.keep import Choice
 from jaxmarl_port.core.options import flag
 from jaxmarl_port.core.sweep import Sweep
 
@@ -170,8 +171,10 @@ class Identity:
         found = checkpoint.differences(self, ignored=renamed)
         return [each for each in found if (each.part, each.now) not in earlier]
 
-    def at(self, update: int) -> Self:
-        """With the code and the inputs that gave the weights of `update`."""
+    def at(self, update: Choice) -> Self:
+        """With the code and the inputs that gave those weights."""
+        if not isinstance(update, int):  # the best and the last are of the latest code
+            return self
         code, inputs = dict(self.code or {}), dict(self.inputs)
         for change in (each for each in reversed(self.changes) if each.update >= update):
             if (role := change.part.partition("_code")[0]) in code:

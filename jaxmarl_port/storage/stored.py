@@ -40,10 +40,7 @@ class StoredRun:
     ) -> Self:
         """`typed` repeats, by role, the names of the user's own code that the run has."""
         folder = RunFolder(path)
-        identity = folder.read_identity()
-        reopening = Reopening(
-            identity.at(checkpoint) if isinstance(checkpoint, int) else identity, typed
-        )
+        reopening = Reopening(folder.read_identity().at(checkpoint), typed)
         config = reopening.open_config(folder, config_class)
         chosen = load_chosen(folder, checkpoint)
         return cls(folder, config, chosen.renamed(config.former_array_names), reopening)

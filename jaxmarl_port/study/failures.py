@@ -1,9 +1,9 @@
 """Why runs failed, on the disk, so that the last job of an array can report them all."""
 
-import hashlib
 from pathlib import Path
 
 from jaxmarl_port.core.files import write_output
+from jaxmarl_port.core.fingerprint import digest
 from jaxmarl_port.storage.listing import FAILURES
 from jaxmarl_port.study.plan import PlannedRun
 
@@ -26,4 +26,4 @@ class Failures:
 
     def _path_of(self, run: PlannedRun) -> Path:
         """Not in the run's folder, which may be what it could not make."""
-        return self._folder / f"{hashlib.sha256(run.listed.folder.encode()).hexdigest()[:16]}.txt"
+        return self._folder / f"{digest(run.listed.folder.encode())}.txt"

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config, default_seeds
 from jaxmarl_port.core.figures import printable
+from jaxmarl_port.core.files import make_first_free
 from jaxmarl_port.core.keep import Keep
 from jaxmarl_port.core.options import describe, with_given
 from jaxmarl_port.report.finding import open_alone
@@ -81,12 +82,7 @@ def set_aside(standings: dict[PlannedRun, Standing], runs: Sequence[PlannedRun],
         with run.folder.locked():  # which refuses one that another job is training
             pass
     (out / SET_ASIDE).mkdir(exist_ok=True)
-    for number in itertools.count(1):
-        try:
-            (aside := out / SET_ASIDE / str(number)).mkdir()
-        except FileExistsError:
-            continue
-        break
+    aside = make_first_free(out / SET_ASIDE / str(number) for number in itertools.count(1))
     # A game called a/b has its folder within that of a game called a.
     names = {run.listed.folder for run in runs}
     nested = [(x, str(above)) for x in names for above in Path(x).parents if str(above) in names]
@@ -122,12 +118,13 @@ class _Assessor:
             return Standing(State.STALE if is_stale else State.OUTGROWN, reasons)
         try:
             result, summary = read_finished(open_alone(folder.path, stored)), folder.read_summary()
+            done = summary["updates"]
         except (InputError, OSError):
-            if (done := folder.latest_update()) > config.total_updates:
-                return Standing(State.STALE, [f"it has done {done} updates, more than its budget"])
-            return Standing(State.TO_TRAIN)
-        if (done := summary["updates"]) > config.total_updates:
+            result, done = None, folder.latest_update()
+        if done > config.total_updates:
             return Standing(State.STALE, [f"it has done {done} updates, more than its budget"])
+        if result is None:
+            return Standing(State.TO_TRAIN)
         if Keep.read(config.keep).best and ("best" not in summary or "since" in summary["best"]):
             return Standing(State.STALE, ["its best weights were not kept throughout"])
         has_seeds = len(summary["failed"]) < len(summary["final"]["eval_return"])
