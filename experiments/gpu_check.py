@@ -22,10 +22,10 @@ from typing import Any, NamedTuple
 from jaxmarl_envs import EngineError, InputError
 from jaxmarl_port.bench.cases import Catalogue
 from jaxmarl_port.bench.results import Results, describe_machine
-from jaxmarl_port.core.files import write_output
-from jaxmarl_port.core.platforms import VMAP_SWITCH
+from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.runner.machine import count_cores
 from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.xla.platforms import VMAP_SWITCH
 
 Findings = dict[str, tuple[bool | None, str]]  # by check: whether it passed, if it ran; what it saw
 

@@ -13,7 +13,7 @@ import jax
 
 import jaxmarl_envs
 from jaxmarl_port import Config, episode_keys, option
-from jaxmarl_port.core.user_code import load_code
+from jaxmarl_port.user_code.names import load_code
 
 
 @dataclass(frozen=True, kw_only=True)

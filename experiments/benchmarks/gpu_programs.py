@@ -11,8 +11,8 @@ from jaxmarl_port.bench.cases import Case, Side
 from jaxmarl_port.bench.learners import training
 from jaxmarl_port.bench.results import Results, describe_machine
 from jaxmarl_port.bench.workload import Workload
-from jaxmarl_port.core import packing, unrolling
-from jaxmarl_port.core.platforms import VMAP_SWITCH
+from jaxmarl_port.xla import packing, unrolling
+from jaxmarl_port.xla.platforms import VMAP_SWITCH
 
 # What to set, so that the programs are made without it.
 WITHOUT: dict[str, tuple[Any, str, Any]] = {

@@ -15,9 +15,9 @@ from jax import Array
 from jaxmarl_port import Config, Split, option
 from jaxmarl_port.bench.workload import Spread, timer
 from jaxmarl_port.core.learner import Metrics
-from jaxmarl_port.core.platforms import VMAP_SWITCH
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.programs import programs_of
+from jaxmarl_port.xla.platforms import VMAP_SWITCH
 
 _COLUMNS = 1000
 

@@ -13,10 +13,10 @@ from jaxmarl_port.acting.pairing import pair_actors
 from jaxmarl_port.core.config import Config, Footprint
 from jaxmarl_port.core.host import HostEvaluation, HostLearner
 from jaxmarl_port.core.learner import Evaluation, Learner, Split
-from jaxmarl_port.core.options import changed, flag
 from jaxmarl_port.core.pairing import Pairing
-from jaxmarl_port.core.trees import count_bytes
+from jaxmarl_port.options.options import changed, flag
 from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.xla.trees import count_bytes
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.acting.actor import Algorithm
 from jaxmarl_port.core.config import EVALUATION
 from jaxmarl_port.core.learner import Split
-from jaxmarl_port.core.options import ENVIRONMENT, option
+from jaxmarl_port.options.options import ENVIRONMENT, option
 from jaxmarl_port.tasks.options import TaskOptions
 from jaxmarl_port.tasks.task import EnvSpec
 from jaxmarl_port.tasks.team_reward import pays_unequally

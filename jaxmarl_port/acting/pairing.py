@@ -18,8 +18,8 @@ from jaxmarl_port.core.agent_returns import by_agent
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.host import HostEvaluation, SeedPlacement
 from jaxmarl_port.core.learner import Evaluation, Metrics, Split, episode_keys
-from jaxmarl_port.core.options import changed
 from jaxmarl_port.core.pairing import Pairing, cannot_meet, count_seats
+from jaxmarl_port.options.options import changed
 from jaxmarl_port.storage.identify import require_same_task
 from jaxmarl_port.tasks.opponent import RunOpponent
 

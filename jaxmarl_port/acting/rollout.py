@@ -12,8 +12,8 @@ from jax import Array
 
 from jaxmarl_envs import Batch, BatchStep, TimeStep
 from jaxmarl_port.acting.actor import Actor, Observation, Transition
-from jaxmarl_port.core.packing import packed_scan
-from jaxmarl_port.core.trees import add_axis, zeros_like_shapes
+from jaxmarl_port.xla.packing import packed_scan
+from jaxmarl_port.xla.trees import add_axis, zeros_like_shapes
 
 
 class RolloutCarry(NamedTuple):

@@ -9,17 +9,17 @@ import jax
 from jaxmarl_envs.doudizhu import SEATS
 from jaxmarl_envs.doudizhu.game import OBJECTIVES
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.files import write_output
 from jaxmarl_port.core.learner import Split
-from jaxmarl_port.core.options import flag
 from jaxmarl_port.douzero.conversion import from_state_dict, to_state_dict
 from jaxmarl_port.douzero.files import read_checkpoints, read_objective
 from jaxmarl_port.douzero.torch_file import encode_state_dict
+from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.learners.dmc import DmcConfig
 from jaxmarl_port.learners.dmc.agent import Params
 from jaxmarl_port.learners.dmc.learner import DmcLearner
 from jaxmarl_port.learners.dmc.objective import estimates_wins
 from jaxmarl_port.learners.dmc.stored import open_run
+from jaxmarl_port.options.options import flag
 from jaxmarl_port.runner.initial_run import save_initial_run
 from jaxmarl_port.storage.folder import RunFolder
 

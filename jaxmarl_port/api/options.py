@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from jaxmarl_port.core.keep import read_choice
-from jaxmarl_port.core.options import Options, option
+from jaxmarl_port.options.keep import read_choice
+from jaxmarl_port.options.options import Options, option
 from jaxmarl_port.report.drawing import AXIS_NAMES
 from jaxmarl_port.report.statistics import STATISTICS
 

@@ -9,8 +9,7 @@ from typing import Any
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.api.options import EvalOptions, PlotOptions
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.keep import Choice, read_choice
-from jaxmarl_port.core.user_code import Code, refuse_while_importing
+from jaxmarl_port.options.keep import Choice, read_choice
 from jaxmarl_port.report.plot import plot_curves
 from jaxmarl_port.runner.launch import run_training
 from jaxmarl_port.runner.loop import OnRow
@@ -20,6 +19,7 @@ from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.metrics import read_metrics
 from jaxmarl_port.storage.stored import StoredRun
 from jaxmarl_port.tasks.changes import playing_with
+from jaxmarl_port.user_code.names import Code, refuse_while_importing
 
 Folder = str | os.PathLike[str]
 

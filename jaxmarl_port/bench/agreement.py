@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array
 
 from jaxmarl_envs import Env, make, random_action
-from jaxmarl_port.core.precision import PRECISIONS, in_precision
-from jaxmarl_port.core.unrolling import with_scans_unrolled
+from jaxmarl_port.xla.precision import PRECISIONS, in_precision
+from jaxmarl_port.xla.unrolling import with_scans_unrolled
 
 GAMES: dict[str, dict[str, Any]] = {
     "switch": {},

@@ -12,7 +12,7 @@ from jaxmarl_port.bench.games import doudizhu_play, random_play
 from jaxmarl_port.bench.learners import GAMES_OPTION, training
 from jaxmarl_port.bench.matmul import matmul
 from jaxmarl_port.bench.workload import Workload
-from jaxmarl_port.core.precision import PRECISIONS
+from jaxmarl_port.xla.precision import PRECISIONS
 
 DEFAULT_PARTS = ("matmul", "games", "learners", "growth/mappo")
 # The network and batches of JaxMARL's recurrent MAPPO on the same game.

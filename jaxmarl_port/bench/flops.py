@@ -16,7 +16,7 @@ from jax.extend.core import JaxprEqn, Literal, jaxpr_as_fun
 from jax.interpreters.partial_eval import dce_jaxpr
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.rewriting import calling, operations_in, rewritten
+from jaxmarl_port.xla.rewriting import calling, operations_in, rewritten
 
 Counted = tuple[list[Any], Any]  # results, and the operations that they took, []
 _CALLS = ("jit", "closed_call", "eval_jaxpr", "custom_vjp_call", "remat2")

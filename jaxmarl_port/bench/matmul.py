@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxmarl_port.bench.workload import Workload, timer
-from jaxmarl_port.core.precision import in_precision
+from jaxmarl_port.xla.precision import in_precision
 
 
 def matmul(precision: str) -> Workload:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxmarl_port.bench.measure import Row
-from jaxmarl_port.core.figures import figure_at
+from jaxmarl_port.files.figures import figure_at
 from jaxmarl_port.report.table import align
 
 _OURS, _PEER = "#1f77b4", "#999999"

@@ -12,7 +12,7 @@ from jaxmarl_port.bench.cases import Case
 from jaxmarl_port.bench.measure import Row, Stopwatch
 from jaxmarl_port.bench.output import format_tables, plot
 from jaxmarl_port.bench.worker import OutOfTimeError, Worker, WorkerError, WorkerInterface, can_pin
-from jaxmarl_port.core.files import write_output
+from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.runner.machine import count_cores
 from jaxmarl_port.storage.folder import package_versions
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from jaxmarl_port.bench.cases import DEFAULT_PARTS, Catalogue
 from jaxmarl_port.bench.results import Results, describe_machine
 from jaxmarl_port.cli.parser import Parser
-from jaxmarl_port.core.files import write_output
-from jaxmarl_port.core.options import Options, option
-from jaxmarl_port.core.precision import PRECISIONS
+from jaxmarl_port.files.disk import write_output
+from jaxmarl_port.options.options import Options, option
+from jaxmarl_port.xla.precision import PRECISIONS
 
 _SECONDS_TO_END = 3  # for this command's own start, and for its last writing
 

@@ -9,10 +9,10 @@ from jaxmarl_envs.doudizhu.auction import BIDDINGS
 from jaxmarl_envs.doudizhu.game import OBJECTIVES
 from jaxmarl_port.api.options import checkpoint_option
 from jaxmarl_port.cli.parser import Parser
-from jaxmarl_port.core.keep import read_choice
-from jaxmarl_port.core.options import Options, option
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
 from jaxmarl_port.learners.dmc.stored import find_run, open_policy
+from jaxmarl_port.options.keep import read_choice
+from jaxmarl_port.options.options import Options, option
 from jaxmarl_port.runner.compilation import enable_compilation_cache
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from jaxmarl_port.api.douzero import export_douzero
 from jaxmarl_port.cli.dmc_folder import add_dmc_folder
 from jaxmarl_port.cli.parser import Parser
-from jaxmarl_port.core.options import Options, option
 from jaxmarl_port.learners.dmc import SHIPPED_POLICY
+from jaxmarl_port.options.options import Options, option
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from jaxmarl_envs.doudizhu.game import OBJECTIVES
 from jaxmarl_port.api.douzero import import_douzero
 from jaxmarl_port.cli.parser import Parser
-from jaxmarl_port.core.options import Options, option
+from jaxmarl_port.options.options import Options, option
 
 
 @dataclass(frozen=True, kw_only=True)

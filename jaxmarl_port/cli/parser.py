@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.options import ENVIRONMENT, Options, describe, flag
+from jaxmarl_port.options.options import ENVIRONMENT, Options, describe, flag
 
 _PLACEHOLDERS = {"int": "N", "float": "X", "str": "NAME", "Path": "PATH"}
 

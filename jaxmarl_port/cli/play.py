@@ -17,10 +17,10 @@ from jaxmarl_envs.doudizhu.cards import half_width
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.cli.dmc_folder import DmcPolicyOptions, add_dmc_folder
 from jaxmarl_port.cli.parser import Parser
-from jaxmarl_port.core.options import option
 from jaxmarl_port.learners.dmc import STRONG_POLICY
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
 from jaxmarl_port.learners.dmc.transcript import Game, format_advice, spaced
+from jaxmarl_port.options.options import option
 from jaxmarl_port.runner.compilation import mending_cache
 
 _HELP = (

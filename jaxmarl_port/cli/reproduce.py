@@ -9,8 +9,8 @@ from jaxmarl_envs.errors import InputError, require_choice, suggest
 from jaxmarl_port.api.runs import draw_curve, train
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.core.config import MAX_TRIALS, Config
-from jaxmarl_port.core.options import Options, changed, option
 from jaxmarl_port.learners import config_class
+from jaxmarl_port.options.options import Options, changed, option
 from jaxmarl_port.report.table import format_table
 from jaxmarl_port.reproduce.figures import FIGURES
 from jaxmarl_port.reproduce.output import write_figure

@@ -9,7 +9,7 @@ from jaxmarl_port.api.options import TrustOptions
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.cli.train import train_and_print
 from jaxmarl_port.core.methods import config_class
-from jaxmarl_port.core.options import changed, describe, flag
+from jaxmarl_port.options.options import changed, describe, flag
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import SCHEDULE
 from jaxmarl_port.storage.reopening import Reopening

@@ -8,9 +8,9 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.api.runs import train
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.config_file import read_config_file
 from jaxmarl_port.core.methods import METHODS, find_built_in, load_own_config
-from jaxmarl_port.core.options import flag
+from jaxmarl_port.options.options import flag
+from jaxmarl_port.options.toml import read_config_file
 from jaxmarl_port.report.table import format_table
 from jaxmarl_port.runner.compile_ahead import TARGETS, AbsentGpu, compile_ahead
 from jaxmarl_port.runner.cuda import describe_mismatch

@@ -1,1 +1,1 @@
-"""What learners and the runner agree on: options, the Learner interface and safe writing."""
+"""The protocols on which methods and the runner agree."""

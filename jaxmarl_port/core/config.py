@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.address import split_address
 from jaxmarl_port.core.host import HostEvaluation, HostLearner
-from jaxmarl_port.core.keep import Keep, read_choice
 from jaxmarl_port.core.learner import Evaluation, Learner, Split
-from jaxmarl_port.core.options import (
+from jaxmarl_port.core.pairing import Pairing
+from jaxmarl_port.options.address import split_address
+from jaxmarl_port.options.keep import Keep, read_choice
+from jaxmarl_port.options.options import (
     MAX_COUNT,
     Options,
     changed,
@@ -23,9 +24,8 @@ from jaxmarl_port.core.options import (
     relative_of,
     symbols_of,
 )
-from jaxmarl_port.core.pairing import Pairing
-from jaxmarl_port.core.precision import PRECISIONS
-from jaxmarl_port.core.sweep import Sweep, Trial, option_name
+from jaxmarl_port.options.sweep import Sweep, Trial, option_name
+from jaxmarl_port.xla.precision import PRECISIONS
 
 MAX_TRIALS = 65_536
 _MOST_EPISODES_AT_ONCE = 2048

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from jaxmarl_envs.errors import InputError, require_choice
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.user_code import load_code
+from jaxmarl_port.user_code.names import load_code
 
 
 class Method(NamedTuple):

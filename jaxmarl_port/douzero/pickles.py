@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.files import read_bytes
+from jaxmarl_port.files.disk import read_bytes
 
 StandIns = Mapping[tuple[str, str], Any]  # by module and name
 

@@ -14,12 +14,12 @@ from gymnasium.spaces import Dict, Space
 from jaxmarl_envs.errors import InputError, describe_failure
 from jaxmarl_envs.host.steps import array_shapes
 from jaxmarl_port.acting.config import AlgorithmConfig
-from jaxmarl_port.core.options import flag, option
-from jaxmarl_port.core.user_code import Code, load_code
 from jaxmarl_port.learners.schedules import ramped
 from jaxmarl_port.networks.blocks import Style
 from jaxmarl_port.networks.encoders import Convolution, Encoding, form_of, parts_of, read_by
+from jaxmarl_port.options.options import flag, option
 from jaxmarl_port.tasks.task import EnvSpec
+from jaxmarl_port.user_code.names import Code, load_code
 
 network_option = partial(option, group="Network")
 optimizer_option = partial(option, group="Optimiser")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from jaxmarl_port.api.options import PlayingOptions
-from jaxmarl_port.core.keep import split_words
-from jaxmarl_port.core.options import option
+from jaxmarl_port.options.keep import split_words
+from jaxmarl_port.options.options import option
 
 KINDS = ("cooperative", "competitive")
 

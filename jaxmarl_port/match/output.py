@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl_port.core.figures import figure_at, printable
+from jaxmarl_port.files.figures import figure_at, printable
 from jaxmarl_port.report.marks import budgets_differ, describe_play, lost_mark, marked, play_mark
 from jaxmarl_port.report.table import align
 

@@ -14,9 +14,9 @@ from tqdm import tqdm
 from jaxmarl_port.core.agent_returns import part_agents
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.host import HostEvaluation, SeedPlacement
-from jaxmarl_port.core.options import describe
 from jaxmarl_port.core.pairing import Pairing
 from jaxmarl_port.match.players import Player
+from jaxmarl_port.options.options import describe
 from jaxmarl_port.runner.compilation import enable_compilation_cache, mending_cache
 from jaxmarl_port.runner.machine import count_cores
 from jaxmarl_port.runner.seeds import Stream, stream_key

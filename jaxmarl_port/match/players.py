@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.api.runs import open_run
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.figures import printable
-from jaxmarl_port.core.keep import Choice, read_choice
+from jaxmarl_port.files.figures import printable
 from jaxmarl_port.match.options import MatchOptions
+from jaxmarl_port.options.keep import Choice, read_choice
 from jaxmarl_port.storage.identity import ROLES
 from jaxmarl_port.storage.kept import kept_updates, load_chosen
 from jaxmarl_port.storage.stored import StoredRun

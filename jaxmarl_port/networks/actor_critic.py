@@ -12,13 +12,13 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Space
 from jax import Array
 
-from jaxmarl_port.core.trees import replace_axes
 from jaxmarl_port.networks.blocks import Blocks, Style
 from jaxmarl_port.networks.critics import BoxValues, ChoiceValues, StateValues, Values
 from jaxmarl_port.networks.distributions import Distribution, Gated, PolicyHead
 from jaxmarl_port.networks.encoders import Encoder, Encoding, flatten, form_of, parts_of
 from jaxmarl_port.networks.recurrence import Hidden, Recurrence
 from jaxmarl_port.networks.trunk import unroll_trunk
+from jaxmarl_port.xla.trees import replace_axes
 
 
 @dataclass(frozen=True)

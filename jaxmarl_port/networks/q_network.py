@@ -8,13 +8,13 @@ import jax.numpy as jnp
 from gymnasium.spaces import Space
 from jax import Array
 
-from jaxmarl_port.core.trees import replace_axes
 from jaxmarl_port.networks.blocks import Style
 from jaxmarl_port.networks.encoders import Encoder, Encoding, flatten
 from jaxmarl_port.networks.heads import QHead
 from jaxmarl_port.networks.initializers import orthogonal
 from jaxmarl_port.networks.recurrence import Hidden, Recurrence
 from jaxmarl_port.networks.trunk import unroll_trunk
+from jaxmarl_port.xla.trees import replace_axes
 
 
 class QNetwork(nn.Module):

@@ -10,7 +10,6 @@ import jax.numpy as jnp
 from gymnasium.spaces import Discrete
 from jax import Array
 
-from jaxmarl_port.core.trees import replace_axes
 from jaxmarl_port.networks.actor_critic import ActorCritic, Inputs, Memory, Outputs
 from jaxmarl_port.networks.blocks import Style, layer_norm
 from jaxmarl_port.networks.channels import Channel, Talk
@@ -18,6 +17,7 @@ from jaxmarl_port.networks.distributions import Choices, Distribution, Gated, Po
 from jaxmarl_port.networks.gru import StackedGRU
 from jaxmarl_port.networks.recurrence import Hidden
 from jaxmarl_port.networks.trunk import encode_team
+from jaxmarl_port.xla.trees import replace_axes
 
 
 class ListeningGRU(nn.Module):

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl_port.core.trees import replace_axes
 from jaxmarl_port.networks.recurrence import Hidden, Recurrence
+from jaxmarl_port.xla.trees import replace_axes
 
 
 def one_hot_agents(axes: tuple[int, ...]) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl_port.core.figures import printable
+from jaxmarl_port.files.figures import printable
 from jaxmarl_port.report.curves import Curve
 from jaxmarl_port.report.marks import marked
 

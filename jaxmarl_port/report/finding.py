@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.methods import METHODS
-from jaxmarl_port.core.sweep import Sweep
+from jaxmarl_port.options.sweep import Sweep
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.listing import SET_ASIDE, Listed, read_listing

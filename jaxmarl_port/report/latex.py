@@ -7,7 +7,7 @@ import textwrap
 import unicodedata
 from collections.abc import Sequence
 
-from jaxmarl_port.core.figures import printable
+from jaxmarl_port.files.figures import printable
 from jaxmarl_port.report.comparison import Comparison
 from jaxmarl_port.report.score_table import Row, describe_best, describe_scores, list_remarks
 

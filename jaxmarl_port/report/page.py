@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from jaxmarl_port.core.figures import printable
+from jaxmarl_port.files.figures import printable
 from jaxmarl_port.report.comparison import Comparison
 from jaxmarl_port.report.marks import PLAYS, marked
 from jaxmarl_port.report.paper_figures import Drawn

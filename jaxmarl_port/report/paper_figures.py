@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxmarl_port.core.figures import figure_at
-from jaxmarl_port.core.files import safe_name
+from jaxmarl_port.files.disk import safe_name
+from jaxmarl_port.files.figures import figure_at
 from jaxmarl_port.report.aggregates import THRESHOLDS, Estimate, performance_profile
 from jaxmarl_port.report.comparison import Comparison
 from jaxmarl_port.report.curves import Curve, curve_of

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.figures import figure_at, printable
 from jaxmarl_port.core.greedy import is_greedy
 from jaxmarl_port.core.methods import METHODS, config_class
-from jaxmarl_port.core.options import symbols_of
-from jaxmarl_port.core.sweep import Sweep
+from jaxmarl_port.files.figures import figure_at, printable
+from jaxmarl_port.options.options import symbols_of
+from jaxmarl_port.options.sweep import Sweep
 from jaxmarl_port.report.curves import Curve, read_curves
 from jaxmarl_port.report.drawing import MAX_NAMED, add_legend, draw_panels, wrapped
 from jaxmarl_port.report.finding import FoundRun, RunFinder

@@ -15,8 +15,8 @@ from pathlib import Path
 import filelock
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.figures import printable
-from jaxmarl_port.core.files import PARTIAL_SUFFIX, read_text, write_atomically
+from jaxmarl_port.files.disk import PARTIAL_SUFFIX, read_text, write_atomically
+from jaxmarl_port.files.figures import printable
 from jaxmarl_port.report.marks import some
 from jaxmarl_port.report.unrecorded import find_unrecorded
 

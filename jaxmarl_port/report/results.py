@@ -12,9 +12,9 @@ import numpy as np
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.scales import Scales, read_scales
 from jaxmarl_port.core.agent_returns import part_agents
-from jaxmarl_port.core.figures import printable
 from jaxmarl_port.core.greedy import is_greedy
-from jaxmarl_port.core.sweep import Trial
+from jaxmarl_port.files.figures import printable
+from jaxmarl_port.options.sweep import Trial
 from jaxmarl_port.report.curves import LARGEST
 from jaxmarl_port.report.finding import FoundRun, RunFinder, find_folders
 from jaxmarl_port.report.marks import some

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxmarl_port.core.agent_returns import part_agents
-from jaxmarl_port.core.sweep import Trial
+from jaxmarl_port.options.sweep import Trial
 from jaxmarl_port.report.marks import best_of_mark, describe_play, lost_mark
 from jaxmarl_port.report.scales import scale_of
 from jaxmarl_port.report.statistics import t_interval, unanimous_interval

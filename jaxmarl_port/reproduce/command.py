@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.options import describe, flag
 from jaxmarl_port.learners import config_class
+from jaxmarl_port.options.options import describe, flag
 from jaxmarl_port.reproduce.plan import Run
 from jaxmarl_port.storage.identity import SCHEDULE, Identity
 

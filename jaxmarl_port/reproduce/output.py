@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl_port.core.figures import figure_at
-from jaxmarl_port.core.files import write_output
 from jaxmarl_port.core.greedy import is_greedy
-from jaxmarl_port.core.options import describe
+from jaxmarl_port.files.disk import write_output
+from jaxmarl_port.files.figures import figure_at
 from jaxmarl_port.learners import config_class
+from jaxmarl_port.options.options import describe
 from jaxmarl_port.report.curves import read_curves
 from jaxmarl_port.report.drawing import draw_curve, draw_histogram, label_axes
 from jaxmarl_port.report.marks import lost_mark, marked, play_mark

@@ -15,7 +15,7 @@ from jaxmarl_envs import doudizhu
 from jaxmarl_envs.doudizhu import SEATS, Player
 from jaxmarl_envs.doudizhu.cards import RANKS
 from jaxmarl_envs.doudizhu.deals import DOUZERO_CARDS
-from jaxmarl_port.core.files import write_atomically
+from jaxmarl_port.files.disk import write_atomically
 from jaxmarl_port.learners.dmc.stored import open_policy
 from jaxmarl_port.storage.folder import RunFolder
 

@@ -13,7 +13,7 @@ from typing import Any
 import jax
 from jax.stages import Compiled, Lowered
 
-from jaxmarl_port.core.files import cache_folder
+from jaxmarl_port.files.disk import cache_folder
 
 MAX_CACHE_BYTES = 2**30
 _UNREADABLE = re.compile(r"Error reading persistent compilation cache entry for '([\w.-]+)'")

@@ -13,9 +13,9 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxmarl_envs.errors import EngineError, InputError, describe_failure, require_choice
 from jaxmarl_port.core.config import Config, count_trials, default_seeds
-from jaxmarl_port.core.files import write_output
 from jaxmarl_port.core.host import HostLearner
-from jaxmarl_port.core.options import changed
+from jaxmarl_port.files.disk import write_output
+from jaxmarl_port.options.options import changed
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.memory import advise_on_idleness, planned_bytes, shortage
 from jaxmarl_port.runner.programs import programs_of

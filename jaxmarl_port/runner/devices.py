@@ -13,9 +13,9 @@ from jax.sharding import Mesh
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.learner import BATCH_AXIS, Split
-from jaxmarl_port.core.platforms import VMAP_SWITCH, imitates_accelerator
 from jaxmarl_port.runner.cluster.processes import ProcessGroup
 from jaxmarl_port.runner.machine import count_cores
+from jaxmarl_port.xla.platforms import VMAP_SWITCH, imitates_accelerator
 
 SEED_AXIS = "seeds"
 # Each CPU device is a thread, and XLA's pool stops growing here, so more would deadlock.

@@ -6,8 +6,8 @@ from typing import Any, Self, cast
 import numpy as np
 
 from jaxmarl_port.core.config import Config, list_trials
-from jaxmarl_port.core.keep import Keep
 from jaxmarl_port.core.learner import Learner
+from jaxmarl_port.options.keep import Keep
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.evaluator import Evaluator
 from jaxmarl_port.runner.seeds import Stream

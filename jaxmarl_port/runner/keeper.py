@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.files import set_aside
-from jaxmarl_port.core.keep import Keep
-from jaxmarl_port.core.options import MAX_COUNT
+from jaxmarl_port.files.disk import set_aside
+from jaxmarl_port.options.keep import Keep
+from jaxmarl_port.options.options import MAX_COUNT
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.kept import checksums, path_of_kept, save_kept

@@ -9,8 +9,7 @@ from typing import Any
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config, count_trials, default_seeds, list_settings
-from jaxmarl_port.core.errors import advising_on_memory
-from jaxmarl_port.core.options import changed, flag
+from jaxmarl_port.options.options import changed, flag
 from jaxmarl_port.runner.cluster.processes import ProcessGroup
 from jaxmarl_port.runner.compilation import enable_compilation_cache
 from jaxmarl_port.runner.cuda import check_cuda
@@ -32,6 +31,7 @@ from jaxmarl_port.storage.folder import RunFolder, package_versions
 from jaxmarl_port.storage.identify import Identifier
 from jaxmarl_port.storage.identity import INIT_WEIGHTS
 from jaxmarl_port.storage.trust import remember_trust
+from jaxmarl_port.xla.out_of_memory import advising_on_memory
 
 logger = logging.getLogger(__name__)
 

@@ -15,7 +15,6 @@ from jaxmarl_port.core.agent_returns import part_agents
 from jaxmarl_port.core.config import Config, list_trials
 from jaxmarl_port.core.host import HostLearner
 from jaxmarl_port.core.learner import Learner
-from jaxmarl_port.core.trees import count_floats
 from jaxmarl_port.runner.cluster.processes import ProcessGroup
 from jaxmarl_port.runner.compilation import lean_tracing, mending_cache
 from jaxmarl_port.runner.devices import Layout
@@ -43,6 +42,7 @@ from jaxmarl_port.storage.checkpoint import Checkpoint, failures_in
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.metrics import last_update
+from jaxmarl_port.xla.trees import count_floats
 
 logger = logging.getLogger(__name__)
 

@@ -13,11 +13,8 @@ from jax.sharding import PartitionSpec
 from jax.stages import Lowered
 
 from jaxmarl_port.core.config import Config, list_trials
-from jaxmarl_port.core.factorisations import one_matrix_at_a_time
 from jaxmarl_port.core.host import HostLearner
 from jaxmarl_port.core.learner import BATCH_AXIS, HAD_NO_DATA, Learner, Metrics, part_state
-from jaxmarl_port.core.precision import in_precision
-from jaxmarl_port.core.unrolling import with_scans_unrolled
 from jaxmarl_port.runner.devices import SEED_AXIS, Layout
 from jaxmarl_port.runner.seeds import (
     PER_SEED,
@@ -29,6 +26,9 @@ from jaxmarl_port.runner.seeds import (
 )
 from jaxmarl_port.runner.states import RUN_SPECS, SeedRun, starting_run
 from jaxmarl_port.runner.swept import Settings, settings_of, sweeping
+from jaxmarl_port.xla.factorisations import one_matrix_at_a_time
+from jaxmarl_port.xla.precision import in_precision
+from jaxmarl_port.xla.unrolling import with_scans_unrolled
 
 ROLLOUT_SPEC = PartitionSpec(SEED_AXIS, None, BATCH_AXIS)  # [slots, T, B, ...]
 

@@ -10,8 +10,8 @@ from typing import Any
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.agent_returns import part_agents
 from jaxmarl_port.core.config import Config, list_trials
-from jaxmarl_port.core.files import set_aside
-from jaxmarl_port.core.options import changed
+from jaxmarl_port.files.disk import set_aside
+from jaxmarl_port.options.options import changed
 from jaxmarl_port.runner.cluster.processes import ProcessGroup
 from jaxmarl_port.runner.resume import continued
 from jaxmarl_port.runner.tensorboard import TensorBoard

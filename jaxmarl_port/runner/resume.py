@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config, list_settings
-from jaxmarl_port.core.keep import Keep
 from jaxmarl_port.core.methods import is_own
-from jaxmarl_port.core.options import changed, relative_of, with_given
-from jaxmarl_port.core.user_code import name_of
+from jaxmarl_port.options.keep import Keep
+from jaxmarl_port.options.options import changed, relative_of, with_given
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identify import Identifier, deciding_options
 from jaxmarl_port.storage.identity import SCHEDULE, Change, Difference, Identity, NamedCode
 from jaxmarl_port.storage.trust import code_named_in
+from jaxmarl_port.user_code.names import name_of
 
 
 def reconcile(config: Config, folder: RunFolder) -> Config:

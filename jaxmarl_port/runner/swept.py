@@ -12,7 +12,7 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config, list_seeds
 from jaxmarl_port.core.host import HostLearner
 from jaxmarl_port.core.learner import Evaluation, Learner, Metrics, Split
-from jaxmarl_port.core.options import flag
+from jaxmarl_port.options.options import flag
 
 Settings = dict[str, Any]  # the swept options, each [trials] outside the programs and [] inside
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.sweep import Trial
+from jaxmarl_port.options.sweep import Trial
 from jaxmarl_port.storage.metrics import Row
 
 _NO_SCALARS = (*Trial._fields, "update", "env_steps")

@@ -16,8 +16,8 @@ from typing import Any
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config, count_trials, list_trials
-from jaxmarl_port.core.files import set_aside, write_atomically
-from jaxmarl_port.core.sweep import Trial
+from jaxmarl_port.files.disk import set_aside, write_atomically
+from jaxmarl_port.options.sweep import Trial
 from jaxmarl_port.storage.columns import COUNTS
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.metrics import Row, read_agents, read_initial, read_metrics

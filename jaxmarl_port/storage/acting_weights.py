@@ -11,7 +11,6 @@ from jax.interpreters.partial_eval import dce_jaxpr
 from jaxmarl_envs.host.steps import step_shapes
 from jaxmarl_port.core.host import HostLearner
 from jaxmarl_port.core.learner import Learner
-from jaxmarl_port.core.trees import zeros_like_shapes
 from jaxmarl_port.storage.kept import PARAMS
 from jaxmarl_port.storage.trees import (
     MisfitError,
@@ -19,6 +18,7 @@ from jaxmarl_port.storage.trees import (
     from_named_arrays,
     from_needed_arrays,
 )
+from jaxmarl_port.xla.trees import zeros_like_shapes
 
 
 def read_for_acting(arrays: NamedArrays, learner: Learner | HostLearner, n_trials: int) -> Any:

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.files import set_aside, write_atomically
+from jaxmarl_port.files.disk import set_aside, write_atomically
 from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.tensor_file import MalformedError, bytes_of, file_parts, read_arrays
 from jaxmarl_port.storage.trees import NamedArrays

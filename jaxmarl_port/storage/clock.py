@@ -6,7 +6,7 @@ They stand apart from metrics.csv, which is the same on every machine and after 
 import math
 from pathlib import Path
 
-from jaxmarl_port.core.files import write_atomically
+from jaxmarl_port.files.disk import write_atomically
 from jaxmarl_port.storage.columns import read_csv
 
 

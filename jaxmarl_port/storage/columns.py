@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.files import read_text
+from jaxmarl_port.files.disk import read_text
 
 _TEXT = "setting"  # the only column that holds no numbers
 COUNTS = ("seed", "update", "env_steps")

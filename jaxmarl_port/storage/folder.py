@@ -12,8 +12,8 @@ from typing import Any, Self
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.files import PARTIAL_SUFFIX, make_first_free, read_text, write_atomically
-from jaxmarl_port.core.options import describe
+from jaxmarl_port.files.disk import PARTIAL_SUFFIX, make_first_free, read_text, write_atomically
+from jaxmarl_port.options.options import describe
 from jaxmarl_port.storage.checkpoint import Checkpoint, Checkpoints, updates_in
 from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.lock import locked

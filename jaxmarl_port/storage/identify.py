@@ -9,11 +9,9 @@ from typing import Any
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.registry import code_of_game
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.fingerprint import fingerprint, narrow_fingerprint
-from jaxmarl_port.core.keep import Choice, read_choice
 from jaxmarl_port.core.methods import is_own
-from jaxmarl_port.core.options import describe, flag
-from jaxmarl_port.core.user_code import load_code, name_of
+from jaxmarl_port.options.keep import Choice, read_choice
+from jaxmarl_port.options.options import describe, flag
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import (
     GAME_VERSION,
@@ -23,6 +21,8 @@ from jaxmarl_port.storage.identity import (
     NamedCode,
 )
 from jaxmarl_port.storage.kept import digest_of_weights, load_chosen
+from jaxmarl_port.user_code.fingerprint import fingerprint, narrow_fingerprint
+from jaxmarl_port.user_code.names import load_code, name_of
 
 
 class Identifier:

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
-from jaxmarl_port.core.fingerprint import is_narrow
-from jaxmarl_port.core.keep import Choice
-from jaxmarl_port.core.options import flag
-from jaxmarl_port.core.sweep import Sweep
+from jaxmarl_port.options.keep import Choice
+from jaxmarl_port.options.options import flag
+from jaxmarl_port.options.sweep import Sweep
+from jaxmarl_port.user_code.fingerprint import is_narrow
 
 # The roles in which a run can name code.
 ROLES = {"env": "game", "method": "method", "network": "network", "extra_loss": "extra loss"}

@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.fingerprint import digest
-from jaxmarl_port.core.keep import Choice
+from jaxmarl_port.options.keep import Choice
 from jaxmarl_port.storage.checkpoint import (
     Checkpoint,
     DamagedCheckpointError,
@@ -20,6 +19,7 @@ from jaxmarl_port.storage.checkpoint import (
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.trees import NamedArrays
+from jaxmarl_port.user_code.fingerprint import digest
 
 PARAMS = "state/params"  # how the names of a checkpoint's weights begin
 _SHOWN = 8  # updates in a message

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.files import read_text, write_output
+from jaxmarl_port.files.disk import read_text, write_output
 
 # What a study keeps beside its runs.
 LISTING, REPORT, SET_ASIDE, FAILURES = "study.json", "report", "set-aside", ".failures"

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl_port.core.files import write_atomically
+from jaxmarl_port.files.disk import write_atomically
 from jaxmarl_port.storage.columns import COUNTS, read_csv
 
 Row = Mapping[str, Any]  # numbers, and in a sweep the text `setting`

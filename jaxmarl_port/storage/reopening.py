@@ -11,12 +11,12 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.registry import canonical_name
 from jaxmarl_port.core import methods
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.options import flag
-from jaxmarl_port.core.user_code import Code, is_importable, known_as, load_code, name_of
+from jaxmarl_port.options.options import flag
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identify import Identifier, name_game, name_object
 from jaxmarl_port.storage.identity import GAME_VERSION, ROLES, Identity
 from jaxmarl_port.storage.trust import code_named_in, require_consent
+from jaxmarl_port.user_code.names import Code, is_importable, known_as, load_code, name_of
 
 logger = logging.getLogger(__name__)
 

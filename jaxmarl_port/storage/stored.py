@@ -11,15 +11,15 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core import methods
 from jaxmarl_port.core.config import Config, count_trials, list_seeds, list_trials
 from jaxmarl_port.core.host import HostLearner
-from jaxmarl_port.core.keep import Choice
 from jaxmarl_port.core.learner import Learner
-from jaxmarl_port.core.options import changed
-from jaxmarl_port.core.user_code import Code
+from jaxmarl_port.options.keep import Choice
+from jaxmarl_port.options.options import changed
 from jaxmarl_port.storage.acting_weights import read_for_acting
 from jaxmarl_port.storage.checkpoint import Checkpoint, failures_in
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.kept import load_chosen
 from jaxmarl_port.storage.reopening import Reopening
+from jaxmarl_port.user_code.names import Code
 
 
 @dataclass(frozen=True)

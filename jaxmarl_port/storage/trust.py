@@ -15,11 +15,11 @@ from typing import Any
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.registry import canonical_name, imports_user_code
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.files import cache_folder
 from jaxmarl_port.core.methods import is_own
-from jaxmarl_port.core.options import describe, flag
-from jaxmarl_port.core.user_code import is_importable, name_of
+from jaxmarl_port.files.disk import cache_folder
+from jaxmarl_port.options.options import describe, flag
 from jaxmarl_port.storage.identity import ROLES
+from jaxmarl_port.user_code.names import is_importable, name_of
 
 # What each option does that a file alone may not ask for.
 _GUARDED = {

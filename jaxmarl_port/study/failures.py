@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from jaxmarl_port.core.files import write_output
-from jaxmarl_port.core.fingerprint import digest
+from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.storage.listing import FAILURES
 from jaxmarl_port.study.plan import PlannedRun
+from jaxmarl_port.user_code.fingerprint import digest
 
 
 class Failures:

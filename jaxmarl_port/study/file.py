@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxmarl_envs.errors import InputError, suggest
-from jaxmarl_port.core.config_file import name_of_key, read_options, read_toml, refuse_list_of_seeds
+from jaxmarl_port.options.toml import name_of_key, read_options, read_toml, refuse_list_of_seeds
 from jaxmarl_port.report.files import ReportOptions
 from jaxmarl_port.tasks.env_options import write_env_options
 

@@ -10,11 +10,11 @@ from typing import Any
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.registry import canonical_name
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.config_file import read_options
-from jaxmarl_port.core.files import safe_name
-from jaxmarl_port.core.keep import Keep
 from jaxmarl_port.core.methods import METHODS, find_built_in, load_own_config
-from jaxmarl_port.core.options import describe, sharing_builds
+from jaxmarl_port.files.disk import safe_name
+from jaxmarl_port.options.keep import Keep
+from jaxmarl_port.options.options import describe, sharing_builds
+from jaxmarl_port.options.toml import read_options
 from jaxmarl_port.runner.devices import MAX_CPU_DEVICES, find_devices
 from jaxmarl_port.runner.machine import count_cores
 from jaxmarl_port.storage.folder import RunFolder

@@ -5,7 +5,7 @@ import time
 
 from tqdm import tqdm
 
-from jaxmarl_port.core.figures import printable
+from jaxmarl_port.files.figures import printable
 from jaxmarl_port.runner.progress import Progress
 
 _SECONDS_BETWEEN_LINES = 30.0

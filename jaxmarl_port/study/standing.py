@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config, default_seeds
-from jaxmarl_port.core.figures import printable
-from jaxmarl_port.core.files import make_first_free
-from jaxmarl_port.core.keep import Keep
-from jaxmarl_port.core.options import describe, with_given
+from jaxmarl_port.files.disk import make_first_free
+from jaxmarl_port.files.figures import printable
+from jaxmarl_port.options.keep import Keep
+from jaxmarl_port.options.options import describe, with_given
 from jaxmarl_port.report.finding import open_alone
 from jaxmarl_port.report.results import read_finished
 from jaxmarl_port.runner.devices import find_devices

@@ -11,8 +11,8 @@ from jaxmarl_envs.errors import EngineError, InputError, describe_failure, sugge
 from jaxmarl_port.acting.options import ActingOptions
 from jaxmarl_port.api.runs import train_and_draw
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.figures import printable
 from jaxmarl_port.core.learner import Split
+from jaxmarl_port.files.figures import printable
 from jaxmarl_port.runner.origin import origin_of
 from jaxmarl_port.runner.signals import Interrupted
 from jaxmarl_port.runner.swept import require_one_program

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from jaxmarl_envs.errors import InputError, suggest
-from jaxmarl_port.core.options import ENVIRONMENT, changed, describe
+from jaxmarl_port.options.options import ENVIRONMENT, changed, describe
 from jaxmarl_port.storage.stored import StoredRun
 from jaxmarl_port.storage.trees import MisfitError
 from jaxmarl_port.tasks.env_options import read_env_options, write_env_options

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.options import changed
+from jaxmarl_port.options.options import changed
 from jaxmarl_port.tasks.task import Task
 
 

@@ -14,7 +14,7 @@ from jaxmarl_envs import TimeStep
 from jaxmarl_envs.errors import InputError, suggest
 from jaxmarl_envs.pong import OPPONENTS
 from jaxmarl_envs.pong.views import View
-from jaxmarl_port.core.options import changed
+from jaxmarl_port.options.options import changed
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.stored import StoredRun
 

@@ -10,7 +10,7 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.host.pool import DEADLINE
 from jaxmarl_envs.registry import canonical_name
 from jaxmarl_port.core.config import Config, SomeConfig
-from jaxmarl_port.core.options import ENVIRONMENT, changed, flag, option
+from jaxmarl_port.options.options import ENVIRONMENT, changed, flag, option
 from jaxmarl_port.tasks.env_options import read_env_options, tidy_env_options, write_env_options
 from jaxmarl_port.tasks.held_out import MayHoldOut, has_held_out_data
 from jaxmarl_port.tasks.opponent import find_opponent

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.options import changed
+from jaxmarl_port.options.options import changed
 from jaxmarl_port.tasks.env_options import read_env_options, write_env_options
 
 TEXT_WORDS = "text_words"

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from jaxmarl_port.bench.flops import count_flops
-from jaxmarl_port.core.packing import packed_scan
-from jaxmarl_port.core.platforms import VMAP_SWITCH
+from jaxmarl_port.xla.packing import packed_scan
+from jaxmarl_port.xla.platforms import VMAP_SWITCH
 
 X, KERNEL = np.ones((3, 5), np.float32), np.eye(5, dtype=np.float32)
 ONE = 2 * 3 * 5 * 5

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from jaxmarl_port.core.platforms import VMAP_SWITCH
 from jaxmarl_port.learners import METHODS
 from jaxmarl_port.storage.metrics import read_metrics
+from jaxmarl_port.xla.platforms import VMAP_SWITCH
 from tests.learners.test_conformance import run
 
 # Optimised and wide, as XLA chooses its kernels by both.

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from jaxmarl_port import AlgorithmConfig, Split, evaluate, train
-from jaxmarl_port.core.platforms import VMAP_SWITCH
 from jaxmarl_port.learners import METHODS, config_class
 from jaxmarl_port.runner.swept import SweptLearner, require_one_program
 from jaxmarl_port.storage.checkpoint import Checkpoints
 from jaxmarl_port.storage.metrics import read_metrics
+from jaxmarl_port.xla.platforms import VMAP_SWITCH
 
 COMMON = {"seeds": 2, "n_devices": 1, "eval_every": 2, "eval_episodes": 4, "final_episodes": 64}
 COMMON |= {"schedule_updates": 200, "width": 8, "lr": 0.01}

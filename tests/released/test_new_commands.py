@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from jaxmarl_port.cli import main
-from jaxmarl_port.core.options import changed
+from jaxmarl_port.options.options import changed
 from jaxmarl_port.runner.origin import origin_of
 from jaxmarl_port.storage.stored import StoredRun
 

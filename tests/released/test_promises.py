@@ -11,8 +11,8 @@ import pytest
 
 from jaxmarl_port import DialConfig, DmcConfig, InputError, Split, train
 from jaxmarl_port.core.host import HostLearner
-from jaxmarl_port.core.options import describe
 from jaxmarl_port.learners import config_class
+from jaxmarl_port.options.options import describe
 from jaxmarl_port.runner.resume import reconcile
 from jaxmarl_port.runner.scoring import run_evaluation
 from jaxmarl_port.runner.states import starting_run

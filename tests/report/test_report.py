@@ -8,7 +8,7 @@ import scipy.stats
 
 from jaxmarl_envs import InputError
 from jaxmarl_port.cli import main
-from jaxmarl_port.core.sweep import Sweep
+from jaxmarl_port.options.sweep import Sweep
 from jaxmarl_port.report.curves import read_curves
 from jaxmarl_port.report.statistics import (
     bootstrap_spread,

@@ -11,8 +11,6 @@ from experiments.benchmarks.large_state import BufferConfig
 from jaxmarl_port import InputError, MappoConfig, train
 from jaxmarl_port.cli import main
 from jaxmarl_port.core.config import Footprint
-from jaxmarl_port.core.platforms import VMAP_SWITCH
-from jaxmarl_port.core.unrolling import with_scans_unrolled
 from jaxmarl_port.runner import devices, evaluator
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.host import trainer as host_trainer
@@ -21,6 +19,8 @@ from jaxmarl_port.runner.programs import programs_of
 from jaxmarl_port.runner.seeds import PER_SEED, over_seeds
 from jaxmarl_port.runner.trainer import Trainer
 from jaxmarl_port.storage.metrics import read_metrics
+from jaxmarl_port.xla.platforms import VMAP_SWITCH
+from jaxmarl_port.xla.unrolling import with_scans_unrolled
 from tests.toy import ToyConfig
 
 

@@ -9,15 +9,15 @@ import pytest
 
 from jaxmarl_port import DialConfig, DmcConfig, InputError, MappoConfig, PqnConfig, load_policy
 from jaxmarl_port.cli import main
-from jaxmarl_port.core.fingerprint import fingerprint
 from jaxmarl_port.core.learner import Split
-from jaxmarl_port.core.user_code import load_code
 from jaxmarl_port.runner.origin import origin_of
 from jaxmarl_port.runner.resume import describe_rate, reconcile
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identify import name_game
 from jaxmarl_port.storage.kept import load_chosen
 from jaxmarl_port.storage.stored import StoredRun
+from jaxmarl_port.user_code.fingerprint import fingerprint
+from jaxmarl_port.user_code.names import load_code
 from tests.lab import GAME, METHOD, NETWORK, write_code
 from tests.processes import ROOT, contents
 

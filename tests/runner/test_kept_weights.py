@@ -8,7 +8,7 @@ import pytest
 
 from jaxmarl_port import InputError, evaluate, load_policy, train
 from jaxmarl_port.cli import main
-from jaxmarl_port.core.keep import Keep
+from jaxmarl_port.options.keep import Keep
 from jaxmarl_port.runner.keeper import Keeper
 from jaxmarl_port.runner.origin import transplant
 from jaxmarl_port.storage.folder import RunFolder

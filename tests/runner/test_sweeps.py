@@ -12,7 +12,7 @@ import pytest
 
 from jaxmarl_port import DialConfig, InputError, load_policy, train
 from jaxmarl_port.cli import main
-from jaxmarl_port.core.config_file import read_config_file
+from jaxmarl_port.options.toml import read_config_file
 from jaxmarl_port.report.table import format_table
 from jaxmarl_port.storage.metrics import read_metrics
 from tests.toy import ToyConfig

@@ -16,9 +16,9 @@ from jaxmarl_port.acting.host.evaluator import PoolEvaluator
 from jaxmarl_port.acting.host.overlap import OverlapCollector
 from jaxmarl_port.acting.learner import AlgorithmLearner
 from jaxmarl_port.acting.policy import ActorPolicy
-from jaxmarl_port.core.files import output_format, write_output
-from jaxmarl_port.core.gif import GifRecorder
 from jaxmarl_port.core.host import SeedPlacement
+from jaxmarl_port.files.disk import output_format, write_output
+from jaxmarl_port.files.gif import GifRecorder
 
 
 class PoolLearner(AlgorithmLearner):

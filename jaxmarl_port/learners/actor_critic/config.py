@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 from jaxmarl_envs import InputError
 from jaxmarl_port.acting.actor import Algorithm
 from jaxmarl_port.core.learner import Split
-from jaxmarl_port.core.options import changed, describe, fixed, flag
 from jaxmarl_port.learners.actor_critic import papers, presets
 from jaxmarl_port.learners.actor_critic.happo import HAPPO
 from jaxmarl_port.learners.actor_critic.mat import MAT
@@ -20,6 +19,7 @@ from jaxmarl_port.learners.actor_critic.options import (
 from jaxmarl_port.learners.actor_critic.ppo import PPO
 from jaxmarl_port.learners.actor_critic.talking import GatedPPO, TalkingPPO
 from jaxmarl_port.networks.channels import Talk
+from jaxmarl_port.options.options import changed, describe, fixed, flag
 from jaxmarl_port.tasks.env_options import read_env_options, write_env_options
 from jaxmarl_port.tasks.task import EnvSpec
 

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_envs.errors import InputError, describe_failure
-from jaxmarl_port.core.user_code import Code, load_code
 from jaxmarl_port.learners.actor_critic.team import Params, Team
 from jaxmarl_port.networks.actor_critic import Outputs
+from jaxmarl_port.user_code.names import Code, load_code
 
 _WEIGHTS = "extra_loss"
 

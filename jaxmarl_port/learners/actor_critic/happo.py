@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_port.core.learner import Metrics
-from jaxmarl_port.core.trees import add_axis
 from jaxmarl_port.learners.actor_critic.ppo import PPO, Minibatch, PPOState, make_adams
 from jaxmarl_port.learners.actor_critic.team import Params
 from jaxmarl_port.networks.actor_critic import is_of_critic
+from jaxmarl_port.xla.trees import add_axis
 
 _OF_THE_CRITIC = "critic_value_loss"
 _ORDER = 2**31  # a stream beyond those of the minibatches, which the environments number

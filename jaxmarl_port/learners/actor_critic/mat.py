@@ -7,7 +7,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_port.acting.actor import Observation
-from jaxmarl_port.core.trees import add_axis
 from jaxmarl_port.learners.actor_critic.options import MatOptions
 from jaxmarl_port.learners.actor_critic.ppo import PPO
 from jaxmarl_port.learners.actor_critic.team import Params, Sample, Team, as_inputs
@@ -15,6 +14,7 @@ from jaxmarl_port.networks.distributions import sample_each, to_game
 from jaxmarl_port.networks.recurrence import Hidden
 from jaxmarl_port.networks.transformer import MultiAgentTransformer, audible_in
 from jaxmarl_port.tasks.task import EnvSpec
+from jaxmarl_port.xla.trees import add_axis
 
 
 class TransformerTeam(Team):

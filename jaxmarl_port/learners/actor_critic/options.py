@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any, ClassVar
 
 from jaxmarl_envs import InputError
-from jaxmarl_port.core.options import option
 from jaxmarl_port.learners.network_options import NetworkOptions, network_option, optimizer_option
 from jaxmarl_port.networks.channels import Talk
+from jaxmarl_port.options.options import option
 from jaxmarl_port.rl.minibatches import envs_per_group
 
 _loss = partial(option, group="Loss")

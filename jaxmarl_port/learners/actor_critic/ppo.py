@@ -12,10 +12,7 @@ from jax import Array
 from jaxmarl_port import rl
 from jaxmarl_port.acting.actor import Algorithm, Transition
 from jaxmarl_port.acting.rollout import reset_carry
-from jaxmarl_port.core.batching import where_needed
 from jaxmarl_port.core.learner import Metrics, Split
-from jaxmarl_port.core.packing import packed_scan
-from jaxmarl_port.core.trees import add_axis
 from jaxmarl_port.learners.actor_critic.extra_loss import ExtraLoss
 from jaxmarl_port.learners.actor_critic.options import ActorCriticOptions
 from jaxmarl_port.learners.actor_critic.standardization import MOMENTS, observe_inputs
@@ -27,6 +24,9 @@ from jaxmarl_port.networks.recurrence import Hidden
 from jaxmarl_port.rl.averages import masked_count
 from jaxmarl_port.rl.returns import values_while_waiting
 from jaxmarl_port.tasks.task import EnvSpec
+from jaxmarl_port.xla.batching import where_needed
+from jaxmarl_port.xla.packing import packed_scan
+from jaxmarl_port.xla.trees import add_axis
 
 ByHead = dict[str, Array]  # "critic_value", and "actor_value" if the actor has a value head
 

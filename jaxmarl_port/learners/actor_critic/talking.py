@@ -11,7 +11,6 @@ from jax import Array
 from jaxmarl_envs import InputError
 from jaxmarl_port.acting.actor import Observation
 from jaxmarl_port.core.learner import Metrics
-from jaxmarl_port.core.trees import add_axis, drop_axis
 from jaxmarl_port.learners.actor_critic.options import ChannelOptions
 from jaxmarl_port.learners.actor_critic.ppo import PPO, Minibatch, PPOState
 from jaxmarl_port.learners.actor_critic.team import Params, Sample, Team, as_inputs
@@ -20,6 +19,7 @@ from jaxmarl_port.networks.distributions import Gated, sample_each, to_game
 from jaxmarl_port.networks.recurrence import Hidden
 from jaxmarl_port.networks.talking import TalkingActorCritic
 from jaxmarl_port.tasks.task import EnvSpec
+from jaxmarl_port.xla.trees import add_axis, drop_axis
 
 
 class TalkingTeam(Team):

@@ -12,7 +12,6 @@ from jaxmarl_envs import InputError
 from jaxmarl_envs.spaces import array_dtype
 from jaxmarl_port.acting.actor import Observation
 from jaxmarl_port.acting.rollout import observe
-from jaxmarl_port.core.trees import add_axis, drop_axis, zeros_like_shapes
 from jaxmarl_port.learners.actor_critic.options import ActorCriticOptions
 from jaxmarl_port.learners.actor_critic.standardization import (
     MOMENTS,
@@ -32,6 +31,7 @@ from jaxmarl_port.networks.actor_critic import (
 from jaxmarl_port.networks.distributions import pick, sample_each, to_game
 from jaxmarl_port.networks.recurrence import Hidden
 from jaxmarl_port.tasks.task import EnvSpec
+from jaxmarl_port.xla.trees import add_axis, drop_axis, zeros_like_shapes
 
 Params = dict[str, Any]
 

@@ -11,11 +11,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_port.core.learner import Metrics, Split
-from jaxmarl_port.core.platforms import by_platform
-from jaxmarl_port.core.trees import take
 from jaxmarl_port.learners.dial.learner import DialLearner, DialState, Params
 from jaxmarl_port.learners.dial.rollout import GREEDY, episode_return, play
 from jaxmarl_port.learners.dial.settings import TRIAL_EPISODES, DialSettings
+from jaxmarl_port.xla.platforms import by_platform
+from jaxmarl_port.xla.trees import take
 
 
 class PopulationState(NamedTuple):

@@ -5,9 +5,9 @@ from typing import Any
 from gymnasium.spaces import Dict
 
 from jaxmarl_envs.switch import usual_days
-from jaxmarl_port.core.options import describe
 from jaxmarl_port.learners.dial.settings import DialSettings
 from jaxmarl_port.networks.encoders import form_of
+from jaxmarl_port.options.options import describe
 
 _COLOUR_DIGIT, _MULTI_STEP = "mnist/colour_digit", "mnist/multi_step"
 

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jaxmarl_envs.core import Caption, OptionalMembers
-from jaxmarl_port.core.figures import figure_at
+from jaxmarl_port.files.figures import figure_at
 from jaxmarl_port.learners.dial.channel import as_bits, to_number
 from jaxmarl_port.learners.dial.rollout import Episodes
 from jaxmarl_port.learners.dial.settings import DialSettings

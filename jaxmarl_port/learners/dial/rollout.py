@@ -8,12 +8,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_envs.core import Observation, TimeStep
-from jaxmarl_port.core.trees import take
 from jaxmarl_port.learners.dial.channel import discretise, regularise
 from jaxmarl_port.learners.dial.settings import DialSettings
 from jaxmarl_port.learners.dial.team import Memory, Statistics, Team, Weights
 from jaxmarl_port.learners.schedules import ramp
 from jaxmarl_port.networks.cnet import CNetOutput
+from jaxmarl_port.xla.trees import take
 
 _CALIBRATION_EPISODES = 64
 

@@ -10,8 +10,8 @@ from gymnasium.spaces import Discrete, flatdim
 from jaxmarl_envs import Env, InputError
 from jaxmarl_envs.core import OptionalMembers
 from jaxmarl_port.core.config import Footprint
-from jaxmarl_port.core.options import ENVIRONMENT, describe, flag, option
 from jaxmarl_port.networks.encoders import form_of
+from jaxmarl_port.options.options import ENVIRONMENT, describe, flag, option
 from jaxmarl_port.tasks.env_options import read_env_options, write_env_options
 from jaxmarl_port.tasks.held_out import MayHoldOut, has_held_out_data
 from jaxmarl_port.tasks.options import (

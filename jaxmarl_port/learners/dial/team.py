@@ -12,11 +12,11 @@ from jax import Array
 
 from jaxmarl_envs.core import Observation, OptionalMembers
 from jaxmarl_port.core.learner import Split
-from jaxmarl_port.core.trees import add_axis, drop_axis, join_leading_axes
 from jaxmarl_port.learners.dial.channel import deliver_broadcast, deliver_limited
 from jaxmarl_port.learners.dial.settings import DialSettings
 from jaxmarl_port.networks.cnet import CNet, CNetInput, CNetOutput, ImageEncoder
 from jaxmarl_port.networks.encoders import as_floats, flatten
+from jaxmarl_port.xla.trees import add_axis, drop_axis, join_leading_axes
 
 Weights = Any  # each leaf has a leading axis A unless the agents share them
 Statistics = Any  # batch normalisation's means and variances, each [T, A, 1, features]

@@ -17,9 +17,9 @@ from jaxmarl_envs.doudizhu.features import card_features
 from jaxmarl_envs.doudizhu.game import reward_for_winning
 from jaxmarl_envs.doudizhu.moves import is_bomb
 from jaxmarl_envs.doudizhu.packing import best_estimates
-from jaxmarl_port.core.platforms import by_platform
 from jaxmarl_port.learners.dmc import inputs
 from jaxmarl_port.networks.douzero import STATE_LAYERS, MoveValue, initial_weights
+from jaxmarl_port.xla.platforms import by_platform
 
 Params = dict[str, Any]  # by the network's name: a seat's, or SHARED
 SHARED = "shared"

@@ -12,9 +12,7 @@ from jax import Array
 from jaxmarl_envs import doudizhu
 from jaxmarl_envs.doudizhu import SEATS
 from jaxmarl_envs.doudizhu.game import reward_for_winning
-from jaxmarl_port.core.batching import sum_over_rows
 from jaxmarl_port.core.learner import HAD_NO_DATA, Metrics, Split
-from jaxmarl_port.core.trees import join_leading_axes, take
 from jaxmarl_port.learners.dmc.agent import Agent, Params
 from jaxmarl_port.learners.dmc.bidding import BIDS, BidFrames, bid_frames, bid_loss, init_bids
 from jaxmarl_port.learners.dmc.dealing import deal_and_bid, deal_games, redeal
@@ -32,6 +30,8 @@ from jaxmarl_port.learners.dmc.selfplay import (
 )
 from jaxmarl_port.learners.dmc.settings import DmcSettings
 from jaxmarl_port.learners.schedules import ramp
+from jaxmarl_port.xla.batching import sum_over_rows
+from jaxmarl_port.xla.trees import join_leading_axes, take
 
 _POINTS_WEIGHT = 0.05  # beside the cross-entropy of winning
 _SLICE = 256  # frames that a CPU takes at once, where only some are valid

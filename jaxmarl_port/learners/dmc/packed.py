@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxmarl_port.core.platforms import by_platform
-from jaxmarl_port.core.trees import take
+from jaxmarl_port.xla.platforms import by_platform
+from jaxmarl_port.xla.trees import take
 
 Total = TypeVar("Total")
 

@@ -23,7 +23,7 @@ from jaxmarl_envs.doudizhu.bid_notation import (
 )
 from jaxmarl_envs.doudizhu.notation import split_turns
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.files import write_output
+from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.learners.dmc.agent import Agent, AnySeatPlayer, Params
 from jaxmarl_port.learners.dmc.bidding import BIDS, bid_estimates
 from jaxmarl_port.learners.dmc.search import search, searching_player

@@ -15,8 +15,8 @@ from jaxmarl_envs.doudizhu.cards import HAND_SIZES, LANDLORD
 from jaxmarl_envs.doudizhu.endgame import certain_win
 from jaxmarl_envs.doudizhu.game import draw_cards, reward_for_winning, take_back
 from jaxmarl_envs.doudizhu.moves import is_bomb
-from jaxmarl_port.core.trees import join_leading_axes, take
 from jaxmarl_port.learners.dmc.agent import Agent, AnySeatPlayer, Params, Rated, play_out
+from jaxmarl_port.xla.trees import join_leading_axes, take
 
 _MOVES = 3
 _MARGIN = 0.15  # below the best value, in stakes

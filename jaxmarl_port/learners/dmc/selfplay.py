@@ -22,8 +22,8 @@ from jax import Array
 
 from jaxmarl_envs import doudizhu
 from jaxmarl_envs.doudizhu import SEATS, Auction, Contract, LegalMoves, Objective, Position, State
-from jaxmarl_port.core.batching import scan_few
 from jaxmarl_port.learners.dmc.agent import Agent, Params
+from jaxmarl_port.xla.batching import scan_few
 
 MAX_ROUNDS = math.ceil(doudizhu.MAX_TURNS / len(SEATS))
 

@@ -9,9 +9,9 @@ from jaxmarl_envs.doudizhu.auction import Bidding
 from jaxmarl_envs.doudizhu.game import OBJECTIVES
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Footprint
-from jaxmarl_port.core.options import describe, flag, option
 from jaxmarl_port.learners.dmc.agent import Agent
 from jaxmarl_port.learners.dmc.selfplay import MAX_ROUNDS
+from jaxmarl_port.options.options import describe, flag, option
 from jaxmarl_port.tasks.held_out import MayHoldOut
 
 _TURN_BYTES, _CONTRACT_BYTES = 95, 26

@@ -5,13 +5,13 @@ import os
 from pathlib import Path
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.keep import Choice
 from jaxmarl_port.core.learner import Split
 from jaxmarl_port.douzero.files import read_any_deals
 from jaxmarl_port.learners.dmc.evaluation import BASELINES, Match
 from jaxmarl_port.learners.dmc.learner import DmcLearner
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
 from jaxmarl_port.learners.dmc.settings import DmcSettings
+from jaxmarl_port.options.keep import Choice
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.stored import StoredRun
 

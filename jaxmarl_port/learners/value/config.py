@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 
 from jaxmarl_port.acting.actor import Algorithm
 from jaxmarl_port.core.learner import Split
-from jaxmarl_port.core.options import fixed
 from jaxmarl_port.learners.value import presets
 from jaxmarl_port.learners.value.options import PqnOptions, ReplayOptions, ValueOptions
 from jaxmarl_port.learners.value.q_learning import PQN, ReplayQLearning
+from jaxmarl_port.options.options import fixed
 from jaxmarl_port.tasks.task import EnvSpec
 
 

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 from jaxmarl_envs import InputError
 from jaxmarl_port.core.config import list_settings
-from jaxmarl_port.core.options import MAX_COUNT, option
 from jaxmarl_port.learners.network_options import NetworkOptions, network_option, optimizer_option
 from jaxmarl_port.networks.blocks import Style
+from jaxmarl_port.options.options import MAX_COUNT, option
 from jaxmarl_port.rl.minibatches import envs_per_group
 from jaxmarl_port.rl.replay import sampling_groups
 

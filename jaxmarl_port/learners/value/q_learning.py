@@ -12,14 +12,14 @@ from jax import Array
 from jaxmarl_port import rl
 from jaxmarl_port.acting.actor import Algorithm, Observation, Transition
 from jaxmarl_port.acting.rollout import Rollouts
-from jaxmarl_port.core.batching import where_needed
 from jaxmarl_port.core.learner import Metrics, Split
-from jaxmarl_port.core.trees import add_axis, replace_axes
 from jaxmarl_port.learners.value.options import PqnOptions, ReplayOptions, ValueOptions
 from jaxmarl_port.learners.value.sequences import Sequences, as_sequences
 from jaxmarl_port.learners.value.team import Params, QTeam, Weights, value_of
 from jaxmarl_port.rl import replay
 from jaxmarl_port.tasks.task import EnvSpec
+from jaxmarl_port.xla.batching import where_needed
+from jaxmarl_port.xla.trees import add_axis, replace_axes
 
 
 class QState(NamedTuple):

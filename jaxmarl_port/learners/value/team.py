@@ -11,12 +11,12 @@ from jaxmarl_envs import InputError
 from jaxmarl_envs.spaces import legal_choice
 from jaxmarl_port.acting.actor import Observation
 from jaxmarl_port.acting.rollout import observe
-from jaxmarl_port.core.trees import add_axis, drop_axis, zeros_like_shapes
 from jaxmarl_port.learners.value.options import ValueOptions
 from jaxmarl_port.networks.distributions import legal_choices, pick, to_game
 from jaxmarl_port.networks.q_network import MonotonicMixer, QNetwork
 from jaxmarl_port.networks.recurrence import Hidden
 from jaxmarl_port.tasks.task import EnvSpec
+from jaxmarl_port.xla.trees import add_axis, drop_axis, zeros_like_shapes
 
 Weights = dict[str, Any]  # "agent", and "mixer" for QMIX
 

@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl_port.core.platforms import by_platform
 from jaxmarl_port.networks.gru import Gates, by_gate, next_state, open_gates
 from jaxmarl_port.networks.kernels.products import as_rows, kernel_gradient, product, step_product
+from jaxmarl_port.xla.platforms import by_platform
 
 _MANY_SEQUENCES = 96
 

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl_port.core.platforms import by_platform
+from jaxmarl_port.xla.platforms import by_platform
 
 
 def as_rows(x: Array) -> Array:

@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.address import is_loopback, split_address
+from jaxmarl_port.options.address import is_loopback, split_address
 
 _RETRY_SECONDS = 0.1
 _GREETING_SECONDS = 5

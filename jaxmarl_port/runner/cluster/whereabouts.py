@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
-from jaxmarl_port.core.address import is_loopback
+from jaxmarl_port.options.address import is_loopback
 
 logger = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ import pytest
 
 from jaxmarl_envs import InputError
 from jaxmarl_port import Config, Split, train
-from jaxmarl_port.core.options import describe, flag
 from jaxmarl_port.learners.actor_critic import MappoConfig
+from jaxmarl_port.options.options import describe, flag
 
 IMAGES = {"env": "tests.learners.games:Quiz", "env_options": "observation=image"}
 ENTITIES = {"env_options": "entities=true"}

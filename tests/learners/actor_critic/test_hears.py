@@ -11,8 +11,8 @@ from jaxmarl_port import CommNetConfig, Ic3NetConfig, InputError, MatConfig, Spl
 from jaxmarl_port.acting.pairing import MixedTeam
 from jaxmarl_port.acting.policy import DevicePolicy
 from jaxmarl_port.acting.rollout import observe
-from jaxmarl_port.core.trees import add_axis
 from jaxmarl_port.networks.actor_critic import Inputs
+from jaxmarl_port.xla.trees import add_axis
 from tests.learners import games
 from tests.learners.actor_critic.test_channels import ACROSS, SMALL, WITHIN, A, B, T, at_random
 

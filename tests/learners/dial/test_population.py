@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from jaxmarl_port import DialConfig, InputError, train
-from jaxmarl_port.core.platforms import VMAP_SWITCH
 from jaxmarl_port.learners.dial.population import select, teams_of
+from jaxmarl_port.xla.platforms import VMAP_SWITCH
 from tests.learners.dial.teams import keys, random_state, small
 from tests.processes import DIAL, run
 

@@ -7,12 +7,12 @@ import pytest
 from jaxmarl_envs import doudizhu as ddz
 from jaxmarl_envs.doudizhu.bid_notation import parse_auction
 from jaxmarl_port import STRONG_POLICY, DmcConfig, Split, evaluate, load_policy, train
-from jaxmarl_port.core.platforms import VMAP_SWITCH
 from jaxmarl_port.learners.dmc import inputs
 from jaxmarl_port.learners.dmc.bidding import BIDS, bid_estimates, bid_frames
 from jaxmarl_port.learners.dmc.search import sample_game
 from jaxmarl_port.learners.dmc.transcript import Game
 from jaxmarl_port.storage.checkpoint import Checkpoints
+from jaxmarl_port.xla.platforms import VMAP_SWITCH
 
 TINY = {"preset": "strong", "bidding": "mixed", "tables": 16, "width": 8, "state_width": 8}
 TINY |= {"frames": 48 * 40, "eval_every": 20, "eval_episodes": 2, "final_episodes": 2}

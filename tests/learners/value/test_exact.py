@@ -8,7 +8,7 @@ import pytest
 from jaxmarl_envs import make
 from jaxmarl_port import IqlConfig, PqnConfig, QmixConfig, Split, VdnConfig
 from jaxmarl_port.acting.rollout import observe
-from jaxmarl_port.core.trees import add_axis
+from jaxmarl_port.xla.trees import add_axis
 from tests.learners import games
 
 PRECISE = {"steps": 2e5, "batch_size": 256, "width": 32, "lr": 1e-2}

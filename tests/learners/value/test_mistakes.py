@@ -8,9 +8,9 @@ import pytest
 from jaxmarl_envs import InputError
 from jaxmarl_port import IqlConfig, PqnConfig, QmixConfig, Split, VdnConfig, train
 from jaxmarl_port.acting.rollout import observe
-from jaxmarl_port.core.trees import add_axis, drop_axis
 from jaxmarl_port.learners.value.sequences import as_sequences
 from jaxmarl_port.rl import replay
+from jaxmarl_port.xla.trees import add_axis, drop_axis
 from tests.learners import games
 
 slow = pytest.mark.slow

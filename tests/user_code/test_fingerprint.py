@@ -7,7 +7,7 @@ import sys
 import flax.linen as nn
 import pytest
 
-from jaxmarl_port.core.fingerprint import fingerprint
+from jaxmarl_port.user_code.fingerprint import fingerprint
 from tests.processes import run
 
 FILES = {
@@ -217,6 +217,6 @@ def test_a_notebooks_helpers_count(monkeypatch):
 
 @pytest.mark.slow
 def test_a_script_is_the_same_code_as_its_module(written, tmp_path):
-    show = "from jaxmarl_port.core.fingerprint import fingerprint; print(fingerprint(Net))"
+    show = "from jaxmarl_port.user_code.fingerprint import fingerprint; print(fingerprint(Net))"
     mine = written("print(Net(width=9))", show)
     assert run(sys.executable, "mine.py", cwd=tmp_path).stdout.strip() == fingerprint(mine.Net)

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxmarl_port.core.factorisations import one_matrix_at_a_time
-from jaxmarl_port.core.platforms import VMAP_SWITCH
+from jaxmarl_port.xla.factorisations import one_matrix_at_a_time
+from jaxmarl_port.xla.platforms import VMAP_SWITCH
 from tests.processes import ROOT, run
 from tests.runner.test_compile_ahead import TRAIN
 
@@ -47,7 +47,7 @@ def test_a_users_orthogonal_network_trains_on_two_devices(side_by_side, tmp_path
     """In batches, jax 0.10 deadlocks on two cores."""
     command = "happo --seeds 2 --n-devices 2 --n-envs 2 --rollout 4 --steps 8 --epochs 1"
     command += " --eval-episodes 2 --final-episodes 2"
-    network = ["--network", "tests.core.test_factorisations:Orthogonal"]
+    network = ["--network", "tests.xla.test_factorisations:Orthogonal"]
     environment = os.environ | {VMAP_SWITCH: side_by_side}
     result = run(*TRAIN, *command.split(), *network, "--out", tmp_path, env=environment, cwd=ROOT)
     assert result.returncode == 0, result.stderr

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxmarl_port.core.files import write_output
+from jaxmarl_port.files.disk import write_output
 
 _SHORTEST_FRAME_SECONDS = 0.02  # viewers slow a faster GIF down to a tenth of a second
 _MOST_BYTES = 256 * 2**20

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from jaxmarl_envs.errors import InputError, suggest
-from jaxmarl_port.core.option_values import MAX_COUNT as MAX_COUNT
-from jaxmarl_port.core.option_values import Option
-from jaxmarl_port.core.option_values import flag as flag
-from jaxmarl_port.core.user_code import name_of
+from jaxmarl_port.options.option import MAX_COUNT as MAX_COUNT
+from jaxmarl_port.options.option import Option
+from jaxmarl_port.options.option import flag as flag
+from jaxmarl_port.user_code.names import name_of
 
 ENVIRONMENT = "Environment"  # the group of flags that --help shows first
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
-from jaxmarl_port.core.sources import Reference, Source
+from jaxmarl_port.user_code.sources import Reference, Source
 
 
 def instructions(code: CodeType) -> str:

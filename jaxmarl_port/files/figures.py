@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jaxmarl_port.core.files import output_format, write_output
+from jaxmarl_port.files.disk import output_format, write_output
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -14,7 +14,7 @@ from jax import Array
 from jax.custom_batching import custom_vmap
 from jax.extend.core import JaxprEqn
 
-from jaxmarl_port.core.rewriting import calling, rewritten
+from jaxmarl_port.xla.rewriting import calling, rewritten
 
 
 def keep_backward_kernel(operation: JaxprEqn) -> JaxprEqn:

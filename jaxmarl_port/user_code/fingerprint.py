@@ -20,7 +20,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxmarl_port.core.bytecode import (
+from jaxmarl_port.user_code.bytecode import (
     closure_of,
     definition_of,
     functions_in,
@@ -30,8 +30,8 @@ from jaxmarl_port.core.bytecode import (
     is_from,
     unwrapped,
 )
-from jaxmarl_port.core.reach import OwnFiles, Reach
-from jaxmarl_port.core.sources import Reference, Source, Statement, outline
+from jaxmarl_port.user_code.reach import OwnFiles, Reach
+from jaxmarl_port.user_code.sources import Reference, Source, Statement, outline
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 _ARRAYS = (np.ndarray, np.generic, jax.Array)

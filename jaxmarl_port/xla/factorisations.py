@@ -12,7 +12,7 @@ import jax
 from jax.custom_batching import sequential_vmap
 from jax.extend.core import JaxprEqn
 
-from jaxmarl_port.core.rewriting import calling, rewritten
+from jaxmarl_port.xla.rewriting import calling, rewritten
 
 _OF_LAPACK = {
     *("qr", "geqrf", "geqp3", "householder_product", "ormqr", "svd", "eig", "eigh", "schur"),

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from jax.experimental import io_callback
 
-from jaxmarl_port.core.packing import packed_scan
-from jaxmarl_port.core.platforms import VMAP_SWITCH
 from jaxmarl_port.storage.trees import to_named_arrays
+from jaxmarl_port.xla.packing import packed_scan
+from jaxmarl_port.xla.platforms import VMAP_SWITCH
 
 TYPES = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "float16", "float32"]
 SHAPES = [(), (0,), (3,), (2, 5), (2**15 + 1,)]

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from jaxmarl_envs.errors import InputError, suggest
-from jaxmarl_port.core.files import read_text
-from jaxmarl_port.core.options import Options, describe
+from jaxmarl_port.files.disk import read_text
+from jaxmarl_port.options.options import Options, describe
 
 # What a line that TOML refuses may look like, and how to write it.
 _SLIPS = {

@@ -6,7 +6,7 @@ import sysconfig
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 
-from jaxmarl_port.core.sources import Reference, Source, Statement, find_spec, read_source
+from jaxmarl_port.user_code.sources import Reference, Source, Statement, find_spec, read_source
 
 Name = tuple[str, str]  # a module's top-level name. A whole library is one, with "" for that
 

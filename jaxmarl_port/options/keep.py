@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.option_values import Option
+from jaxmarl_port.options.option import Option
 
 Choice = str | int  # "best", "last" or an update
 

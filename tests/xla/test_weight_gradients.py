@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxmarl_port.core.unrolling import with_scans_unrolled
+from jaxmarl_port.xla.unrolling import with_scans_unrolled
 
 
 def gradients(image, kernel, axes):

@@ -14,8 +14,8 @@ from jax import Array
 from jax.extend.core import JaxprEqn
 
 from jaxmarl_envs.scope import GAME_SCOPE
-from jaxmarl_port.core.platforms import imitates_accelerator
-from jaxmarl_port.core.rewriting import calling, rewritten
+from jaxmarl_port.xla.platforms import imitates_accelerator
+from jaxmarl_port.xla.rewriting import calling, rewritten
 
 PRECISIONS = ("float32", "bf16")
 _PRODUCTS = ("dot_general", "conv_general_dilated")

@@ -12,10 +12,10 @@ from jax.custom_batching import sequential_vmap
 from jaxmarl_envs import InputError
 from jaxmarl_envs.scope import GAME_SCOPE
 from jaxmarl_port.bench.flops import count_flops
-from jaxmarl_port.core.precision import in_precision
-from jaxmarl_port.core.rewriting import rewritten
-from jaxmarl_port.core.unrolling import with_scans_unrolled
-from tests.core.test_precision import W, X, operand_types, rounded
+from jaxmarl_port.xla.precision import in_precision
+from jaxmarl_port.xla.rewriting import rewritten
+from jaxmarl_port.xla.unrolling import with_scans_unrolled
+from tests.xla.test_precision import W, X, operand_types, rounded
 
 
 @pytest.fixture(params=["jax_scan3", "jax_remat3", "jax_custom_vjp3", "jax_custom_jvp3"])
@@ -86,7 +86,7 @@ import jax, jax.extend.core
 vars(jax.extend.core).pop("ClosedJaxpr", None)
 import jaxmarl_port.cli.train
 from jaxmarl_port.bench.flops import count_flops
-from jaxmarl_port.core.precision import in_precision
+from jaxmarl_port.xla.precision import in_precision
 x = jax.numpy.full((1, 1), 257.0)
 print(in_precision(jax.jit(jax.numpy.matmul), "bf16")(x, x)[0, 0], count_flops(jax.numpy.dot, x, x))
 """

@@ -11,7 +11,7 @@ import pytest
 
 from jaxmarl_envs import TimeStep, VmapBatch, make, registry
 from jaxmarl_envs.pong import make_pong
-from jaxmarl_port.core.precision import in_precision
+from jaxmarl_port.xla.precision import in_precision
 
 RNG = np.random.default_rng(0)
 X, W = RNG.normal(size=(8, 16)).astype(np.float32), RNG.normal(size=(16, 16)).astype(np.float32)

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxmarl_port.core.platforms import by_platform
-from jaxmarl_port.core.trees import join_leading_axes
+from jaxmarl_port.xla.platforms import by_platform
+from jaxmarl_port.xla.trees import join_leading_axes
 
 Total = TypeVar("Total")
 

@@ -11,8 +11,8 @@ from typing import Any
 import jax
 from jax.extend.core import JaxprEqn
 
-from jaxmarl_port.core.rewriting import calling, operations_in, rewritten
-from jaxmarl_port.core.weight_gradients import keep_backward_kernel
+from jaxmarl_port.xla.rewriting import calling, operations_in, rewritten
+from jaxmarl_port.xla.weight_gradients import keep_backward_kernel
 
 logger = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from jaxmarl_port.core import gif
+from jaxmarl_port.files import gif
 
 
 @pytest.mark.parametrize(("frame_seconds", "room"), [(0.005, 100), (0.1, 8)])

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmarl_port.core.platforms import by_platform
+from jaxmarl_port.xla.platforms import by_platform
 
 # Packing copies an array once more. For a larger one, such as frames, that outweighs a launch.
 _MOST_NUMBERS = 2**15

@@ -1,0 +1,1 @@
+"""Safe writing, reading text as people save it, figures and animations."""

@@ -1,0 +1,1 @@
+"""Options: what each accepts, how those left out are resolved, sweeps, and TOML files."""

@@ -1,0 +1,1 @@
+"""A user's own code: its names, and its fingerprints."""

@@ -1,0 +1,1 @@
+"""What the compiler needs told: platforms, precision, unrolling, batching and kernels."""
