@@ -6,17 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.host.pool import DEADLINE
 from jaxmarl_envs.registry import canonical_name
 from jaxmarl_port.core.config import Config, SomeConfig
-from jaxmarl_port.options.options import ENVIRONMENT, changed, flag, option
+from jaxmarl_port.options.options import ENVIRONMENT, changed, option
 from jaxmarl_port.tasks.env_options import read_env_options, tidy_env_options, write_env_options
 from jaxmarl_port.tasks.held_out import MayHoldOut, has_held_out_data
 from jaxmarl_port.tasks.opponent import find_opponent
 from jaxmarl_port.tasks.parameters import GameParameters
-from jaxmarl_port.tasks.task import ENGINES, Task
-from jaxmarl_port.tasks.text import FAMILIES_WITH_TEXT, TEXT_WORDS, with_and_without_text
+from jaxmarl_port.tasks.task import TEXT_WORDS, Task
+from jaxmarl_port.tasks.text import with_and_without_text
 
 _option = partial(option, group=ENVIRONMENT)
 
@@ -137,23 +136,11 @@ class TaskOptions(MayHoldOut):
 
     def _with_text(self, options: dict[str, Any]) -> dict[str, Any]:
         """A new run reads text that varies, unless its options say otherwise."""
-        task = self._task_with(write_env_options(options))
-        if task.family not in FAMILIES_WITH_TEXT or options.get(TEXT_WORDS) is not None:
-            return options
-        words = self.built(task).eval_env.words_needed  # type: ignore[union-attr]
-        return options | {TEXT_WORDS: words} if words else options
+        return (
+            options | self.built(self._task_with(write_env_options(options))).options_for_a_new_run
+        )
 
     def _task_with(self, options: str | None) -> Task:
-        family = self.env.partition("/")[0]
-        engines = ENGINES.get(family, ())
-        for name in read_env_options(options).keys() & {"engine", "opponent", "render"}:
-            if engines:
-                raise InputError(f"Give {name} as {flag(name)}, not in --env-options.")
-        if self.engine not in (None, *engines):
-            fix = f"Choose {' or '.join(engines)}." if engines else "Leave it out."
-            raise InputError(f"{self.env} has no --engine {self.engine}. {fix}")
-        if self.opponent is not None and self.env != "pong":
-            raise InputError(f"{self.env} has no use for --opponent. Leave it out.")
-        engine = self.engine or (None if family == "football" else next(iter(engines), None))
-        reads_state = self.reads_global_state or family != "pettingzoo"  # the same game otherwise
-        return Task(self.env, options, engine, self.opponent, self.render, reads_state)
+        return Task(
+            self.env, options, self.engine, self.opponent, self.render, self.reads_global_state
+        )

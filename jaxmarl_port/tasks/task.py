@@ -8,7 +8,7 @@ import jax
 from gymnasium.spaces import Box, Dict, Space
 
 import jaxmarl_envs
-from jaxmarl_envs import Env, TimeStep
+from jaxmarl_envs import Env, InputError, TimeStep
 from jaxmarl_envs.core import OptionalMembers
 from jaxmarl_envs.host.game import HostGame
 from jaxmarl_envs.host.pool import DEADLINE
@@ -18,12 +18,14 @@ from jaxmarl_envs.pong.opponents import DEFAULT_OPPONENT
 from jaxmarl_envs.registry import is_built_in
 from jaxmarl_envs.scales import Scales
 from jaxmarl_envs.spaces import space_of
+from jaxmarl_port.options.option import flag
 from jaxmarl_port.tasks.env_options import read_env_options
 from jaxmarl_port.tasks.opponent import load_opponent
-from jaxmarl_port.tasks.text import FAMILIES_WITH_TEXT, TEXT_WORDS
 
 # By family: the engines that it can be told to use.
 ENGINES = {"football": ("envpool", "gfootball"), "atari": ("envpool",), "pong": ("host", "device")}
+TEXT_WORDS = "text_words"
+FAMILIES_WITH_TEXT = ("gymnasium", "pettingzoo")
 _LEAST_SCREEN_SIDE = 36
 
 
@@ -45,6 +47,8 @@ class EnvSpec(NamedTuple):
     cooperative: bool  # whether it says that its agents are one team
     has_shaping: bool
     takes_turns: bool = False  # whether an agent that is not alive is only waiting
+    family: str | None = None  # whose tuning suits it
+    scenario: str | None = None  # which of the family's games it is
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,26 @@ class Task:
     render: bool = False
     reads_global_state: bool = True
 
+    def __post_init__(self) -> None:
+        engines = ENGINES.get(self.family, ())
+        for name in read_env_options(self.options).keys() & {"engine", "opponent", "render"}:
+            if engines:
+                raise InputError(f"Give {name} as {flag(name)}, not in --env-options.")
+        if self.engine not in (None, *engines):
+            fix = f"Choose {' or '.join(engines)}." if engines else "Leave it out."
+            raise InputError(f"{self.name} has no --engine {self.engine}. {fix}")
+        if self.opponent is not None and self.name != "pong":
+            raise InputError(f"{self.name} has no use for --opponent. Leave it out.")
+
+    @property
+    def options_for_a_new_run(self) -> dict[str, Any]:
+        """To add to its own: a new run reads text that varies, unless its options say otherwise."""
+        is_said = read_env_options(self.options).get(TEXT_WORDS) is not None
+        if self.family not in FAMILIES_WITH_TEXT or is_said:
+            return {}
+        words = self.eval_env.words_needed  # type: ignore[union-attr]
+        return {TEXT_WORDS: words} if words else {}
+
     @property
     def family(self) -> str:
         return self.name.partition("/")[0]
@@ -63,7 +87,8 @@ class Task:
     @cached_property
     def spec(self) -> EnvSpec:
         """It needs no opponent's weights."""
-        return describe_env(self._plain_env)
+        family, _, scenario = self.name.partition("/")
+        return describe_env(self._plain_env)._replace(family=family, scenario=scenario or None)
 
     @cached_property
     def env(self) -> Env | HostGame:

@@ -6,9 +6,7 @@ from typing import Any, TypeVar
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.options.options import changed
 from jaxmarl_port.tasks.env_options import read_env_options, write_env_options
-
-TEXT_WORDS = "text_words"
-FAMILIES_WITH_TEXT = ("gymnasium", "pettingzoo")
+from jaxmarl_port.tasks.task import TEXT_WORDS
 
 SomeConfig = TypeVar("SomeConfig", bound=Config)
 
