@@ -51,7 +51,8 @@ def test_a_stored_state_fits_todays_learner_whole(folder):
         return starting_run(state, learner.update(state)[1])
 
     template = jax.eval_shape(start, jax.random.key(0))
-    first_seed = {name: array[0, ...] for name, array in run.checkpoint.arrays.items()}
+    arrays = run.checkpoint.arrays
+    first_seed = {name: arrays[name][0, ...] for name in arrays if not name.startswith("best/")}
     assert len(jax.tree.leaves(from_named_arrays(first_seed, template))) == len(first_seed)
 
 
