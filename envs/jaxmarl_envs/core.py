@@ -64,8 +64,11 @@ class Env(Protocol):
 
 
 class OptionalMembers(NamedTuple):
-    """What a game may have, with what stands in if it does not."""
+    """What a game may have, with what stands in if it does not. `of` reads a `HostGame` too."""
 
+    family: str | None = None  # whose presets suit it
+    scenario: str | None = None  # which of the family's games it is
+    version: int | str | None = None  # changes when its rules do. None counts as 1
     render: Callable[[Any], Any] | None = None  # from a state to uint8 RGB [H, W, 3], outside jit
     frame_seconds: float = 0.1  # between the frames of a replay
     return_convention: str | None = None  # says what the mean of the agents' returns measures

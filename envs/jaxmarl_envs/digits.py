@@ -30,6 +30,7 @@ class Digits:
     The return is therefore the share of right answers.
     """
 
+    family, version = "digits", 1
     n_agents = 2
     max_steps = TALKING_STEPS + 1
     oracle_return = 1.0

@@ -22,6 +22,7 @@ class Levers:
     There are as many levers as agents. All are paid from 0, for one lever, to 1, for all.
     """
 
+    family, version = "levers", 1
     max_steps = 1
     cooperative = True
     return_convention = "(distinct levers - 1) / (levers - 1)"

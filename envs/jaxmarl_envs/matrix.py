@@ -19,6 +19,7 @@ class PlayState(NamedTuple):
 
 
 class _Play(ABC):
+    family, version = "matrix", 1
     n_agents = 2
     max_steps = 1
     cooperative = True
@@ -62,9 +63,11 @@ class _Play(ABC):
 class MatrixGame(_Play):
     """The first agent picks a row of `payoffs`, and the second a column."""
 
-    def __init__(self, payoffs: list[list[float]]) -> None:
+    def __init__(self, payoffs: list[list[float]], scenario: str | None = None) -> None:
         super().__init__(n_actions=len(payoffs))
         self.payoffs = np.array(payoffs, np.float32)
+        if scenario:  # a subclass may have its own
+            self.scenario = scenario
 
     def _play(self, cues: Array, action: Array) -> tuple[Array, Array]:
         return cues, jnp.asarray(self.payoffs)[action[0], action[1]]
@@ -72,24 +75,25 @@ class MatrixGame(_Play):
 
 def climbing() -> MatrixGame:
     """Claus and Boutilier 1998. The best cell lies beside the two worst."""
-    return MatrixGame([[11, -30, 0], [-30, 7, 0], [0, 6, 5]])
+    return MatrixGame([[11, -30, 0], [-30, 7, 0], [0, 6, 5]], "climbing")
 
 
 def penalty(k: float = 100) -> MatrixGame:
     """Claus and Boutilier 1998. Agents that aim for different best cells lose `k`."""
     if not (is_number(k) and 0 <= k <= 1e6):
         raise InputError(f"k is the size of the penalty, from 0 to 1e6, not {k!r}.")
-    return MatrixGame([[-k, 0, 10], [0, 2, 0], [10, 0, -k]])
+    return MatrixGame([[-k, 0, 10], [0, 2, 0], [10, 0, -k]], "penalty")
 
 
 def non_monotonic() -> MatrixGame:
     """Son et al. 2019. No monotonic mixing of the agents' values can represent it."""
-    return MatrixGame([[8, -12, -12], [-12, 0, 0], [-12, 0, 0]])
+    return MatrixGame([[8, -12, -12], [-12, 0, 0], [-12, 0, 0]], "non_monotonic")
 
 
 class TwoStep(_Play):
     """Rashid et al. 2018. The first agent chooses between a sure 7 and a matrix whose best is 8."""
 
+    scenario = "two_step"
     max_steps = 2
 
     def __init__(self) -> None:
@@ -102,6 +106,8 @@ class TwoStep(_Play):
 
 class Halves(_Play):
     """Kuba et al. 2022. Pays 1 if the first half all pick one bit, and the rest the other."""
+
+    scenario = "halves"
 
     def __init__(self, n_agents: int = 4) -> None:
         super().__init__()
@@ -116,6 +122,8 @@ class Halves(_Play):
 
 class Swap(_Play):
     """Each agent sees a bit of its own, and earns the team 0.5 by naming the other's."""
+
+    scenario = "swap"
 
     def __init__(self) -> None:
         super().__init__(n_cues=2)

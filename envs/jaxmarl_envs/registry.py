@@ -36,8 +36,7 @@ _FACTORIES: dict[str, Factory | str] = {
 
 # Another library's games are called `family/<name>`. Each module's `find_factory` turns <name> into
 # a factory, and must import nothing that <name> chooses, or else `imports_user_code` has to say so.
-# Its `canonical_member`, if it has one, spells <name> without importing the library. Its
-# `code_of`, if it has one, gives what `code_of_game` does.
+# Its `canonical_member`, if it has one, spells <name> without importing the library.
 _FAMILIES: dict[str, str] = {
     "atari": "jaxmarl_envs.host.atari",
     "football": "jaxmarl_envs.host.football.game",
@@ -47,18 +46,15 @@ _FAMILIES: dict[str, str] = {
     "pettingzoo": "jaxmarl_envs.host.adapters.from_pettingzoo",
     "smax": "jaxmarl_envs.from_jaxmarl.smax",
 }
-# These names were free in the first releases, so a program may still register them.
-_REPLACEABLE = ("levers", "matrix", "mnist", "overcooked", "smax", "traffic_junction")
+# Their games may be anybody's. Their modules also have `code_of` and `options_in_a_run`.
+_FOREIGN = ("gymnasium", "pettingzoo")
 
 
 def register(name: str, factory: Factory) -> None:
     """Lets `make`, and so the learners, find a game of your own in this process."""
-    is_free = name.partition("/")[0].lower() in _REPLACEABLE
-    if (known := find_spelling(name, _FACTORIES)) is not None:
-        if not (is_free and isinstance(_FACTORIES[known], str)):
-            raise InputError(f"There is already a game called {name!r}. Choose another name.")
-        del _FACTORIES[known]
-    if imports_user_code(name) or (name.partition("/")[0].lower() in _FAMILIES and not is_free):
+    if find_spelling(name, _FACTORIES) is not None:
+        raise InputError(f"There is already a game called {name!r}. Choose another name.")
+    if imports_user_code(name) or name.partition("/")[0].lower() in _FAMILIES:
         raise InputError(
             f"The name {name!r} would be read as an import path or as another library's game. "
             "Choose another name."
@@ -78,23 +74,28 @@ def imports_user_code(name: str) -> bool:
 
 
 def is_built_in(name: str) -> bool:
-    """Whether our tests hold the game of this canonical `name` to the rules of `check_env`."""
-    module = _FAMILIES.get(_split(name)[0], "")
-    return isinstance(_FACTORIES.get(name), str) or "from_jaxmarl" in module
+    """Whether our own tests hold the game of this canonical `name` to the rules."""
+    return isinstance(_FACTORIES.get(name), str) or _split(name)[0] not in ("", *_FOREIGN)
 
 
 def code_of_game(name: str) -> list[Any]:
     """The objects that make up a user's own game. It may import what `make` would."""
     family, member = _split(name := canonical_name(name))
-    if family:
-        return getattr(_adapter(family), "code_of", lambda _: [])(member)
-    return [] if is_built_in(name) else [find_factory(name)]
+    if is_built_in(name):
+        return []
+    return _adapter(family).code_of(member) if family else [find_factory(name)]
+
+
+def options_in_a_run(name: str, reads_global_state: bool) -> dict[str, Any]:
+    """The game's options where a run's own do not say, if they differ from its factory's."""
+    family = _split(name)[0]
+    return _adapter(family).options_in_a_run(reads_global_state) if family in _FOREIGN else {}
 
 
 def canonical_name(name: str) -> str:
     """The registered spelling of `name`, which may be in any letter case. Imports no engine."""
     family, member = _split(name)
-    if imports_user_code(name) and family in ("", "gymnasium", "pettingzoo"):
+    if imports_user_code(name) and family in ("", *_FOREIGN):
         return f"{family}/{member}" if family else name
     if family:
         return f"{family}/{getattr(_adapter(family), 'canonical_member', str)(member)}"
@@ -128,9 +129,7 @@ def make(name: str, /, **options: Any) -> Any:
 def _split(name: str) -> tuple[str, str]:
     """The family, which is empty if `name` is of none, and the rest."""
     family, _, member = name.partition("/")
-    is_registered = find_spelling(name, _FACTORIES) is not None
-    is_foreign = family.lower() in _FAMILIES and member and not is_registered
-    return (family.lower(), member) if is_foreign else ("", name)
+    return (family.lower(), member) if family.lower() in _FAMILIES and member else ("", name)
 
 
 def _adapter(family: str) -> ModuleType:

@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxmarl_envs import Pool
 from jaxmarl_envs.host.game import HostGame
-from jaxmarl_envs.pong import make_pong
+from jaxmarl_envs.variants import TakesOpponent
 from jaxmarl_port.acting.actor import Actor, Observation, obeys_hears
 from jaxmarl_port.acting.host.evaluator import PoolEvaluator
 from jaxmarl_port.acting.options import ActingOptions
@@ -59,12 +59,12 @@ def pair_actors(first: ActingOptions, second: Config, seats: int | None) -> Pair
     if not isinstance(second, ActingOptions):
         raise cannot_meet(first.method, second.method)
     first, second = (changed(run, opponent=None, render=False) for run in (first, second))
-    if first.env == second.env == "pong":
-        return _pair_bats(first, second, seats)
+    if all(isinstance(run.task.eval_env, TakesOpponent) for run in (first, second)):
+        return _pair_as_opponents(first, second, seats)
     require_same_task(first, second)
     task, spec = first.task, first.task.spec
-    # On the host, the game for evaluation would give the other side's seats to random play.
-    env = task.env if spec.on_host else task.eval_env
+    # Any other game for evaluation may give the other side's seats to random play.
+    env = task.eval_env if spec.holds_out else task.env
     seats = count_seats(spec.n_agents, seats)
     is_competitive = not spec.cooperative if spec.cooperative or spec.takes_turns else None
     team = MixedTeam((_actor_of(first), _actor_of(second)), (first.greedy, second.greedy), seats)
@@ -83,20 +83,16 @@ def pair_actors(first: ActingOptions, second: Config, seats: int | None) -> Pair
     return Pairing(Evaluation(evaluate), seats, is_competitive)
 
 
-def _pair_bats(left: ActingOptions, right: ActingOptions, seats: int | None) -> Pairing:
-    """Each sees Pong as it did in training, whichever engine and opponent that had."""
-    ours: Any = left.task.eval_env
-    theirs: Any = right.task.eval_env
-    view = ours.setup.view
+def _pair_as_opponents(left: ActingOptions, right: ActingOptions, seats: int | None) -> Pairing:
+    """Each sees the game as it did in training, whichever engine and opponent that had."""
+    games: list[Any] = [run.task.eval_env for run in (left, right)]
+    ours, theirs = (game.on_engine("device") for game in games)
+    if (type(ours), left.task.version) != (type(theirs), right.task.version):
+        require_same_task(left, right)
 
     def evaluate(params: Any, key: Array, episodes: Array) -> Metrics:
         rival = ActorPolicy(theirs, params[1], _actor_of(right), right.greedy)
-        env: Any = make_pong(
-            n_agents=ours.n_agents,
-            observation=view.observation,
-            stack=view.stack,
-            opponent=RunOpponent("rival", theirs.setup.view, theirs.n_agents, rival),
-        )
+        env = ours.facing(RunOpponent("rival", theirs.view, theirs.n_agents, rival))
         policy = DevicePolicy(env, params[0], _actor_of(left), left.greedy)
         scores = jax.vmap(policy.score)(episode_keys(key, episodes))
         return scores | by_agent(scores["eval_return"][:, None] * jnp.array([1, -1]))

@@ -1,4 +1,4 @@
-"""Pong's `--opponent`: a built-in name, or the folder of a run whose policy takes the right bat."""
+"""`--opponent`: a built-in name, or the folder of a run whose policy takes the other side."""
 
 import os
 from dataclasses import dataclass, replace
@@ -10,13 +10,15 @@ import jax.numpy as jnp
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from jaxmarl_envs import TimeStep
+from jaxmarl_envs import TimeStep, imports_user_code, make
 from jaxmarl_envs.errors import InputError, suggest
 from jaxmarl_envs.pong import OPPONENTS
-from jaxmarl_envs.pong.views import View
+from jaxmarl_envs.registry import is_built_in
+from jaxmarl_envs.variants import TakesOpponent
 from jaxmarl_port.options.options import changed
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.stored import StoredRun
+from jaxmarl_port.tasks.env_options import read_env_options
 
 
 def find_opponent(text: str | os.PathLike[str]) -> str:
@@ -35,22 +37,27 @@ def find_opponent(text: str | os.PathLike[str]) -> str:
     )
 
 
-def load_opponent(name: str | os.PathLike[str]) -> "str | RunOpponent":
-    """What Pong takes as its `opponent`. A run gives the latest policy of its first seed."""
+def load_opponent(name: str | os.PathLike[str], env: str = "pong") -> "str | RunOpponent":
+    """What the game `env` takes as its `opponent`. A run gives the latest policy of its first seed.
+
+    That run must be on `env`, or on a built-in game that takes opponents.
+    """
     name = find_opponent(name)
     if name in OPPONENTS:
         return name
     method, options = RunFolder(Path(name)).read_config()
-    if options.get("env") != "pong":
+    its_env = str(options.get("env", "another game"))
+    may_make = its_env == env or is_built_in(its_env)  # a stored name must choose no code
+    game = may_make and make(its_env, **read_env_options(options.get("env_options")))
+    if not isinstance(game, TakesOpponent):
         raise InputError(
-            f"The opponent {name} is a {method} run on {options.get('env', 'another game')}. "
-            "Name a run with --env pong."
+            f"The opponent {name} is a {method} run on {its_env}. Name a run with --env {env}."
         )
-    run = StoredRun.open(Path(name))
+    run = StoredRun.open(Path(name), env=its_env if imports_user_code(its_env) else None)
     # Its own opponent may have gone, or may be the run that is now asking.
     reader = changed(run.config, opponent=None).make_reader()
     policy: Any = reader.policy(jax.device_get(run.params(reader)))
-    return RunOpponent(name, policy.env.setup.view, policy.env.n_agents, replace(policy, env=None))
+    return RunOpponent(name, game.view, game.n_agents, replace(policy, env=None))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,7 +65,7 @@ class RunOpponent:
     """A run's first agent, which is the one that its evaluations measure."""
 
     name: str
-    view: View
+    view: Any
     _n_agents: int
     _policy: Any
 

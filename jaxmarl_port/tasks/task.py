@@ -14,18 +14,16 @@ from jaxmarl_envs.host.game import HostGame
 from jaxmarl_envs.host.pool import DEADLINE
 from jaxmarl_envs.host.steps import step_shapes
 from jaxmarl_envs.host.trial import try_out
-from jaxmarl_envs.pong.opponents import DEFAULT_OPPONENT
-from jaxmarl_envs.registry import is_built_in
+from jaxmarl_envs.registry import is_built_in, options_in_a_run
 from jaxmarl_envs.scales import Scales
 from jaxmarl_envs.spaces import space_of
+from jaxmarl_envs.variants import HasEngines, TakesOpponent
 from jaxmarl_port.options.option import flag
+from jaxmarl_port.storage.identity import FIRST_VERSION
 from jaxmarl_port.tasks.env_options import read_env_options
 from jaxmarl_port.tasks.opponent import load_opponent
 
-# By family: the engines that it can be told to use.
-ENGINES = {"football": ("envpool", "gfootball"), "atari": ("envpool",), "pong": ("host", "device")}
 TEXT_WORDS = "text_words"
-FAMILIES_WITH_TEXT = ("gymnasium", "pettingzoo")
 _LEAST_SCREEN_SIDE = 36
 
 
@@ -47,12 +45,17 @@ class EnvSpec(NamedTuple):
     cooperative: bool  # whether it says that its agents are one team
     has_shaping: bool
     takes_turns: bool = False  # whether an agent that is not alive is only waiting
+    says_who_hears: bool = False
+    holds_out: bool = False  # whether it is evaluated on data that training never sees
     family: str | None = None  # whose tuning suits it
     scenario: str | None = None  # which of the family's games it is
+    version: str = FIRST_VERSION
 
 
 @dataclass(frozen=True)
 class Task:
+    """The first use of its game refuses what that has no use for."""
+
     name: str  # as `canonical_name` spells it
     options: str | None = None  # as `write_env_options` spells them
     engine: str | None = None
@@ -60,111 +63,107 @@ class Task:
     render: bool = False
     reads_global_state: bool = True
 
-    def __post_init__(self) -> None:
-        engines = ENGINES.get(self.family, ())
-        for name in read_env_options(self.options).keys() & {"engine", "opponent", "render"}:
-            if engines:
-                raise InputError(f"Give {name} as {flag(name)}, not in --env-options.")
-        if self.engine not in (None, *engines):
-            fix = f"Choose {' or '.join(engines)}." if engines else "Leave it out."
-            raise InputError(f"{self.name} has no --engine {self.engine}. {fix}")
-        if self.opponent is not None and self.name != "pong":
-            raise InputError(f"{self.name} has no use for --opponent. Leave it out.")
+    @cached_property
+    def spec(self) -> EnvSpec:
+        """It needs no opponent's weights."""
+        return describe_env(self._as_made, self._plain_eval_env)
+
+    @cached_property
+    def env(self) -> Env | HostGame:
+        """For training."""
+        return self._with_opponent(self._plain_env)
+
+    @cached_property
+    def eval_env(self) -> Env | HostGame:
+        """For evaluations and replays."""
+        return self._with_opponent(self._plain_eval_env)
+
+    @property
+    def version(self) -> str:
+        return self.spec.version
+
+    @property
+    def chosen_engine(self) -> str | None:
+        """For a new run. A game may choose by its options, and by what is installed."""
+        if self.engine is None and isinstance(self._as_made, HasEngines):
+            return self._plain_env.engines[0]
+        return self.engine
 
     @property
     def options_for_a_new_run(self) -> dict[str, Any]:
         """To add to its own: a new run reads text that varies, unless its options say otherwise."""
         is_said = read_env_options(self.options).get(TEXT_WORDS) is not None
-        if self.family not in FAMILIES_WITH_TEXT or is_said:
+        if is_said or TEXT_WORDS not in options_in_a_run(self.name, self.reads_global_state):
             return {}
-        words = self.eval_env.words_needed  # type: ignore[union-attr]
+        words = self._as_made.words_needed
         return {TEXT_WORDS: words} if words else {}
-
-    @property
-    def family(self) -> str:
-        return self.name.partition("/")[0]
-
-    @cached_property
-    def spec(self) -> EnvSpec:
-        """It needs no opponent's weights."""
-        family, _, scenario = self.name.partition("/")
-        return describe_env(self._plain_env)._replace(family=family, scenario=scenario or None)
-
-    @cached_property
-    def env(self) -> Env | HostGame:
-        """For training."""
-        if self.render and self.spec.on_host:
-            return self._make(render=True, **self._opponent)
-        is_self_play = self.spec.takes_turns or (self.name == "pong" and not self.opponent)
-        if not self.spec.on_host and hasattr(self._as_made, "for_evaluation"):
-            return self._make()
-        return self._make() if is_self_play or self.family == "atari" else self.eval_env
-
-    @cached_property
-    def eval_env(self) -> Env | HostGame:
-        """For evaluations and replays."""
-        if not self.opponent:
-            return self._plain_env
-        with jax.ensure_compile_time_eval():  # it is kept, and the first to ask may be a trace
-            return self._make(**self._opponent)
-
-    @property
-    def chosen_engine(self) -> str | None:
-        """Football chooses by its options, and by what is installed."""
-        if self.engine is None and self.family == "football":
-            return self.env.engine  # type: ignore[union-attr]
-        return self.engine or next(iter(ENGINES.get(self.family, ())), None)
-
-    @property
-    def version(self) -> str | None:
-        version = getattr(self._plain_env, "version", None)
-        return None if version is None else str(version)
 
     def require_playable(self, deadline: float | None) -> None:
         """Refuses an engine that is not installed, or another's host game that fails at once."""
         if isinstance(self.eval_env, HostGame):
             _ = self.eval_env.interpreter
-            if self.family not in ENGINES:
+            if not is_built_in(self.name):
                 try_out(self.eval_env, deadline or DEADLINE)
 
     @cached_property
-    def _as_made(self) -> Env | HostGame:
-        # Pong is scored against an opponent, as self-play always averages to zero.
-        return self._make(opponent=DEFAULT_OPPONENT) if self.name == "pong" else self._make()
+    def _as_made(self) -> Any:
+        return self._make()
 
     @cached_property
-    def _plain_env(self) -> Env | HostGame:
+    def _plain_env(self) -> Any:
+        if self.render and self.spec.on_host:
+            return self._make(render=True)
+        # A game's `for_evaluation` may have changed it in place.
+        return self._make() if self.spec.holds_out else self._as_made
+
+    @cached_property
+    def _plain_eval_env(self) -> Env | HostGame:
         env = self._as_made
-        if isinstance(env, HostGame):
-            return env.for_evaluation()
-        if not is_built_in(self.name):
+        if not (is_built_in(self.name) or isinstance(env, HostGame)):
             jaxmarl_envs.check_env(env)
-        held_out = OptionalMembers.of(env).for_evaluation
-        return held_out() if held_out else env
+        # Self-play always averages to zero, so it is scored against an opponent. But earlier
+        # releases gave a user's game neither that nor an engine, and their runs score as they did.
+        if isinstance(env, TakesOpponent) and (self.engine or is_built_in(self.name)):
+            env = env.facing()
+        for_evaluation = OptionalMembers.of(env).for_evaluation
+        return for_evaluation() if for_evaluation else env
+
+    def _with_opponent(self, env: Any) -> Env | HostGame:
+        return env.facing(self._opponent) if self.opponent else env
 
     @cached_property
-    def _opponent(self) -> dict[str, Any]:
-        return {"opponent": load_opponent(self.opponent)} if self.opponent else {}
+    def _opponent(self) -> Any:
+        with jax.ensure_compile_time_eval():  # it is kept, and the first to ask may be a trace
+            return load_opponent(self.opponent or "", self.name)
 
     def _make(self, **more: Any) -> Any:
         options = read_env_options(self.options)
-        if len(ENGINES.get(self.family, ())) > 1 and self.engine is not None:
-            more["engine"] = self.engine
-        if self.family == "pettingzoo" and not self.reads_global_state:
-            options.setdefault("join_observations", True)  # state() is dear, and may fail
-        if self.family in FAMILIES_WITH_TEXT:
-            options.setdefault(TEXT_WORDS, 0)
-        return jaxmarl_envs.make(self.name, **options | more)
+        defaults = options_in_a_run(self.name, self.reads_global_state)
+        env = jaxmarl_envs.make(self.name, **defaults | options | more)
+        engines = env.engines if isinstance(env, HasEngines) else ()
+        for name in options.keys() & {"engine", "opponent", "render"}:
+            if engines and is_built_in(self.name):
+                raise InputError(f"Give {name} as {flag(name)}, not in --env-options.")
+        if self.engine not in (None, *engines):
+            fix = f"Choose {' or '.join(engines)}." if engines else "Leave it out."
+            raise InputError(f"{self.name} has no --engine {self.engine}. {fix}")
+        if self.opponent is not None and not isinstance(env, TakesOpponent):
+            raise InputError(f"{self.name} has no use for --opponent. Leave it out.")
+        return env.on_engine(self.engine) if self.engine else env
 
 
-def describe_env(env: Env | HostGame) -> EnvSpec:
+def describe_env(env: Env | HostGame, eval_env: Env | HostGame | None = None) -> EnvSpec:
+    """`env` says which game it is. The rest is of `eval_env`, if that is another."""
+    own, env = OptionalMembers.of(env), env if eval_env is None else eval_env
     optional = OptionalMembers.of(env)
-    if isinstance(env, HostGame):
+    if on_host := isinstance(env, HostGame):
         step = step_shapes(env)
     else:
         step = jax.eval_shape(lambda: env.reset(jax.random.key(0))[1])
     space = env.observation_space
     parts = space.values() if isinstance(space, Dict) else [space]
+    # A user's game may mean something else by these two words.
+    family = own.family if isinstance(own.family, str) else None
     return EnvSpec(
         n_agents=env.n_agents,
         max_steps=env.max_steps,
@@ -172,15 +171,21 @@ def describe_env(env: Env | HostGame) -> EnvSpec:
         action_space=env.action_space,
         state_space=space_of(step.global_state),
         step=step,
-        on_host=isinstance(env, HostGame),
+        on_host=on_host,
         has_pixels=any(_is_screen(part, optional.channels_first) for part in parts),
         channels_first=optional.channels_first,
         score_names=optional.score_names,
         score_scales=optional.checked_scales(),
         return_convention=optional.return_convention or "the mean over agents",
         cooperative=bool(optional.cooperative),
-        has_shaping=optional.last_shaping is not None and not isinstance(env, HostGame),
-        takes_turns=isinstance(env, HostGame) and env.takes_turns,
+        has_shaping=optional.last_shaping is not None and not on_host,
+        takes_turns=on_host and getattr(env, "takes_turns", False),
+        says_who_hears=optional.hears is not None and not on_host,
+        # On the host, `for_evaluation` changes the rules or the opponent, and not the data.
+        holds_out=own.for_evaluation is not None and not on_host,
+        family=family,
+        scenario=own.scenario if family and isinstance(own.scenario, str) else None,
+        version=FIRST_VERSION if optional.version is None else str(optional.version),
     )
 
 

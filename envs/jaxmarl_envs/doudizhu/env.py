@@ -22,6 +22,7 @@ class DouDizhu:
     (one-hot, 3). The other two see zeros; their mask allows PASS alone and their action is ignored.
     """
 
+    family, version = "doudizhu", 1
     n_agents = 3
     max_steps = game.MAX_TURNS
 

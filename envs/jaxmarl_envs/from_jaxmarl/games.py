@@ -82,6 +82,7 @@ def make_game(adapter: type["JaxMarlGame"], name: str, /, **options: Any) -> "Ja
         if option == "max_steps" or (isinstance(value, int | float) and _SIZE.fullmatch(option)):
             limits = (1, MAX_STEPS) if option.endswith("_steps") else (0, MAX_SIZE)
             options[option] = read_size(option, value, *limits)
+    scenario = options.get("scenario") or options.get("layout")
     # It wants objects for these, which a flag or a file cannot hold.
     if "SMAX" in name:
         _look_up(options, "scenario", MAP_NAME_TO_SCENARIO)
@@ -92,7 +93,7 @@ def make_game(adapter: type["JaxMarlGame"], name: str, /, **options: Any) -> "Ja
             options["payoff_matrix"] = jnp.asarray(options["payoff_matrix"])
         game = jaxmarl.make(name, **options)
         _check_options(name, game, options)
-        return adapter(name, game)
+        return adapter(name, game, scenario)
     except InputError:
         raise
     except Exception as error:
@@ -140,7 +141,8 @@ class JaxMarlGame:
 
     return_convention = "per agent, as in jaxmarl, without shaping"
 
-    def __init__(self, name: str, game: Any) -> None:
+    def __init__(self, name: str, game: Any, scenario: Any = None) -> None:
+        self.scenario = scenario
         self._name, self._game, self._agents = name, game, list(game.agents)
         self.n_agents = len(self._agents)
         self.max_steps = read_size("An episode's length", _episode_length(name, game), 1, MAX_STEPS)

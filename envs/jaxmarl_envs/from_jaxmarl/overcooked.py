@@ -36,6 +36,7 @@ def _make(layout: str, /, **options: Any) -> JaxMarlGame:
 
 
 class Overcooked(JaxMarlGame):
+    family, version = "overcooked", 1
     return_convention = "the team's deliveries, at 20 each, without shaping"
     cooperative = True
 

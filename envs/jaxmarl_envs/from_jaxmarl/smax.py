@@ -33,6 +33,7 @@ def _make(scenario: str, /, **options: Any) -> JaxMarlGame:
 
 
 class Smax(JaxMarlGame):
+    family, version = "smax", 1
     return_convention = "the team's: 1 for all the enemy's health, and 1 for a win"
     score_names = ("win_rate",)
     cooperative = True

@@ -13,6 +13,7 @@ from jaxmarl_envs.errors import MAX_STEPS, InputError, is_number, read_size, req
 from jaxmarl_envs.host.from_envpool import Envpool, require_envpool
 from jaxmarl_envs.host.game import HostGame, Placement, Report
 from jaxmarl_envs.host.options import spelled
+from jaxmarl_envs.variants import HasEngines
 
 _FRAMES_PER_SECOND = 60
 _MAX_FRAMES = 108_000  # half an hour, as is usual
@@ -37,9 +38,11 @@ def _roms() -> list[str]:
     return importlib.import_module("envpool.atari.registration").atari_game_list
 
 
-class Atari(HostGame):
+class Atari(HostGame, HasEngines):
     """One player sees the last four frames in grey. An episode is a whole game, with all lives."""
 
+    family, version = "atari", 1
+    engines = ("envpool",)
     n_agents = 1
     channels_first = True
     has_threads = True
@@ -72,7 +75,7 @@ class Atari(HostGame):
         if self.max_steps * frame_skip > MAX_STEPS:
             raise InputError(f"max_steps times frame_skip must be at most {MAX_STEPS:_}.")
         self.frame_seconds = frame_skip / _FRAMES_PER_SECOND
-        self.task = f"{name}-v5"
+        self.scenario, self.task = name, f"{name}-v5"
         self.envpool_options = {
             "frame_skip": frame_skip,
             "repeat_action_probability": float(sticky_actions),

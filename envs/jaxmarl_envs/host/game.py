@@ -62,7 +62,10 @@ class Engine(Protocol):
 
 
 class HostGame(ABC):
-    """A game's description. It is pickled for each worker, which then makes an engine from it."""
+    """A game's description. It is pickled for each worker, which then makes an engine from it.
+
+    Like an `Env`, it may have a `family`, a `scenario` and a `version`.
+    """
 
     n_agents: int
     max_steps: int  # an episode that gets this far is truncated

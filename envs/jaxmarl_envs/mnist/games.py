@@ -17,6 +17,8 @@ from jaxmarl_envs.mnist.images import SIDE, read_digits
 class MultiStep(Digits):
     """On the last step each names the other's digit. A right answer pays both 0.5."""
 
+    family, scenario, version = "mnist", "multi_step", 1
+
     def __init__(self, data: str | None = None, max_steps: int = Digits.max_steps) -> None:
         """`data` is a folder of MNIST's IDX files. Without it, the digits are mlxtend's."""
         self.max_steps = read_size("max_steps", max_steps, minimum=2)
@@ -46,6 +48,7 @@ class MultiStep(Digits):
 class ColourDigit(MultiStep):
     """One bit crosses, then each picks 0 or 1. The digit's parity is worth twice its colour."""
 
+    scenario = "colour_digit"
     oracle_return = 4.0
 
     def __init__(self, data: str | None = None) -> None:

@@ -19,6 +19,7 @@ class SimpleReference(ParticleGame):
     A discrete action is `move + 5 * word`, or the pair of them in the paper's variant.
     """
 
+    scenario = "simple_reference"
     n_agents = 2
 
     def __init__(

@@ -19,6 +19,7 @@ class SimpleSpeakerListener(ParticleGame):
     The listener sees its velocity, the landmarks' offsets and the speaker's word.
     """
 
+    scenario = "simple_speaker_listener"
     n_agents = 2
 
     def __init__(

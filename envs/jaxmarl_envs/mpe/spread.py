@@ -31,6 +31,8 @@ class SimpleSpread(ParticleGame):
     With `entities` it sees the same as a set of rows, for attention.
     """
 
+    scenario = "simple_spread"
+
     def __init__(
         self,
         n_agents: int = 3,

@@ -53,6 +53,7 @@ class ParticleGame(ABC):
     observation_space: Space
     action_space: Space
 
+    family, version = "mpe", 1
     cooperative = True
 
     def __init__(self, max_steps: int, continuous_actions: bool, variant: str) -> None:

@@ -1,6 +1,7 @@
 """Pong as an Env."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -19,9 +20,13 @@ from jaxmarl_envs.scope import in_game_scope
 class DevicePong(Pong):
     """A pytree whose one leaf selects the opponents, so a compiled function can be given others."""
 
-    def against(self, opponent: Opponents) -> "DevicePong":
+    engines = ("device",)
+
+    def against(self, opponent: Opponents) -> Self:
         """The same game, whose new episodes meet `opponent`. Those in flight keep their own."""
-        return DevicePong(self.setup, self.setup.select(opponent))
+        game = copy.copy(self)
+        game.selected = self.setup.select(opponent)
+        return game
 
     @in_game_scope
     def reset(self, key: Array) -> tuple[PongState, TimeStep]:

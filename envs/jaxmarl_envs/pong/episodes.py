@@ -1,17 +1,26 @@
 """Episodes of Pong, for either engine. `xp` and `...` are as in `rules`."""
 
-from dataclasses import dataclass
+import copy
+import pkgutil
+from dataclasses import dataclass, replace
 from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from gymnasium.spaces import Discrete, Space
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.pong import rules
-from jaxmarl_envs.pong.opponents import CustomOpponent, Opponents, Roster
+from jaxmarl_envs.pong.opponents import DEFAULT_OPPONENT, CustomOpponent, Opponents, Roster
 from jaxmarl_envs.pong.rules import Array, Scene, Stream, chance
 from jaxmarl_envs.pong.views import View
+from jaxmarl_envs.variants import TakesOpponent
+
+# By name, as a worker must not import JAX.
+ENGINES = {
+    "host": "jaxmarl_envs.pong.host:HostPong",
+    "device": "jaxmarl_envs.pong.device:DevicePong",
+}
 
 
 class PongState(NamedTuple):
@@ -112,9 +121,10 @@ class Setup:
         return self.view.observe(xp, xp.stack(sides, axis=-3))
 
 
-class Pong:
+class Pong(TakesOpponent):
     """What the games of both engines say of themselves."""
 
+    family, version = "pong", 1
     max_steps = rules.ROUNDS * rules.ROUND_FRAMES
     score_names: tuple[str, ...] = ("win_rate",)
     frame_seconds = 0.02
@@ -122,11 +132,32 @@ class Pong:
 
     def __init__(self, setup: Setup, selected: Array) -> None:
         """New episodes meet one of the `selected` opponents, [names] bool."""
-        self.setup = setup
-        self.selected = selected
-        self.n_agents = setup.n_agents
+        self._seat(setup, selected)
+        self.n_agents, self.view = setup.n_agents, setup.view
         self.observation_space: Space = setup.view.space
         self.action_space: Space = Discrete(rules.N_ACTIONS)
+
+    def on_engine(self, engine: str) -> Any:
+        own, wanted = type(self), pkgutil.resolve_name(ENGINES[engine])
+        if isinstance(self, wanted):
+            return self
+        if f"{own.__module__}:{own.__name__}" not in ENGINES.values():
+            raise InputError(
+                f"{own.__name__} cannot run on the {engine}. Derive it from {wanted.__name__}."
+            )
+        game = object.__new__(wanted)
+        vars(game).update(vars(self))
+        return game
+
+    def facing(self, opponent: Opponents | None = None) -> Self:
+        if opponent is None:
+            return self if self.setup.roster else self.facing(DEFAULT_OPPONENT)
+        game, setup = copy.copy(self), replace(self.setup, roster=Roster.of(opponent))
+        game._seat(setup, setup.select(opponent))
+        return game
+
+    def _seat(self, setup: Setup, selected: Array) -> None:
+        self.setup, self.selected = setup, selected
         self.return_convention: str | None = (
             f"the left player's points less the right's, in {rules.ROUNDS} rounds"
             if setup.roster

@@ -9,6 +9,8 @@ from jaxmarl_envs.pong.pictures import draw_rgb
 
 
 class HostPong(Pong, HostGame):
+    engines: tuple[str, ...] = ("host",)
+
     def make_engine(self, placement: Placement) -> "PongEngine":
         return PongEngine(self.setup, self.selected, len(placement.games))
 

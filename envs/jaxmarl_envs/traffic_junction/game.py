@@ -39,6 +39,7 @@ class JunctionState(NamedTuple):
 class TrafficJunction:
     """Cars advance along their routes or brake, and pay for their age and for sharing a cell."""
 
+    family, version = "traffic_junction", 1
     cooperative = True
     return_convention = "the mean over the cars' slots"
     score_names = ("success_rate", "arrivals")
@@ -49,7 +50,7 @@ class TrafficJunction:
     ) -> None:
         if not (is_number(entry_chance) and 0 < entry_chance <= 1):
             raise InputError(f"entry_chance must be above 0 and at most 1, not {entry_chance!r}.")
-        self.roads, self.entry_chance = roads, entry_chance
+        self.roads, self.scenario, self.entry_chance = roads, roads.scenario, entry_chance
         self.n_agents = read_size("n_agents", n_agents)
         self.max_steps = read_size("max_steps", max_steps, maximum=MAX_STEPS)
         self._in_sight = roads.surroundings(read_size("vision", vision, 0, roads.side - 1))

@@ -8,7 +8,8 @@ Route = list[tuple[int, int]]
 class Roads:
     """Tables of the routes that start at each entry, which all have equally many."""
 
-    def __init__(self, side: int, by_entry: list[list[Route]]) -> None:
+    def __init__(self, scenario: str, side: int, by_entry: list[list[Route]]) -> None:
+        self.scenario = scenario
         self.side, self.n_entries, self.routes_per_entry = side, len(by_entry), len(by_entry[0])
         self.routes = [route for routes in by_entry for route in routes]
         cells = sorted({cell for route in self.routes for cell in route})
@@ -30,7 +31,7 @@ class Roads:
 def one_way(side: int) -> Roads:
     """One road down and one to the right, with no turns."""
     down = [(row, side // 2) for row in range(side)]
-    return Roads(side, [[down], [[(column, row) for row, column in down]]])
+    return Roads("easy", side, [[down], [[(column, row) for row, column in down]]])
 
 
 def two_way(side: int) -> Roads:
@@ -42,4 +43,4 @@ def two_way(side: int) -> Roads:
     by_entry = [[straight, right, left]]
     for _ in range(3):  # a quarter turn of the last entry's
         by_entry.append([[(col, side - 1 - row) for row, col in route] for route in by_entry[-1]])
-    return Roads(side, by_entry)
+    return Roads("medium", side, by_entry)

@@ -136,6 +136,7 @@ class ForeignGame(HostGame):
         self.n_agents = len(self.actions.mask)
         self.observation_space, self.action_space = self.observations.space, self.actions.space
         self.state_space = self.states.space if self.states else None
+        self.family, self.scenario = metadata.get("family"), metadata.get("scenario")
         self.render_modes = tuple(metadata.get("render_modes", ()))
         if metadata.get("render_fps"):
             self.frame_seconds = 1 / metadata["render_fps"]

@@ -36,6 +36,10 @@ def find_factory(name: str) -> Callable[..., "GymnasiumGame"]:
     return partial(GymnasiumGame, canonical_member(identifier))
 
 
+def options_in_a_run(reads_global_state: bool) -> dict[str, Any]:
+    return {"text_words": 0}
+
+
 def code_of(name: str) -> list[Any]:
     spec = gymnasium.spec(find_factory(name).args[0])  # type: ignore[attr-defined]
     wrappers = [(each.entry_point, each.kwargs) for each in spec.additional_wrappers]

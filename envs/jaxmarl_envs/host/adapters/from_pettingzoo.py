@@ -55,6 +55,11 @@ def find_factory(name: str) -> Callable[..., ForeignGame]:
     raise InputError(f"{module.__name__} has neither parallel_env nor env. Give it one of them.")
 
 
+def options_in_a_run(reads_global_state: bool) -> dict[str, Any]:
+    """`state()` is dear, and may fail."""
+    return {"text_words": 0} | ({} if reads_global_state else {"join_observations": True})
+
+
 def code_of(name: str) -> list[Any]:
     if is_own(name):
         return []

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from functools import partial
+from typing import Self
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
@@ -16,7 +17,9 @@ from jaxmarl_envs.host.football.stacking import STACK, Stacked
 from jaxmarl_envs.host.from_envpool import INSTALL_ENVPOOL, has_envpool, require_envpool
 from jaxmarl_envs.host.game import Engine, HostGame, Placement
 from jaxmarl_envs.host.options import spelled
+from jaxmarl_envs.variants import HasEngines
 
+_ENGINES = ("envpool", "gfootball")
 _N_ACTIONS = 19
 _N_FEATURES = 115
 
@@ -29,9 +32,10 @@ def find_factory(name: str) -> Callable[..., "Football"]:
     return partial(Football, name)
 
 
-class Football(HostGame):
+class Football(HostGame, HasEngines):
     """The agents are the left `players`, then the `right_players`. Each attacks to its right."""
 
+    family, version = "football", 1
     score_names = ("win_rate",)
     recording_formats = ("dump", "avi")
 
@@ -68,9 +72,10 @@ class Football(HostGame):
             raise InputError("The rewards checkpoints and mat do not add up. Choose one of them.")
         self.stacked, self.render, self.dump_every = stacked, render, dump_every
         self.kept_formats = self.recording_formats if video else ("dump",)
-        self.engine = self._choose_engine(engine)
-        # envpool takes seeds only when it is built, and never frees a football game's 44 MB.
-        self.has_threads = self.leaks_when_reseeded = self.engine == "envpool"
+        is_simple = has_envpool() and not self._beyond_envpool()
+        either = _ENGINES if is_simple else _ENGINES[::-1]
+        self.engines = either if engine is None else (spelled("football engine", engine, _ENGINES),)
+        self._use(self.engines[0])
 
         self.max_steps = SCENARIOS[scenario].duration + 1
         self.action_space = Discrete(_N_ACTIONS)
@@ -112,22 +117,24 @@ class Football(HostGame):
         return Stacked(engine) if self.stacked else engine
 
     def recording(self, file_format: str) -> "Football":
-        game = copy.copy(self)
+        game = self.on_engine("gfootball")
         game.kept_formats = (spelled("recording format", file_format, self.recording_formats),)
-        game.engine, game.dump_every = "gfootball", 1
-        game.has_threads = game.leaks_when_reseeded = False
+        game.dump_every = 1
         return game
 
-    def _choose_engine(self, wanted: str | None) -> str:
-        beyond = self._beyond_envpool()
-        if wanted is None:
-            return "envpool" if has_envpool() and not beyond else "gfootball"
-        engine = spelled("football engine", wanted, ("envpool", "gfootball"))
-        if engine == "envpool" and beyond:
+    def on_engine(self, engine: str) -> Self:
+        game = copy.copy(self)
+        game._use(engine)
+        return game
+
+    def _use(self, engine: str) -> None:
+        if engine == "envpool" and (beyond := self._beyond_envpool()):
             raise InputError(
                 f"envpool's football has no {' and no '.join(beyond)}. Choose the engine gfootball."
             )
-        return engine
+        self.engine = engine
+        # envpool takes seeds only when it is built, and never frees a football game's 44 MB.
+        self.has_threads = self.leaks_when_reseeded = engine == "envpool"
 
     def _beyond_envpool(self) -> list[str]:
         is_wanted = {

@@ -1,0 +1,25 @@
+"""What a run may ask of a game after any factory has made it. Workers import this, without JAX.
+
+Both are inherited, so that a wrapper which forwards every member is never unwrapped by them.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+
+class HasEngines:
+    engines: tuple[str, ...]  # a new run takes the first
+
+    def on_engine(self, engine: str) -> Any:
+        return self
+
+
+class TakesOpponent(HasEngines, ABC):
+    """Of two players, each of whom sees it in a way of its own. Matches use the engine "device"."""
+
+    n_agents: int
+    view: Any  # what its agents see, and so what they need as another game's opponent
+
+    @abstractmethod
+    def facing(self, opponent: Any = None) -> Any:
+        """The same game against `opponent`. Without one, against its own or else the default."""
