@@ -18,6 +18,7 @@ from jaxmarl_port.user_code.fingerprint import is_narrow
 # The roles in which a run can name code.
 ROLES = {"env": "game", "method": "method", "network": "network", "extra_loss": "extra loss"}
 GAME_VERSION, INIT_WEIGHTS, OPPONENT_WEIGHTS = "game_version", "init_weights", "opponent_weights"
+FIRST_VERSION = "1"  # of a game that does not say
 SCHEDULE = "schedule_updates"
 NARROW = "_1"  # ends the part with the fingerprint of earlier releases
 
@@ -119,7 +120,8 @@ class Identity:
 
     @cached_property
     def parts(self) -> dict[str, Any]:
-        parts = {"method": self.method, **self.options, **self.inputs}
+        inputs = {part: _as_compared(part, value) for part, value in self.inputs.items()}
+        parts = {"method": self.method, **self.options, **inputs}
         if self.code is not None:
             # A script's class may have been imported under the script's name or another.
             own = self.code.get("method")
@@ -165,7 +167,7 @@ class Identity:
 
     def foreign_parts(self, checkpoint: "Identity") -> list[Difference]:
         """How a checkpoint's differs from every one that this run has had."""
-        earlier = [(change.part, change.was) for change in self.changes]
+        earlier = [(each.part, _as_compared(each.part, each.was)) for each in self.changes]
         # Code may have been given another name in config.json. Its fingerprint still counts.
         renamed = {role for role in checkpoint.code or () if role != "method"}
         found = checkpoint.differences(self, ignored=renamed)
@@ -182,3 +184,7 @@ class Identity:
             elif change.part in inputs:
                 inputs[change.part] = change.was
         return replace(self, code=self.code and code, inputs=inputs)
+
+
+def _as_compared(part: str, value: Any) -> Any:
+    return FIRST_VERSION if part == GAME_VERSION and value is None else value
