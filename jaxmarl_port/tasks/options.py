@@ -119,9 +119,8 @@ class TaskOptions(MayHoldOut):
         given = added | given_env_options(self, self.env, self.env_options)
         options = write_env_options(given if self.is_complete else self._with_text(given))
         task = self._task_with(options)
-        if task.engine is None:
-            task = self.built(task)
-        return super().derived_values() | {"env_options": options, "engine": task.chosen_engine}
+        engine = task.engine if task.engine or self.is_complete else self.built(task).chosen_engine
+        return super().derived_values() | {"env_options": options, "engine": engine}
 
     def readings(self, stored: Mapping[str, Any]) -> Iterator[Self]:
         given = read_env_options(vars(self)["as_given"].get("env_options"))

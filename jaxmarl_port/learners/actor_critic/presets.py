@@ -80,20 +80,21 @@ def fast(config: TaskOptions) -> dict[str, Any]:
     if config.env in PARTICLE_GAMES:
         return _FAST | _FAST_PARTICLES
     task = config.task
-    place = _FAST_BY_FAMILY.get(task.family, _FAST_HOST if task.spec.on_host else {})
+    place = _FAST_BY_FAMILY.get(task.spec.family or "", _FAST_HOST if task.spec.on_host else {})
     place = place | (_FAST_TURNS if task.spec.takes_turns else {})
     if task.spec.has_pixels:
-        place = place | _FAST_PIXELS | (_FAST_PONG_FRAMES if task.family == "pong" else {})
+        place = place | _FAST_PIXELS | (_FAST_PONG_FRAMES if task.spec.family == "pong" else {})
     return _FAST | _FAST_OTHERS | place
 
 
 def former_fast(config: TaskOptions) -> dict[str, Any] | None:
     """Earlier releases knew host games and screens by name, and had one row for all of Pong."""
     common = _FAST | _FAST_OTHERS | {"gae_lambda": 0.95}
-    if config.task.family == "pong" and config.task.spec.has_pixels:
+    family = config.env.partition("/")[0]
+    if family == "pong" and config.task.spec.has_pixels:
         return common | _FAST_PONG | _FAST_PIXELS | {"eval_episodes": 50, "final_episodes": 100}
-    if config.env in PARTICLE_GAMES or config.task.family in _PIXEL_FAMILIES:
+    if config.env in PARTICLE_GAMES or family in _PIXEL_FAMILIES:
         return None
-    is_host = config.task.family in ("gymnasium", "pettingzoo")
+    is_host = family in ("gymnasium", "pettingzoo")
     of_host = _FAST_HOST | {"eval_episodes": 16, "final_episodes": 100}
     return common | (of_host if is_host else {})
