@@ -38,6 +38,13 @@ def no_such(kind: str, typed: object, valid: Iterable[str]) -> InputError:
     return InputError(f"There is no {kind} {typed!r}. {suggest(str(typed), valid)}")
 
 
+def spelled(kind: str, typed: object, valid: Collection[str]) -> str:
+    """The one of `valid` that is `typed` in any letter case. Any other is refused."""
+    if (name := find_spelling(str(typed), valid)) is None:
+        raise no_such(kind, typed, valid)
+    return name
+
+
 def require_choice(kind: str, typed: object, valid: Collection[str]) -> None:
     if not isinstance(typed, str) or typed not in valid:
         raise no_such(kind, typed, valid)

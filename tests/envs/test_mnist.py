@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from jaxmarl_envs import InputError, check_env, make
-from jaxmarl_envs.mnist.images import read_digits
+from jaxmarl_envs.mnist import read_digits
 from tests.idx import write_digits
 
 KEY = jax.random.key(0)

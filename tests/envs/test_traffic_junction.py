@@ -5,8 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxmarl_envs import InputError, check_env, make
-from jaxmarl_envs.traffic_junction import picture
+from jaxmarl_envs import InputError, check_env, make, traffic_junction
 
 
 def play(env, braking):
@@ -103,8 +102,8 @@ def test_a_frame_shows_each_car_where_it_is(medium):
     assert (frame.shape, frame.dtype) == ((336, 336, 3), np.uint8)
     for i in np.flatnonzero(step.alive):
         row, column = env.roads.routes[state.cars.route[i]][state.cars.place[i]]
-        colour = picture.BRAKING if state.cars.has_braked[i] else picture.MOVING
-        colour = picture.COLLIDED if step.reward[i] <= -10 else colour
+        colour = traffic_junction.BRAKING if state.cars.has_braked[i] else traffic_junction.MOVING
+        colour = traffic_junction.COLLIDED if step.reward[i] <= -10 else colour
         assert tuple(frame[24 * row + 12, 24 * column + 12]) == colour
         shown.add(colour)
     assert len(shown) > 1

@@ -28,7 +28,6 @@ from jaxmarl_envs.errors import (
     suggest,
 )
 from jaxmarl_envs.from_jaxmarl import INSTALL_JAXMARL
-from jaxmarl_envs.from_jaxmarl.endings import ending_of
 from jaxmarl_envs.spaces import mask_size, random_action
 
 _STORM = ("storm", "storm_2p", "storm_np")
@@ -177,7 +176,7 @@ class JaxMarlGame:
         game = jax.tree.map(
             lambda new, old: jnp.asarray(new, jnp.result_type(old)), game, state.game
         )
-        alive, terminated = ending_of(self._name)(self._game, game)
+        alive, terminated = _ENDINGS.get(self._name, _by_the_clock_alone)(self._game, game)
         truncated = (state.time + 1 >= self.max_steps) & ~terminated
         shown = self._show(game, obs)._replace(
             alive=alive, terminated=terminated, truncated=truncated
@@ -233,3 +232,37 @@ def _action_space(theirs: Any) -> Space:
         return Discrete(int(theirs.n))
     low, high = (np.full(theirs.shape, bound, np.float32) for bound in (theirs.low, theirs.high))
     return Box(low, high)
+
+
+def _everyone(game: Any) -> Array:
+    return jnp.ones(len(game.agents), bool)
+
+
+def _by_the_clock_alone(game: Any, state: Any) -> tuple[Array, Array]:
+    return _everyone(game), jnp.bool_(False)
+
+
+def _by_the_rules_alone(game: Any, state: Any) -> tuple[Array, Array]:
+    return _everyone(game), jnp.asarray(state.done, bool)
+
+
+def _when_a_side_is_dead(game: Any, state: Any) -> tuple[Array, Array]:
+    alive = getattr(state, "state", state).unit_alive  # the heuristic enemy wraps the state
+    allies, enemies = alive[: game.num_allies], alive[game.num_allies :]
+    return alive[: len(game.agents)], ~(allies.any() & enemies.any())
+
+
+def _when_all_have_arrived_or_crashed(game: Any, state: Any) -> tuple[Array, Array]:
+    stopped = (state.term | state.goal_reached | state.move_term).astype(bool)
+    return ~stopped if game.evaporating else _everyone(game), stopped.all()
+
+
+# jaxmarl has one flag for the rules and for the time limit. From a game and its state, these give
+# who is still in it, [A], and whether the rules have ended it, [].
+_ENDINGS = {
+    "SMAX": _when_a_side_is_dead,
+    "HeuristicEnemySMAX": _when_a_side_is_dead,
+    "hanabi": _by_the_rules_alone,
+    "switch_riddle": _by_the_rules_alone,  # its last day is one of them
+    "jaxnav": _when_all_have_arrived_or_crashed,
+}

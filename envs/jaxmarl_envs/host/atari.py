@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from jaxmarl_envs.errors import MAX_STEPS, InputError, is_number, read_size, require_flag
+from jaxmarl_envs.errors import MAX_STEPS, InputError, is_number, read_size, require_flag, spelled
 from jaxmarl_envs.host.from_envpool import Envpool, require_envpool
 from jaxmarl_envs.host.game import HostGame, Placement, Report
-from jaxmarl_envs.host.options import spelled
 from jaxmarl_envs.variants import HasEngines
 
 _FRAMES_PER_SECOND = 60

@@ -1,5 +1,6 @@
 """What a game must provide to run in workers. Its arrays are NumPy's, in the forms of `core`."""
 
+import os
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -10,6 +11,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from gymnasium.spaces import Space
 from numpy.typing import ArrayLike
+
+from jaxmarl_envs.errors import InputError
 
 __all__ = ["HostGame", "Report"]
 
@@ -35,6 +38,18 @@ class Placement(NamedTuple):
     may_show: bool  # whether the pool's game 0 may open a window
     will_render: bool  # whether `Engine.render` will be called
     threads: int = 1  # that it may use, if the game `has_threads`
+
+    def shown_game(self, render: bool) -> int | None:
+        """The number of the game that is to open a window, if this engine holds it."""
+        if not (render and self.may_show and 0 in self.games):
+            return None
+        has_display = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+        if sys.platform == "linux" and not has_display:
+            raise InputError(
+                "--render opens a window, but there is no display (DISPLAY is not set). "
+                "Leave it out, and watch an episode afterwards with `replay`."
+            )
+        return 0
 
 
 class Engine(Protocol):

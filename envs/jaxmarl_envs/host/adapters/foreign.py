@@ -18,7 +18,6 @@ from jaxmarl_envs.host.adapters.observations import Observations
 from jaxmarl_envs.host.adapters.text import MOST_WORDS, room_for
 from jaxmarl_envs.host.game import HostGame, Placement, Report
 from jaxmarl_envs.host.notes import say_once
-from jaxmarl_envs.host.options import shown_game
 from jaxmarl_envs.host.singles import Single, Singles
 
 DEFAULT_MAX_STEPS = 10_000  # for an environment that states no limit
@@ -113,7 +112,7 @@ class ForeignGame(HostGame):
         return env.state()
 
     def make_engine(self, placement: Placement) -> Singles:
-        shown = shown_game(self.render, placement)
+        shown = placement.shown_game(self.render)
         draws = placement.will_render and "rgb_array" in self.render_modes
         mode = "rgb_array" if draws else self.render_mode
         return Singles([self.single("human" if n == shown else mode) for n in placement.games])

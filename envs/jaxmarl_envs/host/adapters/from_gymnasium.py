@@ -9,12 +9,11 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Tuple
 
-from jaxmarl_envs.errors import MAX_STEPS, InputError, read_size
+from jaxmarl_envs.errors import MAX_STEPS, InputError, read_size, spelled
 from jaxmarl_envs.host.adapters.actions import Actions
 from jaxmarl_envs.host.adapters.foreign import ForeignGame, Turn
 from jaxmarl_envs.host.adapters.masks import find_mask
 from jaxmarl_envs.host.adapters.observations import Observations
-from jaxmarl_envs.host.options import spelled
 from jaxmarl_envs.registry import import_users_module, import_users_object
 
 

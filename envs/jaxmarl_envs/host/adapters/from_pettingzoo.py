@@ -1,9 +1,11 @@
 """PettingZoo's environments, as `pettingzoo/<module>`."""
 
+import copy
 import importlib
 import importlib.util
 import itertools
 import re
+import warnings
 from collections.abc import Callable, Container, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,13 +14,14 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
-from jaxmarl_envs.errors import InputError, require_flag, suggest
+from jaxmarl_envs.errors import InputError, require_flag, spelled, suggest
+from jaxmarl_envs.host.adapters.actions import Actions
 from jaxmarl_envs.host.adapters.foreign import ForeignGame, Turn, explaining_failure, own_limit
-from jaxmarl_envs.host.adapters.masks import find_mask
+from jaxmarl_envs.host.adapters.masks import MASK, find_mask
 from jaxmarl_envs.host.adapters.observations import Observations
-from jaxmarl_envs.host.adapters.turn_based import TurnBasedGame
-from jaxmarl_envs.host.adapters.zoo import ZooGame
-from jaxmarl_envs.host.options import spelled
+from jaxmarl_envs.host.against_random import SCORE_NAMES, AgainstRandom
+from jaxmarl_envs.host.game import HostGame
+from jaxmarl_envs.host.singles import Single
 from jaxmarl_envs.registry import import_users_module
 
 _OWN = re.compile(
@@ -26,6 +29,7 @@ _OWN = re.compile(
     re.ASCII | re.IGNORECASE,
 )
 _WALKER_SIZE = 24  # numbers in multiwalker's state
+_MOST_TRIAL_TURNS = 1000
 
 
 def is_own(name: str) -> bool:
@@ -94,6 +98,33 @@ def _import_other(name: str) -> Any:
         if "_v" in name and isinstance(error.__cause__, ModuleNotFoundError):
             raise InputError(f"{error} {suggest(name, _installed_games())}") from error
         raise
+
+
+class ZooGame(ForeignGame):
+    """The agents are `possible_agents`, in order."""
+
+    return_convention = "per agent, as in PettingZoo"
+    factory_name: str  # of the module's function that builds the environment
+
+    def __init__(
+        self, name: str, module: str, max_steps: int | None, render: bool, options: Any
+    ) -> None:
+        self._module = module
+        super().__init__(f"pettingzoo/{name}", max_steps, render, options)
+
+    def build(self, **render_mode: Any) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # of importing a game by its module
+            factory = getattr(importlib.import_module(self._module), self.factory_name)
+        return factory(**self.options, **self.raised_limit, **render_mode)
+
+    def _describe_agents(self, env: Any) -> None:
+        """Starts an episode, and sets `observations` and `actions`."""
+        env.reset(seed=0)
+        self._agents = list(env.possible_agents)
+        spaces = [env.observation_space(agent) for agent in self._agents]
+        self.observations = Observations(spaces, (MASK,), self.text_words)
+        self.actions = Actions([env.action_space(agent) for agent in self._agents])
 
 
 class PettingZooGame(ZooGame):
@@ -169,3 +200,89 @@ def _describe_state(env: Any, text_words: int) -> Observations | None:
     declared = getattr(env, "state_space", None)
     space = Box(-np.inf, np.inf, np.shape(state)) if declared is None else declared
     return Observations([space], text_words=text_words)
+
+
+class TurnBasedGame(ZooGame):
+    """A step is one turn, whose mover alone is alive. The others see zeros, and are still paid.
+
+    The global state joins the observations, so unlike the game's `state()` it tells who moves.
+    """
+
+    takes_turns = True
+    factory_name = "env"
+
+    def __init__(
+        self,
+        name: str,
+        module: str,
+        /,
+        *,
+        max_steps: int | None = None,
+        render: bool = False,
+        join_observations: bool = True,
+        **options: Any,
+    ) -> None:
+        require_flag("join_observations", join_observations)
+        if not join_observations:
+            raise InputError(
+                "A game of turns always joins its observations. Leave that option out."
+            )
+        self._meets_random = False
+        super().__init__(name, module, max_steps, render, options)
+
+    def for_evaluation(self) -> HostGame:
+        """Self-play's mean return says nothing of a competitive game."""
+        if self.cooperative:
+            return self
+        game = copy.copy(self)
+        game._meets_random, game.score_names = True, SCORE_NAMES
+        game.return_convention = "one seat's against random legal play, over all seats"
+        return game
+
+    def single(self, render_mode: str | None) -> Single:
+        game = super().single(render_mode)
+        return AgainstRandom(game, self.n_agents, self.action_space) if self._meets_random else game
+
+    def describe(self, env: Any) -> int | None:
+        self._describe_agents(env)
+        self.cooperative = len(self._agents) == 1 or self._shares_rewards(env)
+        return None
+
+    def reset(self, env: Any, seed: int) -> Turn:
+        env.reset(seed=seed)
+        return self._show(env)
+
+    def step(self, env: Any, actions: list[Any], alive: Sequence[bool]) -> Turn:
+        env.step(actions[self._agents.index(env.agent_selection)])
+        reward = [float(env.rewards.get(agent, 0.0)) for agent in self._agents]
+        playing = [a for a in env.agents if not (env.terminations[a] or env.truncations[a])]
+        if not playing:
+            was_cut = any(env.truncations[a] and not env.terminations[a] for a in env.agents)
+            return self._show(env)._replace(
+                reward=reward, terminated=not was_cut, truncated=was_cut
+            )
+        while env.agent_selection not in playing:  # one that is out leaves by an empty move
+            env.step(None)
+        return self._show(env)._replace(reward=reward)
+
+    def _show(self, env: Any) -> Turn:
+        mover = env.agent_selection
+        obs = env.observe(mover) if mover in env.agents else None
+        mask = find_mask(obs, env.infos.get(mover))
+        moves = [agent == mover for agent in self._agents]
+        return Turn(
+            [obs if own else None for own in moves], [mask if own else None for own in moves], moves
+        )
+
+    def _shares_rewards(self, env: Any) -> bool:
+        """PettingZoo does not say, so this goes by the first reward of random play."""
+        generator, turn = np.random.default_rng(0), self._show(env)
+        for number in range(_MOST_TRIAL_TURNS):
+            seat = list(turn.alive).index(True)
+            own = self.actions.sample(seat, turn.masks[seat], generator)
+            turn = self.step(env, [own] * len(self._agents), turn.alive)
+            if any(turn.reward):
+                return len(set(turn.reward)) == 1
+            if turn.terminated or turn.truncated:
+                turn = self.reset(env, number)
+        return False

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from jaxmarl_envs.errors import MAX_STEPS, InputError, read_size, require_flag
+from jaxmarl_envs.errors import MAX_STEPS, InputError, read_size, require_flag, spelled
 from jaxmarl_envs.host.football.interpreter import BUILD_GFOOTBALL, find_interpreter
 from jaxmarl_envs.host.football.on_envpool import EnvpoolFootball
 from jaxmarl_envs.host.football.pitch import MINIMAP_SHAPE
@@ -16,7 +16,6 @@ from jaxmarl_envs.host.football.scenarios import SCENARIOS
 from jaxmarl_envs.host.football.stacking import STACK, Stacked
 from jaxmarl_envs.host.from_envpool import INSTALL_ENVPOOL, has_envpool, require_envpool
 from jaxmarl_envs.host.game import Engine, HostGame, Placement
-from jaxmarl_envs.host.options import spelled
 from jaxmarl_envs.variants import HasEngines
 
 _ENGINES = ("envpool", "gfootball")

@@ -18,7 +18,6 @@ from jaxmarl_envs.host.football.mat_reward import cards_ahead, mat_reward
 from jaxmarl_envs.host.football.pitch import draw_pitch
 from jaxmarl_envs.host.football.scenarios import SCENARIOS
 from jaxmarl_envs.host.game import Placement, Report
-from jaxmarl_envs.host.options import shown_game
 from jaxmarl_envs.host.singles import Singles
 
 if TYPE_CHECKING:
@@ -29,7 +28,7 @@ _RESOLUTION = {"render_resolution_x": 800, "render_resolution_y": 450}
 
 
 def make_engine(game: "Football", placement: Placement) -> Singles:
-    shown = shown_game(game.render, placement)
+    shown = placement.shown_game(game.render)
     _import_quietly()
     return Singles([Match(game, n, placement.folder, n == shown) for n in placement.games])
 

@@ -1,4 +1,7 @@
-"""The junction's rules. An agent is a slot, which holds one car after another."""
+"""The traffic junction of Sukhbaatar et al. 2016, by the rules of IC3Net's code.
+
+An agent is a slot, which holds one car after another. A cell is (row, column), from the top left.
+"""
 
 from typing import NamedTuple
 
@@ -11,12 +14,57 @@ from jax import Array
 from jaxmarl_envs.core import TimeStep, freeze_finished
 from jaxmarl_envs.errors import MAX_STEPS, InputError, is_number, read_size
 from jaxmarl_envs.spaces import legal_choice
-from jaxmarl_envs.traffic_junction.picture import draw
-from jaxmarl_envs.traffic_junction.roads import Roads, one_way, two_way
 
+Route = list[tuple[int, int]]
 ADVANCE, BRAKE = 0, 1
 _COST_OF_AGE = 0.01
 _COST_OF_COLLISION = 10.0
+VERGE, ROAD = (226, 236, 220), (90, 90, 96)
+MOVING, BRAKING, COLLIDED = (110, 180, 255), (255, 200, 60), (230, 40, 40)
+
+_PIXELS = 336
+_MARGIN = 0.15  # of a cell, on each side of a car
+
+
+class Roads:
+    """Tables of the routes that start at each entry, which all have equally many."""
+
+    def __init__(self, scenario: str, side: int, by_entry: list[list[Route]]) -> None:
+        self.scenario = scenario
+        self.side, self.n_entries, self.routes_per_entry = side, len(by_entry), len(by_entry[0])
+        self.routes = [route for routes in by_entry for route in routes]
+        cells = sorted({cell for route in self.routes for cell in route})
+        self.cells = np.array(cells)  # [cells, 2] those of the road, which this order numbers
+        self.lengths = np.array([len(route) for route in self.routes], np.int32)  # [routes]
+        self.cell_at = np.zeros((len(self.routes), self.lengths.max()), np.int32)  # [route, place]
+        for row, route in zip(self.cell_at, self.routes, strict=True):
+            row[: len(route)] = [cells.index(cell) for cell in route]
+
+    def surroundings(self, vision: int) -> np.ndarray:
+        """[cells, (2 vision + 1)^2] the cells around each, row by row. Off the road it is -1."""
+        grid = np.full((self.side, self.side), -1, np.int32)
+        grid[tuple(self.cells.T)] = np.arange(len(self.cells))
+        padded = np.pad(grid, vision, constant_values=-1)
+        windows = np.lib.stride_tricks.sliding_window_view(padded, (2 * vision + 1,) * 2)
+        return windows[tuple(self.cells.T)].reshape(len(self.cells), -1)
+
+
+def one_way(side: int) -> Roads:
+    """One road down and one to the right, with no turns."""
+    down = [(row, side // 2) for row in range(side)]
+    return Roads("easy", side, [[down], [[(column, row) for row, column in down]]])
+
+
+def two_way(side: int) -> Roads:
+    """Cars keep to the right, and go straight, right or left from each of four entries."""
+    near, far = side // 2 - 1, side // 2
+    straight = [(row, near) for row in range(side)]
+    right = straight[:near] + [(near, column) for column in range(near, -1, -1)]
+    left = straight[:far] + [(far, column) for column in range(near, side)]
+    by_entry = [[straight, right, left]]
+    for _ in range(3):  # a quarter turn of the last entry's
+        by_entry.append([[(col, side - 1 - row) for row, col in route] for route in by_entry[-1]])
+    return Roads("medium", side, by_entry)
 
 
 class Cars(NamedTuple):
@@ -88,7 +136,7 @@ class TrafficJunction:
     def render(self, state: JunctionState) -> np.ndarray:
         cars = jax.device_get(state.cars)
         cells = self.roads.cell_at[cars.route, cars.place]
-        return draw(self.roads, cells[cars.is_present], cars.has_braked[cars.is_present])
+        return _draw(self.roads, cells[cars.is_present], cars.has_braked[cars.is_present])
 
     def _drive(self, cars: Cars, brakes: Array) -> tuple[Cars, Array]:
         """The cars that remain, and how many have left."""
@@ -150,3 +198,16 @@ def medium(
 ) -> TrafficJunction:
     """Two two-way roads, at the chance with which CommNet's curriculum ends."""
     return TrafficJunction(two_way(14), n_agents, max_steps, entry_chance, vision)
+
+
+def _draw(roads: Roads, cells: np.ndarray, are_braking: np.ndarray) -> np.ndarray:
+    """[H, W, 3] uint8, from the cells of the cars on the road, [cars]."""
+    grid = np.full((roads.side, roads.side, 3), VERGE, np.uint8)
+    grid[tuple(roads.cells.T)] = ROAD
+    size = _PIXELS // roads.side
+    frame, margin = grid.repeat(size, axis=0).repeat(size, axis=1), round(_MARGIN * size)
+    for cell, is_braking in zip(cells, are_braking, strict=True):
+        (top, left), span = size * roads.cells[cell] + margin, size - 2 * margin
+        colour = COLLIDED if (cells == cell).sum() > 1 else BRAKING if is_braking else MOVING
+        frame[top : top + span, left : left + span] = colour
+    return frame
