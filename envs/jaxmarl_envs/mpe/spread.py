@@ -9,11 +9,13 @@ import numpy as np
 from jax import Array
 
 from jaxmarl_envs.errors import read_size, require_flag
-from jaxmarl_envs.mpe.picture import BLUE, GREY, draw
 from jaxmarl_envs.mpe.world import (
+    BLUE,
+    GREY,
     N_MOVES,
     ParticleGame,
     World,
+    draw,
     offsets,
     squared_length,
     unbounded,
@@ -30,6 +32,8 @@ class SimpleSpread(ParticleGame):
 
     With `entities` it sees the same as a set of rows, for attention.
     """
+
+    scenario = "simple_spread"
 
     def __init__(
         self,
