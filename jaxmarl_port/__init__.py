@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from jaxmarl_port.learners.dial import DialConfig
     from jaxmarl_port.learners.dmc import SHIPPED_POLICY, STRONG_POLICY, DmcConfig
     from jaxmarl_port.learners.value import IqlConfig, PqnConfig, QmixConfig, VdnConfig
-    from jaxmarl_port.options.options import option
+    from jaxmarl_port.options.option import option
     from jaxmarl_port.tasks.opponent import load_opponent
     from jaxmarl_port.tasks.task import EnvSpec
 
@@ -76,7 +76,7 @@ __all__ = [
 # A command must be able to answer Ctrl-C before JAX is imported.
 __getattr__, __dir__ = lazy_names(
     __name__,
-    "cli core.learner options.options core.config acting.actor tasks.opponent tasks.task "
+    "cli core.learner options.option core.config acting.actor tasks.opponent tasks.task "
     "acting.config api.runs learners.dial learners.dmc learners.actor_critic "
     "learners.value api.douzero rl networks",
 )

@@ -14,7 +14,8 @@ from jaxmarl_port.core.config import Config, Footprint
 from jaxmarl_port.core.host import HostEvaluation, HostLearner
 from jaxmarl_port.core.learner import Evaluation, Learner, Split
 from jaxmarl_port.core.pairing import Pairing
-from jaxmarl_port.options.options import changed, flag
+from jaxmarl_port.options.option import flag
+from jaxmarl_port.options.options import changed
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.xla.trees import count_bytes
 

@@ -3,13 +3,14 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.acting.actor import Algorithm
+from jaxmarl_port.acting.presets import ACTING
 from jaxmarl_port.core.config import EVALUATION
 from jaxmarl_port.core.learner import Split
-from jaxmarl_port.options.options import ENVIRONMENT, option
+from jaxmarl_port.options.option import BY_PRESET, ENVIRONMENT, option
 from jaxmarl_port.tasks.options import TaskOptions
 from jaxmarl_port.tasks.task import EnvSpec
 from jaxmarl_port.tasks.team_reward import pays_unequally
@@ -17,33 +18,21 @@ from jaxmarl_port.tasks.team_reward import pays_unequally
 _option = partial(option, group="Rollouts")
 _reward = partial(option, group=ENVIRONMENT)
 
-# Episodes for each evaluation and for the summary, by how a game's name starts. The first counts.
-_EPISODES = {
-    "mpe/": (128, 1024),
-    "football/academy": (16, 100),
-    "football/": (2, 8),
-    "pong/": (50, 100),
-    "atari/": (4, 16),
-    "smax/": (64, 512),
-    "overcooked/": (16, 128),
-    "matrix/": (128, 1024),
-}
-_EPISODES_ON_THE_HOST = (16, 100)
-
 
 @dataclass(frozen=True, kw_only=True)
 class ActingOptions(TaskOptions):
+    presets = ACTING
     learns_turns: ClassVar[bool] = True  # whether its losses can leave a waiting player out
 
     steps: int = _option(
-        1_000_000,
+        BY_PRESET,
         "game steps for each seed, rounded up to whole updates",
         minimum=1,
         maximum=10**15,
         may_change_on_resume=True,
     )
-    n_envs: int = _option(32, "games played at once", minimum=1)
-    rollout: int = _option(32, "steps of each game in an update", minimum=1)
+    n_envs: int = _option(BY_PRESET, "games played at once", minimum=1)
+    rollout: int = _option(BY_PRESET, "steps of each game in an update", minimum=1)
     schedule: str = _option(
         "sync",
         "play and learn in turn with all games in step, or at once and one update apart",
@@ -56,26 +45,19 @@ class ActingOptions(TaskOptions):
         maximum=256,
         may_change_on_resume=True,
     )
-    team_reward: bool = _reward(False, "in training, pay every agent the sum of all their rewards")
+    team_reward: bool = _reward(
+        BY_PRESET, "in training, pay every agent the sum of all their rewards"
+    )
     shaping: float | None = _reward(
         None,
         "the share of --schedule-updates over which a game's shaped reward fades; 0.5 unless given",
         minimum=0,
     )
-    greedy: bool = option(True, "evaluate the best actions, or sampled ones", group=EVALUATION)
+    greedy: bool = option(BY_PRESET, "evaluate the best actions, or sampled ones", group=EVALUATION)
 
     @abstractmethod
     def make_algorithm(self, spec: EnvSpec, split: Split) -> Algorithm:
         """It raises InputError for options that do not suit the environment."""
-
-    def preset_values(self) -> dict[str, Any]:
-        named = (sizes for start, sizes in _EPISODES.items() if f"{self.env}/".startswith(start))
-        sizes = next(named, None) or (_EPISODES_ON_THE_HOST if self.task.spec.on_host else ())
-        return dict(zip(("eval_episodes", "final_episodes"), sizes, strict=False))
-
-    @classmethod
-    def defaults_by_game(cls) -> set[str]:
-        return {"eval_episodes", "final_episodes"}
 
     def check(self) -> None:
         super().check()

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from jaxmarl_port.options.keep import read_choice
-from jaxmarl_port.options.options import Options, option
+from jaxmarl_port.options.option import option
+from jaxmarl_port.options.options import Options
 from jaxmarl_port.report.drawing import AXIS_NAMES
 from jaxmarl_port.report.statistics import STATISTICS
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from jaxmarl_port.cli.dmc_folder import DmcPolicyOptions, add_dmc_folder
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.learners.dmc import STRONG_POLICY
-from jaxmarl_port.options.options import option
+from jaxmarl_port.options.option import option
 from jaxmarl_port.report.table import align
 from jaxmarl_port.runner.compilation import mending_cache
 

@@ -9,7 +9,8 @@ from jaxmarl_port.bench.cases import DEFAULT_PARTS, Catalogue
 from jaxmarl_port.bench.results import Results, describe_machine
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.files.disk import write_output
-from jaxmarl_port.options.options import Options, option
+from jaxmarl_port.options.option import option
+from jaxmarl_port.options.options import Options
 from jaxmarl_port.xla.precision import PRECISIONS
 
 _SECONDS_TO_END = 3  # for this command's own start, and for its last writing

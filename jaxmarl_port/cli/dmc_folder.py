@@ -12,7 +12,8 @@ from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
 from jaxmarl_port.learners.dmc.stored import find_run, open_policy
 from jaxmarl_port.options.keep import read_choice
-from jaxmarl_port.options.options import Options, option
+from jaxmarl_port.options.option import option
+from jaxmarl_port.options.options import Options
 from jaxmarl_port.runner.compilation import enable_compilation_cache
 
 

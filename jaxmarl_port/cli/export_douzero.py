@@ -7,7 +7,8 @@ from jaxmarl_port.api.douzero import export_douzero
 from jaxmarl_port.cli.dmc_folder import add_dmc_folder
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.learners.dmc import SHIPPED_POLICY
-from jaxmarl_port.options.options import Options, option
+from jaxmarl_port.options.option import option
+from jaxmarl_port.options.options import Options
 
 
 @dataclass(frozen=True, kw_only=True)

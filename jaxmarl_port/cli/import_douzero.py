@@ -6,7 +6,8 @@ from pathlib import Path
 from jaxmarl_envs.doudizhu.game import OBJECTIVES
 from jaxmarl_port.api.douzero import import_douzero
 from jaxmarl_port.cli.parser import Parser
-from jaxmarl_port.options.options import Options, option
+from jaxmarl_port.options.option import option
+from jaxmarl_port.options.options import Options
 
 
 @dataclass(frozen=True, kw_only=True)

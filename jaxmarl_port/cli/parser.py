@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.options.options import ENVIRONMENT, Options, describe, flag
+from jaxmarl_port.options.option import BY_PRESET, ENVIRONMENT, Option, flag
+from jaxmarl_port.options.options import Options, describe
 
 _PLACEHOLDERS = {"int": "N", "float": "X", "str": "NAME", "Path": "PATH"}
 
@@ -29,37 +30,27 @@ class Parser(argparse.ArgumentParser):
         self._negative_number_matcher = re.compile(r"-\.?\d")
 
     def add_options(self, options: type[Options]) -> None:
-        """In groups: the environment's, the method's own, and then those of every run."""
-        specs = describe(options)
-        common = {spec.group for spec in describe(Config).values()}
-        titles = sorted(
-            dict.fromkeys(spec.group for spec in specs.values()),
-            key=lambda title: (title != ENVIRONMENT, title in common, title != ""),
-        )
         is_method = issubclass(options, Config)
-        groups = {
-            t: self.add_argument_group(t or "Method") if t or is_method else self for t in titles
-        }
-        for name, spec in specs.items():
-            shape: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
-            if spec.reader is not None:
-                shape = {"action": "append", "metavar": spec.metavar or "NAME=X,Y"}
-            elif spec.kind is not bool:
-                shown = spec.metavar or "|".join(spec.choices)
-                shape = {"metavar": shown or _PLACEHOLDERS[spec.kind.__name__]}
-            self._flags[name] = groups[spec.group].add_argument(
-                flag(name), help=spec.help.replace("%", "%%"), **shape
-            )
+        for title, specs in in_groups(options).items():
+            group = self.add_argument_group(title or "Method") if title or is_method else self
+            for name, spec in specs.items():
+                self._flags[name] = group.add_argument(
+                    flag(name), help=spec.help.replace("%", "%%"), **_shape_of(spec)
+                )
         self._options = options
 
     def format_help(self) -> str:
         """Only now are the defaults worked out, as that may build a game."""
         if self._options is not None:
-            defaults, by_game = self._options(), self._options.defaults_by_game()
+            defaults, rows = self._options(), self._options.presets
+            varying = {name for row in rows if row.facts or row.tests for name in row.values}
+            specs = describe(self._options)
             for name, action in self._flags.items():
                 default = getattr(defaults, name)
                 notes = [f"default: {default}"] * (default is not None)
-                notes += ["depends on the game"] * (name in by_game)
+                notes += ["depends on the preset or the game"] * (
+                    name in varying and specs[name].default is BY_PRESET
+                )
                 action.help = f"{action.help} ({'; '.join(notes).replace('%', '%%')})".removesuffix(
                     " ()"
                 )
@@ -81,3 +72,22 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See {self.prog} --help.")
+
+
+def in_groups(options: type[Options]) -> dict[str, dict[str, Option]]:
+    """By title: the environment's, the method's own, and then those of every run."""
+    specs = describe(options)
+    common = {spec.group for spec in describe(Config).values()}
+    titles = sorted(
+        dict.fromkeys(spec.group for spec in specs.values()),
+        key=lambda title: (title != ENVIRONMENT, title in common, title != ""),
+    )
+    return {title: {k: x for k, x in specs.items() if x.group == title} for title in titles}
+
+
+def _shape_of(spec: Option) -> dict[str, Any]:
+    if spec.reader is not None:
+        return {"action": "append", "metavar": spec.metavar or "NAME=X,Y"}
+    if spec.kind is bool:
+        return {"action": argparse.BooleanOptionalAction}
+    return {"metavar": spec.metavar or "|".join(spec.choices) or _PLACEHOLDERS[spec.kind.__name__]}

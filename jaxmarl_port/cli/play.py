@@ -20,7 +20,7 @@ from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.learners.dmc import STRONG_POLICY
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
 from jaxmarl_port.learners.dmc.transcript import Game, format_advice, spaced
-from jaxmarl_port.options.options import option
+from jaxmarl_port.options.option import option
 from jaxmarl_port.runner.compilation import mending_cache
 
 _HELP = (

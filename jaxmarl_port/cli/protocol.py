@@ -14,7 +14,8 @@ from jaxmarl_port.api.runs import load_policy
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.files.figures import figure_at, figure_format, printable
 from jaxmarl_port.learners.dial.protocol import LOGIT_EDGES, MOST_ROWS, Protocol, Table
-from jaxmarl_port.options.options import describe, option
+from jaxmarl_port.options.option import option
+from jaxmarl_port.options.options import describe
 from jaxmarl_port.report.drawing import draw_histogram
 from jaxmarl_port.report.table import align
 

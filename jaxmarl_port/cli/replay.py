@@ -9,7 +9,7 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.api.options import PolicyOptions
 from jaxmarl_port.api.runs import load_policy
 from jaxmarl_port.cli.parser import Parser
-from jaxmarl_port.options.options import option
+from jaxmarl_port.options.option import option
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,8 @@ from jaxmarl_port.api.runs import draw_curve, train
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.core.config import MAX_TRIALS, Config
 from jaxmarl_port.learners import config_class
-from jaxmarl_port.options.options import Options, changed, option
+from jaxmarl_port.options.option import option
+from jaxmarl_port.options.options import Options, changed
 from jaxmarl_port.report.table import format_table
 from jaxmarl_port.reproduce.figures import FIGURES
 from jaxmarl_port.reproduce.output import write_figure
@@ -49,7 +50,7 @@ def main(arguments: list[str]) -> int:
     # The table and the figure's data both show these scores.
     figure = FIGURES[name]._replace(score_further=cache(FIGURES[name].score_further))
     if all(run.options.get("preset") == "fast" for run in figure.runs):
-        if options.is_given("preset") and options.preset == "paper":
+        if options.given.get("preset") == "paper":
             raise InputError(f"The figure {name} has tuned settings only. Leave --preset out.")
         options = changed(options, preset="fast")
     seeds = f"-{options.seeds}-seeds" if options.seeds else ""

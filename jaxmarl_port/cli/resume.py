@@ -9,7 +9,8 @@ from jaxmarl_port.api.options import TrustOptions
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.cli.train import train_and_print
 from jaxmarl_port.core.methods import config_class
-from jaxmarl_port.options.options import changed, describe, flag
+from jaxmarl_port.options.option import flag
+from jaxmarl_port.options.options import changed, describe
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import SCHEDULE
 from jaxmarl_port.storage.reopening import Reopening
@@ -40,7 +41,7 @@ def main(arguments: list[str]) -> int:
     flags, options = parser.read(others), describe(type(stored))
     for name in flags:
         may_change = options[name].may_change_on_resume or name == SCHEDULE  # which may stretch
-        if not may_change or name in ("preset", "out", "resume"):
+        if not may_change or name in ("out", "resume"):
             raise InputError(
                 f"{flag(name)} cannot change on a resume. For a new run with these weights, "
                 f"train with --init-from {shlex.quote(str(folder.path))}"

@@ -9,7 +9,8 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.api.runs import draw_curve
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.files.figures import printable
-from jaxmarl_port.options.options import Options, option
+from jaxmarl_port.options.option import option
+from jaxmarl_port.options.options import Options
 from jaxmarl_port.report.files import write_report
 from jaxmarl_port.report.table import align
 from jaxmarl_port.storage.listing import REPORT, write_listing

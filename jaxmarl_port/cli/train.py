@@ -6,14 +6,18 @@ from typing import Any
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.api.runs import train
+from jaxmarl_port.cli.dry_run import describe_options
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.methods import METHODS, find_built_in, load_own_config
-from jaxmarl_port.options.options import flag
+from jaxmarl_port.options.option import flag
+from jaxmarl_port.options.options import describe, symbols_of
+from jaxmarl_port.options.sweep import option_name
 from jaxmarl_port.options.toml import read_config_file
 from jaxmarl_port.report.table import format_table
 from jaxmarl_port.runner.compile_ahead import TARGETS, AbsentGpu, compile_ahead
 from jaxmarl_port.runner.cuda import describe_mismatch
+from jaxmarl_port.runner.launch import as_it_would_run
 from jaxmarl_port.storage.trust import code_named_in, require_consent, require_typed
 
 
@@ -35,7 +39,13 @@ def train_from_flags(options: type[Config], program: str, arguments: list[str]) 
     parser = Parser(program, options.__doc__)
     parser.usage = "%(prog)s [OPTION ...]"
     parser.add_argument("--config", type=Path, metavar="FILE", help="TOML of options; flags win")
-    parser.add_argument(
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument(
+        "--dry-run",
+        action="store_true",
+        help="train nothing: print each option's value, and where it came from",
+    )
+    instead.add_argument(
         "--compile-for",
         metavar="|".join(TARGETS),
         help="train nothing: compile for this GPU, which need not be here, and print the memory "
@@ -47,10 +57,15 @@ def train_from_flags(options: type[Config], program: str, arguments: list[str]) 
     if target is not None and (mismatch := describe_mismatch()):  # whatever JAX_PLATFORMS says
         raise InputError(mismatch)
     gpu = None if target is None else AbsentGpu(target)  # before a config starts JAX
-    path = flags.pop("config", None)
-    config = options(**(_read_file(path, options, flags) if path else {}) | flags)
-    for name in flags.keys() & set(config.sweep.names if config.sweep else ()):
-        raise InputError(f"{flag(name)} is also swept. Leave one of them out.")
+    path, is_dry = flags.pop("config", None), flags.pop("dry_run", False)
+    from_file = _read_file(path, options, flags) if path else {}
+    config = options(**from_file | flags)
+    for typed in config.given["sweep"].names if "sweep" in config.given else ():
+        if (name := option_name(typed, describe(options), symbols_of(options))) in flags:
+            raise InputError(f"{flag(name)} is also swept. Leave one of them out.")
+    if is_dry:
+        print(describe_options(as_it_would_run(config), dict.fromkeys(from_file, str(path))))
+        return 0
     if gpu is not None:
         print(compile_ahead(config, gpu))
         return 0

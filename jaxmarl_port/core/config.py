@@ -1,12 +1,11 @@
 """The options that every method has, and what the runner asks of a method's config."""
 
-import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.host import HostEvaluation, HostLearner
@@ -14,16 +13,9 @@ from jaxmarl_port.core.learner import Evaluation, Learner, Split
 from jaxmarl_port.core.pairing import Pairing
 from jaxmarl_port.options.address import split_address
 from jaxmarl_port.options.keep import Keep, read_choice
-from jaxmarl_port.options.options import (
-    MAX_COUNT,
-    Options,
-    changed,
-    describe,
-    flag,
-    option,
-    relative_of,
-    symbols_of,
-)
+from jaxmarl_port.options.option import BY_PRESET, MAX_COUNT, flag, option
+from jaxmarl_port.options.options import Options, Resolver, changed, describe, make, symbols_of
+from jaxmarl_port.options.presets import Table, when
 from jaxmarl_port.options.sweep import Sweep, Trial, option_name
 from jaxmarl_port.xla.precision import PRECISIONS
 
@@ -50,6 +42,13 @@ class Footprint(NamedTuple):
         return f"Lower {' or '.join(map(flag, (*self.options_to_lower, 'seeds')))}."
 
 
+def preset_option(default: str | None, meanings: str, *choices: str) -> Any:
+    return _run(default, f"values for the options left out: {meanings}", choices=choices)
+
+
+PAPER_OR_FAST = "the paper's, or those that learn most per second", "paper", "fast"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Config(Options, ABC):
     """A run. A method subclasses this, adds its own options and builds its learner."""
@@ -57,15 +56,16 @@ class Config(Options, ABC):
     method: ClassVar[str]  # its name in `config.json`, and after `jaxmarl-port train`
     # How the names of a checkpoint's arrays began in earlier releases, and begin now.
     former_array_names: ClassVar[dict[str, str]] = {}
-
-    preset: str | None = _run(
-        None,
-        "values for the options left out: the paper's, or those that learn most per second",
-        choices=("paper", "fast"),
-        may_change_on_resume=True,  # the options that it sets are compared in its place
+    presets: ClassVar[Table] = (
+        when().use(seeds=None, eval_every=10, eval_episodes=128, final_episodes=1024),
     )
+
+    preset: str | None = preset_option(None, *PAPER_OR_FAST)
     seeds: int | None = _run(
-        None, "how many seeds to train; by default one per device", minimum=1, maximum=MAX_TRIALS
+        BY_PRESET,
+        "how many seeds to train; if not set, one per device",
+        minimum=1,
+        maximum=MAX_TRIALS,
     )
     seed: int = _run(0, "the first seed; run i has this plus i", minimum=0)
     sweep: Sweep | None = _run(
@@ -116,10 +116,10 @@ class Config(Options, ABC):
     schedule_updates: int | None = _run(
         None, "updates over which schedules run; by default the run's first budget", minimum=1
     )
-    eval_every: int = _evaluation(10, "updates between evaluations", minimum=1)
-    eval_episodes: int = _evaluation(128, "episodes in each evaluation", minimum=1)
+    eval_every: int = _evaluation(BY_PRESET, "updates between evaluations", minimum=1)
+    eval_episodes: int = _evaluation(BY_PRESET, "episodes in each evaluation", minimum=1)
     final_episodes: int = _evaluation(
-        1024, "fresh episodes for the summary", minimum=1, may_change_on_resume=True
+        BY_PRESET, "fresh episodes for the summary", minimum=1, may_change_on_resume=True
     )
     checkpoint_seconds: float = _run(
         30.0,
@@ -145,13 +145,25 @@ class Config(Options, ABC):
         maximum=86_400,
     )
 
-    def _values_given(self) -> dict[str, Any]:
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.resume and self.out is None:
+            raise InputError("--resume needs --out, to name the run folder.")
+        _check_machines(self.coordinator, self.n_processes, self.process_id)
+
+    def first_values(self) -> dict[str, Any]:
         """With a sweep, the other options are those of its first setting."""
-        given = dict(super()._values_given())
+        given = {k: x for k, x in self.given.items() if not (k == "preset" and x is None)}
         if (sweep := given.pop("sweep", None)) is None:
             return given
         sweep = _settle_sweep(self, given, sweep)
         return given | sweep.settings[0] | {"sweep": sweep}
+
+    def apply_rules(self, rules: Resolver) -> None:
+        for name in self.sweep.names if self.sweep else ():
+            rules.sources[name] = "the first setting of --sweep"
+            if self.given.get(name, getattr(self, name)) != getattr(self, name):
+                rules.remarks.append(f"--sweep takes the place of {flag(name)} {self.given[name]}.")
 
     @property
     @abstractmethod
@@ -189,20 +201,6 @@ class Config(Options, ABC):
     def make_reader(self) -> Learner | HostLearner:
         """A learner that will only give stored weights their shapes and their policy."""
         return self.make_learner(Split())
-
-    def former_preset_values(self) -> list[dict[str, Any]]:
-        """What earlier releases gave the options whose preset values have changed since."""
-        return []
-
-    def readings(self, stored: Mapping[str, Any]) -> Iterator[Self]:
-        """What the same options mean today, and meant in the release that wrote `stored`."""
-        gaps = self.gaps_in(stored)
-        for former in [{}, *self.former_preset_values()]:
-            with contextlib.suppress(InputError):
-                reading = relative_of(self, gaps | former | vars(self)["as_given"])
-                reading.as_json()  # which settles it
-                yield reading
-        yield self
 
     def can_split(self, count: int) -> bool:
         """Whether `count` devices, two or more, can share one seed's batch."""
@@ -259,8 +257,6 @@ class Config(Options, ABC):
         return min(self.eval_episodes, _MOST_EPISODES_AT_ONCE)
 
     def check(self) -> None:
-        if self.resume and self.out is None:
-            raise InputError("--resume needs --out, to name the run folder.")
         if self.init_checkpoint is not None and self.init_from is None:
             raise InputError("--init-checkpoint needs --init-from, to name the run.")
         if self.total_updates > MAX_COUNT:
@@ -269,7 +265,6 @@ class Config(Options, ABC):
             raise InputError(
                 f"A run has at most {MAX_TRIALS:_} seeds, counting each setting's. Lower --seeds."
             )
-        _check_machines(self.coordinator, self.n_processes, self.process_id)
 
     @property
     def n_settings(self) -> int:
@@ -314,7 +309,8 @@ def _settle_sweep(config: Config, given: dict[str, Any], sweep: Sweep) -> Sweep:
             raise InputError(f"{flag(name)} belongs to the whole run, so it cannot be swept.")
         if options[name].kind not in (int, float):
             raise InputError(f"{flag(name)} is no number to sweep. Train a run for each value.")
-    runs = [relative_of(config, given | dict(zip(names, row, strict=True))) for row in sweep.rows]
+    settings = (given | dict(zip(names, row, strict=True)) for row in sweep.rows)
+    runs = [make(type(config), setting, config, config.settled_by) for setting in settings]
 
     values = {name: [getattr(run, name) for run in runs] for name in options}
     names += [name for name in options if name not in names and len(set(values[name])) > 1]
@@ -327,7 +323,8 @@ def _settle_sweep(config: Config, given: dict[str, Any], sweep: Sweep) -> Sweep:
             f"A sweep is one compiled program, so its settings cannot differ in {differing[0]}. "
             "Train a run for each value."
         )
-    sweep = Sweep(tuple(names), tuple(zip(*(values[name] for name in names), strict=True)), symbols)
+    rows = tuple(zip(*(values[name] for name in names), strict=True))
+    sweep = replace(sweep, names=tuple(names), rows=rows, symbols=symbols)
     if len(set(sweep.labels)) < len(runs):
         raise InputError("--sweep has a setting twice. Give each value once, and use --seeds.")
     return sweep

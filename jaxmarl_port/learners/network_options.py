@@ -1,5 +1,6 @@
 """The options of a network and of its optimiser, which the families of methods share."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,10 +15,12 @@ from gymnasium.spaces import Dict, Space
 from jaxmarl_envs.errors import InputError, describe_failure
 from jaxmarl_envs.host.steps import array_shapes
 from jaxmarl_port.acting.config import AlgorithmConfig
+from jaxmarl_port.core.config import Config
 from jaxmarl_port.learners.schedules import ramped
 from jaxmarl_port.networks.blocks import Style
 from jaxmarl_port.networks.encoders import Convolution, Encoding, form_of, parts_of, read_by
-from jaxmarl_port.options.options import flag, option
+from jaxmarl_port.options.option import BY_PRESET, flag, option
+from jaxmarl_port.options.options import Resolver
 from jaxmarl_port.tasks.task import EnvSpec
 from jaxmarl_port.user_code.names import Code, load_code
 
@@ -34,88 +37,82 @@ _FORM_WORDS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class NetworkOptions(AlgorithmConfig):
+class AdamOptions(Config):
+    lr: float = optimizer_option(BY_PRESET, "Adam's learning rate", minimum=0)
+    anneal_to: float = optimizer_option(
+        BY_PRESET, "the share of the rates left after --schedule-updates", minimum=0, maximum=1
+    )
+    max_grad_norm: float = optimizer_option(
+        BY_PRESET, "the cap on each network's gradient norm", above=0
+    )
+
+    def learning_rate(self, updates_done: int) -> float:
+        return ramped(self.lr, self.lr * self.anneal_to, self.horizon, updates_done)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkOptions(AdamOptions, AlgorithmConfig):
     sizes: ClassVar[tuple[str, ...]] = ("n_envs", "rollout", "width")
+
+    # Unless a method lists a part below that makes them options.
+    agent_id = False
+    gru_layers = 0
+    layer_norm = True
 
     network: str | Callable[..., Any] | None = network_option(
         None, "module:name of a Flax module of your own, in place of the encoder", names_code=True
     )
     encoder: str = network_option(
-        "auto",
+        BY_PRESET,
         "auto follows the observation's form, mlp flattens any, and the rest insist on a form",
         choices=("auto", "mlp", "cnn", "attention", "mixed"),
     )
-    width: int = network_option(64, "units in each layer", minimum=1)
-    layers: int = network_option(2, "dense blocks in the encoder", minimum=0, maximum=64)
+    width: int = network_option(BY_PRESET, "units in each layer", minimum=1)
+    layers: int = network_option(BY_PRESET, "dense blocks in the encoder", minimum=0, maximum=64)
     cnn_layers: str | None = network_option(
-        None, "channels x kernel x stride, such as 32x8x4,64x4x2; by default by the image's size"
+        BY_PRESET, "channels x kernel x stride, such as 32x8x4,64x4x2; if not set, by image size"
     )
-    cnn_padding: bool | None = network_option(None, "pad with zeros, to keep an image's size")
+    cnn_padding: bool | None = network_option(BY_PRESET, "pad with zeros, to keep an image's size")
     attention_heads: int | None = network_option(None, "over entities; 4 unless given", minimum=1)
     append_self: bool | None = network_option(
         None, "add the agent's own row to the pooled entities; on unless given"
     )
-    gru_layers: int = network_option(0, "stacked GRUs; 0 for no memory", minimum=0, maximum=32)
     activation: str = network_option(
-        "relu", "after each hidden layer", choices=("relu", "tanh", "leaky_relu", "elu", "gelu")
+        BY_PRESET, "after each hidden layer", choices=("relu", "tanh", "leaky_relu", "elu", "gelu")
     )
-    layer_norm: bool = network_option(True, "LayerNorm in each block")
     input_norm: bool | None = network_option(
-        None, "LayerNorm on vectors; if not set, wherever there is one"
+        BY_PRESET, "LayerNorm on vectors; if not set, wherever there is one"
     )
     init: str = network_option(
         "orthogonal", "the initial weights", choices=("orthogonal", "xavier")
     )
-    agent_id: bool = network_option(False, "shared networks are told which agent they act for")
 
-    lr: float = optimizer_option(7e-4, "Adam's learning rate", minimum=0)
-    anneal_to: float = optimizer_option(
-        1.0, "the share of the rates left after --schedule-updates", minimum=0, maximum=1
-    )
-    max_grad_norm: float = optimizer_option(
-        10.0, "the cap on each network's gradient norm", above=0
-    )
+    def apply_rules(self, rules: Resolver) -> None:
+        super().apply_rules(rules)
+        of_forms = dict.fromkeys(("cnn_layers", "cnn_padding", "attention_heads", "append_self"))
+        if self.network is not None:
+            rules.require("--network", encoder="auto", input_norm=None, **of_forms)
+            # One block lets the agent's number act on its features.
+            rules.prefer("--network", layers=int(self.agent_id))
+        if not rules.is_open("cnn_layers"):
+            rules.prefer("--cnn-layers", encoder="auto")
+        if self.encoder == "mlp":
+            rules.require("--encoder mlp", **of_forms)
 
-    def applicable(self, wanted: dict[str, Any]) -> dict[str, Any]:
-        """A preset's `wanted` values, changed where they would clash with the options given."""
-        if self.is_given("encoder"):
-            wanted = wanted | {"encoder": self.encoder}
-        no_cnn = {"cnn_layers": None, "cnn_padding": None}
-        if self.network is not None:  # one block lets the agent's number act on its features
-            has_id = self.agent_id if self.is_given("agent_id") else wanted.get("agent_id", False)
-            return wanted | no_cnn | {"encoder": "auto", "input_norm": None, "layers": int(has_id)}
-        if self.is_given("cnn_layers") and not self.is_given("encoder"):
-            return wanted | {"encoder": "auto"}
-        return wanted | (no_cnn if wanted.get("encoder") == "mlp" else {})
+    def fit_chunk(self, rules: Resolver, chunk: int | None, otherwise: int | None) -> None:
+        if chunk is not None and self.rollout % chunk:
+            reason = f"does not divide --rollout {self.rollout}"
+            if not rules.is_open("chunk"):
+                raise InputError(f"--chunk {chunk} {reason}. Choose a --chunk that does.")
+            rules.fit("chunk", otherwise, reason)
 
-    def check(self) -> None:
-        super().check()
-        of_forms = ("cnn_layers", "cnn_padding", "attention_heads", "append_self")
-        self.refuse_useless(self.encoder == "mlp", "--encoder mlp", *of_forms)
-        self.refuse_useless(self.network is not None, "--network", *of_forms, "input_norm")
-        if self.network is not None and self.encoder != "auto":
-            raise InputError("--network takes the place of --encoder. Leave one of them out.")
-
-    def refuse_useless(self, are_useless: bool, cause: str, *names: str) -> None:
-        for name in names:
-            if are_useless and getattr(self, name) is not None:
-                raise InputError(f"{flag(name)} has no use with {cause}. Leave it out.")
-
-    def require_whole_chunks(self, chunk: int) -> None:
-        if self.rollout % chunk:
-            raise InputError(
-                f"--chunk {chunk} does not divide --rollout {self.rollout}. "
-                "Choose a --chunk that does."
-            )
-
-    def require_even_minibatches(self, minibatches: int, sequence_length: int) -> None:
+    def fit_minibatches(self, rules: Resolver, minibatches: int, sequence_length: int) -> None:
+        count = self.steps_per_update // sequence_length
+        unit = "sequences" if self.gru_layers else "steps"
+        reason = f"does not divide the {count} {unit} of a rollout"
+        rules.fit("minibatches", math.gcd(minibatches, count), reason)
         if not self.can_split(1):
-            raise InputError(
-                f"--minibatches {minibatches} does not divide the "
-                f"{self.steps_per_update // sequence_length} "
-                f"{'sequences' if self.gru_layers else 'steps'} of a rollout. "
-                "Change it or --n-envs."
-            )
+            raise InputError(f"--minibatches {minibatches} {reason}. Change it or --n-envs.")
 
     @property
     def style(self) -> Style:
@@ -144,9 +141,6 @@ class NetworkOptions(AlgorithmConfig):
                     _require_fit(encoding, self.width, part)
         return encoding
 
-    def learning_rate(self, updates_done: int) -> float:
-        return ramped(self.lr, self.lr * self.anneal_to, self.horizon, updates_done)
-
     def make_adam(
         self, lr: float, steps_per_update: int, rule: Callable[..., Any] | None = None
     ) -> optax.GradientTransformation:
@@ -156,6 +150,21 @@ class NetworkOptions(AlgorithmConfig):
         )
         # As one vector, the step compiles to a few loops where each array would need its own.
         return optax.flatten(optax.chain(optax.clip_by_global_norm(self.max_grad_norm), adam))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrunkOptions(NetworkOptions):
+    """Of a network that is no transformer."""
+
+    gru_layers: int = network_option(
+        BY_PRESET, "stacked GRUs; 0 for no memory", minimum=0, maximum=32
+    )
+    layer_norm: bool = network_option(BY_PRESET, "LayerNorm in each block")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedNetworkOptions(NetworkOptions):
+    agent_id: bool = network_option(BY_PRESET, "shared networks are told which agent they act for")
 
 
 def _load_module(network: Code) -> nn.Module:

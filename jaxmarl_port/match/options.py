@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from jaxmarl_port.api.options import PlayingOptions
 from jaxmarl_port.options.keep import split_words
-from jaxmarl_port.options.options import option
+from jaxmarl_port.options.option import option
 
 KINDS = ("cooperative", "competitive")
 

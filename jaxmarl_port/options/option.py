@@ -1,4 +1,4 @@
-"""One option's value, read alike from Python, a TOML file and the command line."""
+"""One option, and its value as read alike from Python, a TOML file and the command line."""
 
 import difflib
 import math
@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
+from enum import Enum
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,24 @@ from jaxmarl_envs.errors import InputError
 MAX_COUNT = 2**31 - 1
 _MAX_FLOAT = float(np.finfo(np.float32).max)
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+ENVIRONMENT = "Environment"  # the group of flags that --help shows first
+
+
+class Default(Enum):
+    BY_PRESET = "by preset"
+
+
+# In the place of a default: the value is in the method's table of presets, and nowhere else.
+BY_PRESET = Default.BY_PRESET
+
+
+def option(default: Any, help: str, **limits: Any) -> Any:
+    """A field of an `Options` class, of type bool, int, float, str or Path, or that or None.
+
+    `limits` are `choices`, `minimum`, `maximum`, `above`, `below` and `may_change_on_resume`.
+    """
+    return Option(default, help, **limits)
 
 
 @dataclass(frozen=True)
@@ -43,6 +62,18 @@ class Option:
     name: str = ""
     kind: type = str
     optional: bool = False
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        vars(self)["name"] = name
+
+    def __get__(self, options: Any, owner: type) -> Any:
+        """Of the class, its default. Of options, the value that runs."""
+        if options is None:
+            return self.default
+        # Nothing changes such a one, and a launch needs some before a game may start JAX.
+        if self.may_change_on_resume and self.default is not BY_PRESET:
+            return options.given.get(self.name, self.default)
+        return options.resolution.values.get(self.name, self.default)
 
     def read(self, value: Any) -> Any:
         """`value`, or the text that stands for it, as this option's type."""

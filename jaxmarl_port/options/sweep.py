@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,6 +39,8 @@ class Sweep:
     names: tuple[str, ...]  # of options
     rows: tuple[tuple[Any, ...], ...]  # [settings, names]
     symbols: Mapping[str, str] = field(default_factory=dict, compare=False)  # for those names
+    # A stored run's settings keep their labels when an option is renamed.
+    stored_names: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @classmethod
     def read(cls, given: Any) -> "Sweep":
@@ -89,10 +91,11 @@ class Sweep:
     @property
     def labels(self) -> list[str]:
         """Such as "lr=0.001 noise=2"."""
-        return [" ".join(itertools.starmap(_label, values.items())) for values in self.settings]
+        return [" ".join(itertools.starmap(_label, values.items())) for values in self.as_json()]
 
     def as_json(self) -> list[dict[str, Any]]:
-        return self.settings
+        names = [self.stored_names.get(name, name) for name in self.names]
+        return [dict(zip(names, row, strict=True)) for row in self.rows]
 
     def columns(self, n_seeds: int) -> dict[str, np.ndarray]:
         """Each option's value in each trial, [settings * n_seeds]."""
@@ -108,14 +111,13 @@ class Sweep:
     def find_all(self, wanted: str | Mapping[str, float], most: int = MAX_SETTINGS) -> list[int]:
         try:
             pairs: Any = wanted.items() if isinstance(wanted, Mapping) else _split_pairs(wanted)
-            parts = {
-                _label(option_name(name, self.names, self.symbols), float(x)) for name, x in pairs
-            }
+            names, symbols = list(self.as_json()[0]), {**self.symbols, **self.stored_names}
+            parts = {_label(option_name(name, names, symbols), float(x)) for name, x in pairs}
         except (TypeError, ValueError, AttributeError):
             parts = {"unreadable"}
         found = [index for index, label in enumerate(self.labels) if parts <= set(label.split())]
         if not 1 <= len(found) <= most:
-            choices = Sweep(self.names, tuple(self.rows[i] for i in found)) if found else self
+            choices = replace(self, rows=tuple(self.rows[i] for i in found)) if found else self
             raise InputError(
                 f"{len(found)} settings of this sweep match {wanted!r}. Name one of: {choices}."
             )

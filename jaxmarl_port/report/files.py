@@ -13,7 +13,8 @@ from typing import Any
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.scales import DIRECTIONS
 from jaxmarl_port.files.figures import printable
-from jaxmarl_port.options.options import Options, option
+from jaxmarl_port.options.option import option
+from jaxmarl_port.options.options import Options
 from jaxmarl_port.report.aggregates import Estimate
 from jaxmarl_port.report.checks import compare
 from jaxmarl_port.report.comparison import Comparison

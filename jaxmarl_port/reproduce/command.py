@@ -7,9 +7,11 @@ from typing import Any
 
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.learners import config_class
-from jaxmarl_port.options.options import describe, flag
+from jaxmarl_port.options.option import flag
+from jaxmarl_port.options.options import describe
 from jaxmarl_port.reproduce.plan import Run
 from jaxmarl_port.storage.identity import SCHEDULE, Identity
+from jaxmarl_port.storage.migrations import completed
 
 
 def command_for(run: Run, identity: Identity) -> str | None:
@@ -31,7 +33,7 @@ def _lacking(config: Config, stored: Mapping[str, Any], given: Mapping[str, Any]
     """The stored options that bear on the results, and that `config` has otherwise."""
     known, common = describe(type(config)), describe(Config)
     now = json.loads(json.dumps(config.as_json())) | {SCHEDULE: config.horizon}
-    was = {**config.gaps_in(stored), **stored}
+    was = completed(type(config), stored)
     return {
         name: was[name]
         for name, value in now.items()

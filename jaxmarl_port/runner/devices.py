@@ -95,11 +95,16 @@ def _take_evenly(devices: Sequence[Any], count: int) -> list[Any]:
 def find_devices(n_devices: int | None, n_seeds: int | None) -> list[Any]:
     """Up to `n_devices` accelerators, or as many made from the CPU if there is none."""
     cpu_devices = n_devices or min(count_cores(), n_seeds or 1, MAX_CPU_DEVICES)
-    already_asked_for = jax.config.jax_num_cpu_devices  # type: ignore[attr-defined]
-    if already_asked_for < cpu_devices <= MAX_CPU_DEVICES:
-        with contextlib.suppress(RuntimeError):  # JAX has started, and keeps the count it has
-            jax.config.update("jax_num_cpu_devices", cpu_devices)
+    reserve_cpu_devices(cpu_devices)
     return choose_devices(jax.local_devices(), n_devices, cpu_devices)
+
+
+def reserve_cpu_devices(count: int | None) -> None:
+    """By default one for each core. Call it before a game is built, as that may start JAX."""
+    count = count or min(count_cores(), MAX_CPU_DEVICES)
+    if jax.config.jax_num_cpu_devices < count <= MAX_CPU_DEVICES:  # type: ignore[attr-defined]
+        with contextlib.suppress(RuntimeError):  # JAX has started, and keeps the count it has
+            jax.config.update("jax_num_cpu_devices", count)
 
 
 def pool_devices(own: Sequence[Any], processes: ProcessGroup) -> list[Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.files.disk import set_aside
 from jaxmarl_port.options.keep import Keep
-from jaxmarl_port.options.options import MAX_COUNT
+from jaxmarl_port.options.option import MAX_COUNT
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.kept import checksums, path_of_kept, save_kept

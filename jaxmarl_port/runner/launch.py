@@ -9,7 +9,9 @@ from typing import Any
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config, count_trials, default_seeds, list_settings
-from jaxmarl_port.options.options import changed, flag
+from jaxmarl_port.core.learner import Split
+from jaxmarl_port.options.option import flag
+from jaxmarl_port.options.options import as_json, changed, describe
 from jaxmarl_port.runner.cluster.processes import ProcessGroup
 from jaxmarl_port.runner.compilation import enable_compilation_cache
 from jaxmarl_port.runner.cuda import check_cuda
@@ -18,6 +20,7 @@ from jaxmarl_port.runner.devices import (
     describe_devices,
     find_devices,
     pool_devices,
+    reserve_cpu_devices,
 )
 from jaxmarl_port.runner.loop import OnRow, TrainingLoop
 from jaxmarl_port.runner.memory import require_memory, worth_splitting
@@ -30,6 +33,7 @@ from jaxmarl_port.runner.wandb import require_wandb
 from jaxmarl_port.storage.folder import RunFolder, package_versions
 from jaxmarl_port.storage.identify import Identifier
 from jaxmarl_port.storage.identity import INIT_WEIGHTS
+from jaxmarl_port.storage.migrations import restore
 from jaxmarl_port.storage.trust import remember_trust
 from jaxmarl_port.xla.out_of_memory import advising_on_memory
 
@@ -42,11 +46,13 @@ def run_training(
     """Trains every seed. Returns the folder, which only process 0 opens, and its summary."""
     with ProcessGroup.join(config) as processes, ExitStack() as held:
         check_cuda()
-        _require_same_options(config, processes)
+        # Both before the options are resolved, as building the game may start JAX.
+        reserve_cpu_devices(config.n_devices)
+        processes.start_jax(config)
+        config = _agreed(config, processes)
         if processes.is_first and config.tensorboard:
             require_tensorboard()
-        if processes.is_first and config.out is not None:
-            config = reconcile(config, RunFolder(config.out))
+        remarks = config.resolution.remarks
         chose_devices = config.n_devices is not None or processes.count > 1
         config, devices, n_asked_for = _settle(config, processes)
         enable_compilation_cache()
@@ -77,16 +83,42 @@ def run_training(
         folder = RunFolder(Path(processes.all_gather(str(path))[0]))
         progress = progress if processes.is_first else Progress(quiet=True)
         loop = TrainingLoop(config, folder, identity, progress, processes, on_row)
+        for remark in remarks:
+            progress.say(remark)
         progress.say(describe_devices(layout, len(devices), n_asked_for, layout != widest))
         return folder, loop.run(learner, layout, len(devices), origin)
 
 
-def _require_same_options(config: Config, processes: ProcessGroup) -> None:
+def as_it_would_run(config: Config) -> Config:
+    """With nothing left open, in one process. It refuses as a run would, and writes nothing."""
+    alone = ProcessGroup()
+    reserve_cpu_devices(config.n_devices)
+    config = _agreed(config, alone)
+    for remark in config.resolution.remarks:
+        logger.warning("%s", remark)
+    config = _settle(config, alone)[0]
+    config.make_learner(Split())
+    _require_learning(config)
+    return config
+
+
+def _agreed(config: Config, processes: ProcessGroup) -> Config:
+    """With the options of the run that it resumes, whose folder only the first process reads."""
+    written, known = config, describe(type(config))
+    if processes.is_first and config.out is not None:
+        config = reconcile(config, RunFolder(config.out))
     if processes.count == 1:
-        return
-    options = {flag(k): v for k, v in config.as_json().items() if k not in ("out", "n_devices")}
+        return config
+    own = {"out", "n_devices", *(name for name, spec in known.items() if not spec.stored)}
+    if stored := processes.all_gather(config is not written and config.as_json())[0]:
+        given = {flag(name): as_json(written.given.get(name)) for name in known if name not in own}
+        _require_same(given, processes)
+        objects = {name: x for name, x in written.given.items() if known[name].names_code}
+        config = restore(type(config), stored | objects | {x: getattr(written, x) for x in own})
+    options = {flag(name): value for name, value in config.as_json().items() if name not in own}
     versions = {name: v for name, v in package_versions().items() if name.startswith("jax")}
     _require_same({"the method": config.method} | versions | options, processes)
+    return config
 
 
 def _require_same(values: dict[str, Any], processes: ProcessGroup) -> None:
@@ -102,15 +134,14 @@ def _require_same(values: dict[str, Any], processes: ProcessGroup) -> None:
 
 def _settle(config: Config, processes: ProcessGroup) -> tuple[Config, list[Any], int]:
     """`config` with nothing left open, all processes' devices, and how many they asked for."""
-    # Only the first process has read the folder.
-    seeds, horizon, keep = processes.all_gather([config.seeds, config.horizon, config.keep])[0]
-    processes.start_jax(config)
+    seeds = config.seeds
     own = find_devices(
         config.n_devices, math.ceil((seeds or 1) * config.n_settings / processes.count)
     )
     n_asked_for = sum(processes.all_gather(config.n_devices or len(own)))
     seeds = seeds or default_seeds(config, n_asked_for)
-    config = changed(config, n_devices=len(own), seeds=seeds, schedule_updates=horizon, keep=keep)
+    config = changed(config, "the devices", n_devices=len(own), seeds=seeds)
+    config = changed(config, "the budget", schedule_updates=config.horizon)
     if config.init_from is not None:  # so that the record holds in any folder
         config = changed(config, init_from=config.init_from.resolve())
     return config, pool_devices(own, processes), n_asked_for

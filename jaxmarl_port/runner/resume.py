@@ -2,21 +2,29 @@
 
 import shlex
 from dataclasses import replace
+from typing import Any
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config, list_settings
 from jaxmarl_port.core.methods import is_own
 from jaxmarl_port.options.keep import Keep
-from jaxmarl_port.options.options import changed, relative_of, with_given
+from jaxmarl_port.options.options import as_json, changed, describe, symbols_of
+from jaxmarl_port.options.sweep import Sweep, option_name
 from jaxmarl_port.storage.folder import RunFolder
-from jaxmarl_port.storage.identify import Identifier, deciding_options
+from jaxmarl_port.storage.identify import Identifier
 from jaxmarl_port.storage.identity import SCHEDULE, Change, Difference, Identity, NamedCode
-from jaxmarl_port.storage.trust import code_named_in
+from jaxmarl_port.storage.migrations import restore
+from jaxmarl_port.storage.trust import code_named_in, require_consent
+from jaxmarl_port.tasks.env_options import read_env_options, read_value, split_env_options
+from jaxmarl_port.tasks.options import GameOptions
 from jaxmarl_port.user_code.names import name_of
 
 
 def reconcile(config: Config, folder: RunFolder) -> Config:
-    """`config`, with what it leaves open taken from the run that it resumes. Writes nothing."""
+    """The stored options are the base, and only those that were given are compared with them.
+
+    So a requeued job's command outlives a change of its preset. It writes nothing.
+    """
     if not folder.holds_run():
         return config
     if not config.resume:
@@ -30,33 +38,29 @@ def reconcile(config: Config, folder: RunFolder) -> Config:
             f"{folder.path} holds a {identity.method} run, not a {config.method} run. "
             "Choose another --out."
         )
-    _require_same_names(config, identity, folder)
+    options = {**identity.options, **_same_code(config, identity, folder)}
     try:
-        stored = relative_of(config, config.gaps_in(identity.options) | dict(identity.options))
-        stored.as_json()  # which settles it
+        stored = restore(type(config), options, sharing=config)
     except InputError as error:
         raise InputError(f"Cannot resume from {folder.config}. {error}") from None
-    if stored.schedule_updates is None:  # imported weights, whose first budget is this one
-        stored = changed(stored, schedule_updates=config.schedule_updates)
 
-    asked, total = config.schedule_updates, config.total_updates
-    may_stall = asked == total > stored.horizon and stored.learning_rate(0) is None
-    stalls = asked in (None, total) and stored.stalls_before(total)
-    if (stalls or may_stall) and folder.finished_at() != total:
-        stored, asked = changed(stored, schedule_updates=total), total
-    # A preset may follow the schedule that the run began with.
-    first = next(
-        (x.was for x in identity.changes if x.part == SCHEDULE), identity.parts.get(SCHEDULE)
-    )
-    # A requeued job repeats its command, which may have outlived a preset's values.
-    readings = [
-        _with_open_options(reading, stored, asked)
-        for reading in with_given(config, schedule_updates=first).readings(identity.options)
-    ]
-    nearest = min(readings, key=lambda reading: len(_differences(reading, stored, identity)))
-    if differences := _differences(nearest, stored, identity):
+    known, given = describe(type(config)), _given_in(config)
+    free = {name: x for name, x in given.items() if known[name].may_change_on_resume}
+    keep = Keep.read(config.keep or stored.keep)
+    keep = keep._replace(best=keep.best or Keep.read(stored.keep).best)  # or the best would be lost
+    here = {"keep": str(keep) or None, "n_devices": config.n_devices, "out": config.out}
+    resumed = _with_schedule(changed(stored, **free | here), given.get(SCHEDULE), folder)
+
+    replaced = resumed.sweep.names if resumed.sweep and "sweep" in given else ()
+    compared = {name: x for name, x in given.items() if name not in (*free, *replaced)}
+    unlike = {name: x for name, x in compared.items() if not _agrees(resumed, name, x)}
+    moved = {name: unlike[name] for name in unlike.keys() & {"init_from", "opponent"}}
+    inputs = Identifier().weights_of(changed(resumed, **moved)) if moved else {}
+    now = Identity(config.method, {name: as_json(x) for name, x in unlike.items()}, inputs=inputs)
+    was = Identity(config.method, resumed.as_json(), inputs=identity.inputs)
+    if differences := now.differences(was):
         raise _refusal(folder, differences)
-    return nearest
+    return changed(resumed, **moved) if moved else resumed
 
 
 def continued(now: Identity, config: Config, folder: RunFolder, updates_done: int) -> Identity:
@@ -104,36 +108,56 @@ def how_to_resume(folder: RunFolder) -> str:
     )
 
 
-def _require_same_names(config: Config, stored: Identity, folder: RunFolder) -> None:
-    """On the raw text, as making the stored config could import a module."""
+def _same_code(config: Config, stored: Identity, folder: RunFolder) -> dict[str, Any]:
+    """The user's objects, by role. Names are compared as text, as a config would import them."""
+    known, given = describe(type(config)), _given_in(config)
     theirs = code_named_in(stored.options, type(config))
-    ours = code_named_in(config.as_json(), type(config))
-    names = {role: ours.get(role, getattr(config, role)) for role in theirs}
+    written = {
+        role: given.get(role, spec.default) for role, spec in known.items() if spec.names_code
+    }
+    names = {role: as_json(code) for role, code in written.items()}
+    typed = {role: name for role, name in names.items() if role in given}
     own = {"method": NamedCode(name_of(type(config)), "")} if is_own(type(config)) else {}
-    found = Identity(config.method, names, own).differences(replace(stored, options=theirs))
+    options = {role: theirs.get(role, stored.options.get(role)) for role in typed}
+    found = Identity(config.method, typed, own).differences(replace(stored, options=options))
     if differences := [each for each in found if not each.role]:
         raise _refusal(folder, differences)
+    require_consent(theirs, "This run's", names.values())
+    return {role: written[role] for role, name in theirs.items() if names.get(role) == name}
 
 
-def _with_open_options(config: Config, stored: Config, schedule: int | None) -> Config:
-    """Defaults that follow the devices or the budget, and options that need no repeating."""
-    keep = Keep.read(config.keep or stored.keep)
-    keep = keep._replace(best=keep.best or Keep.read(stored.keep).best)  # or the best would be lost
-    return changed(
-        config,
-        seeds=config.seeds or stored.seeds,
-        schedule_updates=schedule or stored.schedule_updates,
-        keep=str(keep) or None,
-        init_from=config.init_from.resolve() if config.init_from else stored.init_from,
-        init_checkpoint=config.init_checkpoint or stored.init_checkpoint,
+def _given_in(config: Config) -> dict[str, Any]:
+    """None is as good as left out, where it leaves the choice to us."""
+    known = describe(type(config))
+    is_open = {name for name, spec in known.items() if spec.default is None} | {"seeds", "preset"}
+    return {k: x for k, x in config.given.items() if not (x is None and k in is_open)}
+
+
+def _with_schedule(resumed: Config, asked: int | None, folder: RunFolder) -> Config:
+    """Schedules keep their length, unless no learning rate would be left for the new budget."""
+    total = resumed.total_updates
+    if resumed.schedule_updates is None:  # imported weights, whose first budget is this one
+        return changed(resumed, schedule_updates=asked)
+    may_stall = asked == total > resumed.horizon and resumed.learning_rate(0) is None
+    stalls = asked in (None, total) and resumed.stalls_before(total)
+    if (stalls or may_stall) and folder.finished_at() != total:
+        return changed(resumed, "the new budget", schedule_updates=total)
+    return resumed
+
+
+def _agrees(stored: Config, name: str, given: Any) -> bool:
+    """A preset may have added to the game's options, and to those that a sweep names."""
+    if name == "env_options" and isinstance(stored, GameOptions):
+        had, typed = read_env_options(stored.task.options), split_env_options(given)
+        return all(key in had and had[key] in (x, read_value(x)) for key, x in typed.items())
+    if isinstance(given, Sweep) and stored.sweep is not None:
+        known = describe(type(stored))
+        names = [option_name(typed, known, symbols_of(type(stored))) for typed in given.names]
+        rows = [[known[k].read(x) for k, x in zip(names, row, strict=True)] for row in given.rows]
+        return rows == [[setting.get(k) for k in names] for setting in stored.sweep.settings]
+    return as_json(given.resolve() if name == "init_from" else given) == as_json(
+        getattr(stored, name)
     )
-
-
-def _differences(config: Config, stored: Config, recorded: Identity) -> list[Difference]:
-    now, was = (Identity(each.method, deciding_options(each)) for each in (config, stored))
-    if {each.part for each in now.differences(was)} & {"init_from", "opponent"}:  # or they moved
-        now = replace(now, inputs=Identifier().weights_of(config))
-    return now.differences(replace(was, inputs=recorded.inputs))
 
 
 def _refusal(folder: RunFolder, differences: list[Difference]) -> InputError:

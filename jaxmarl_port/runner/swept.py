@@ -12,7 +12,7 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config, list_seeds
 from jaxmarl_port.core.host import HostLearner
 from jaxmarl_port.core.learner import Evaluation, Learner, Metrics, Split
-from jaxmarl_port.options.options import flag
+from jaxmarl_port.options.option import flag
 
 Settings = dict[str, Any]  # the swept options, each [trials] outside the programs and [] inside
 
@@ -114,7 +114,8 @@ def _attributes_apart_from(names: Iterable[str], config: Config) -> dict[str, An
         raise _ReadsSweptOptionError
 
     cls = type(config)
-    cached = [key for key in vars(config) if isinstance(getattr(cls, key, None), cached_property)]
+    held = vars(config).keys() - {"resolution"}
+    cached = [key for key in held if isinstance(getattr(cls, key, None), cached_property)]
     guarded = type(cls.__name__, (cls,), dict.fromkeys(names, property(refuse)))
     probe = _unchecked(guarded, {key: x for key, x in vars(config).items() if key not in cached})
     for key in cached:

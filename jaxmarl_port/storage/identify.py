@@ -11,7 +11,8 @@ from jaxmarl_envs.registry import code_of_game
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.methods import is_own
 from jaxmarl_port.options.keep import Choice, read_choice
-from jaxmarl_port.options.options import describe, flag
+from jaxmarl_port.options.option import flag
+from jaxmarl_port.options.options import describe
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import (
     GAME_VERSION,

@@ -11,8 +11,9 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from jaxmarl_port.options.keep import Choice
-from jaxmarl_port.options.options import flag
+from jaxmarl_port.options.option import flag
 from jaxmarl_port.options.sweep import Sweep
+from jaxmarl_port.storage.migrations import with_todays_names
 from jaxmarl_port.user_code.fingerprint import is_narrow
 
 # The roles in which a run can name code.
@@ -100,6 +101,7 @@ class Identity:
         code = None if code is None else {role: NamedCode.read(x) for role, x in code.items()}
         changes = [Change(**each) for each in record.get("changes", ())]
         changes = [each._replace(update=int(each.update), part=str(each.part)) for each in changes]
+        options = with_todays_names(options)
         return cls(method, options, code, dict(record.get("inputs", {})), tuple(changes))
 
     def record(self) -> dict[str, Any]:

@@ -11,10 +11,11 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.registry import canonical_name
 from jaxmarl_port.core import methods
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.options.options import flag
+from jaxmarl_port.options.option import flag
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identify import Identifier, name_game, name_object
 from jaxmarl_port.storage.identity import GAME_VERSION, ROLES, Identity
+from jaxmarl_port.storage.migrations import restore
 from jaxmarl_port.storage.trust import code_named_in, require_consent
 from jaxmarl_port.user_code.names import Code, is_importable, known_as, load_code, name_of
 
@@ -42,7 +43,7 @@ class Reopening:
             is_needed = to_train or role != "extra_loss"
             options[role] = self._load(role, names[role]) if is_needed else _no_loss
         try:
-            config = cls.from_stored(options)
+            config = restore(cls, options)
             version = {GAME_VERSION: config.game_version} if self._stored.is_whole else {}
         except InputError as error:
             raise InputError(f"Cannot open {folder.config}. {error}") from None

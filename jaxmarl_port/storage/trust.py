@@ -17,7 +17,8 @@ from jaxmarl_envs.registry import canonical_name, imports_user_code
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.methods import is_own
 from jaxmarl_port.files.disk import cache_folder
-from jaxmarl_port.options.options import describe, flag
+from jaxmarl_port.options.option import flag
+from jaxmarl_port.options.options import describe
 from jaxmarl_port.storage.identity import ROLES
 from jaxmarl_port.user_code.names import is_importable, name_of
 

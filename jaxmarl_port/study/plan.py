@@ -13,7 +13,7 @@ from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.methods import METHODS, find_built_in, load_own_config
 from jaxmarl_port.files.disk import safe_name
 from jaxmarl_port.options.keep import Keep
-from jaxmarl_port.options.options import describe, sharing_builds
+from jaxmarl_port.options.options import describe, make
 from jaxmarl_port.options.toml import read_options
 from jaxmarl_port.runner.devices import MAX_CPU_DEVICES, find_devices
 from jaxmarl_port.runner.machine import count_cores
@@ -75,8 +75,8 @@ def plan_runs(
     runs: list[PlannedRun] = []
     for listed, cls, given in drafts:
         with naming(f"{listed.label} on {listed.game}"):
-            config = sharing_builds(cls(**given), runs[0].config) if runs else cls(**given)
-            config.as_json()  # which settles it
+            config = make(cls, given, sharing=runs[0].config if runs else None)
+            _ = config.resolution
         runs.append(PlannedRun(listed, config))
     return runs
 

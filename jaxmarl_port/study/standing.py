@@ -14,7 +14,7 @@ from jaxmarl_port.core.config import Config, default_seeds
 from jaxmarl_port.files.disk import make_first_free
 from jaxmarl_port.files.figures import printable
 from jaxmarl_port.options.keep import Keep
-from jaxmarl_port.options.options import describe, with_given
+from jaxmarl_port.options.options import describe, make
 from jaxmarl_port.report.finding import open_alone
 from jaxmarl_port.report.results import read_finished
 from jaxmarl_port.runner.devices import find_devices
@@ -22,6 +22,7 @@ from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identify import Identifier
 from jaxmarl_port.storage.identity import SCHEDULE, Identity
 from jaxmarl_port.storage.listing import SET_ASIDE
+from jaxmarl_port.storage.migrations import completed
 from jaxmarl_port.study.plan import PlannedRun, naming
 
 logger = logging.getLogger(__name__)
@@ -133,26 +134,17 @@ class _Assessor:
         return Standing(State.FINISHED if is_finished else State.TO_TRAIN)
 
     def _reasons(self, config: Config, stored: Identity) -> list[str]:
-        """Why a fresh run of `config` would be another."""
-        reasons = self._differences(config, stored)
-        if reasons and config.method == stored.method:
-            # An option that came later is no change. A preset's new value is one, but not to a run
-            # whose release recorded no identity.
-            readings = list(config.readings(stored.options))[: 1 if stored.is_whole else None]
-            reasons = min((self._differences(each, stored) for each in readings), key=len)
-        return [*reasons, *map(str, stored.changes)]
-
-    def _differences(self, config: Config, stored: Identity) -> list[str]:
-        """Nothing is left open, as a resume would take that from the stored run."""
+        """Why a fresh run of `config` would be another. It leaves nothing open, unlike a resume."""
         n_devices = config.n_devices or self._count_devices(config.n_settings)
         settled = {
             "seeds": config.seeds or default_seeds(config, n_devices),
             SCHEDULE: config.horizon,
         }
-        now, known = self._identifier.of(config), describe(type(config))
+        now, was = self._identifier.of(config), completed(type(config), stored.options)
         now = replace(now, options={**now.options, **settled})
-        gaps = {name: known[name].default for name in now.options.keys() - stored.options.keys()}
-        return list(map(str, now.differences(replace(stored, options={**gaps, **stored.options}))))
+        # An option that came later is no change, unless the study gives it.
+        was = {k: x for k, x in was.items() if k in stored.options or k in config.given}
+        return list(map(str, [*now.differences(replace(stored, options=was)), *stored.changes]))
 
     def _is_outgrown(self, config: Config, stored: Identity) -> bool:
         """Whether only its budget has risen, and with that the length of its schedules."""
@@ -160,7 +152,7 @@ class _Assessor:
         own = known.keys() & stored.options.keys() - describe(Config).keys()
         budget = {name: stored.options[name] for name in own if known[name].may_change_on_resume}
         try:
-            before = with_given(config, **budget)
+            before = make(type(config), {**config.given, **budget}, sharing=config)
             return before.total_updates < config.total_updates and not self._reasons(before, stored)
         except InputError:
             return False

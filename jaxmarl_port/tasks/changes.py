@@ -4,11 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 from jaxmarl_envs.errors import InputError, suggest
-from jaxmarl_port.options.options import ENVIRONMENT, changed, describe
+from jaxmarl_port.options.option import ENVIRONMENT
+from jaxmarl_port.options.options import changed, describe
 from jaxmarl_port.storage.stored import StoredRun
 from jaxmarl_port.storage.trees import MisfitError
 from jaxmarl_port.tasks.env_options import read_env_options, write_env_options
-from jaxmarl_port.tasks.parameters import GameParameters
+from jaxmarl_port.tasks.options import GameOptions
+
+_SIZES = {"n_agents", "max_steps"}
 
 
 def playing_with(run: StoredRun, greedy: bool | None, env_options: str | None) -> StoredRun:
@@ -24,11 +27,11 @@ def playing_with(run: StoredRun, greedy: bool | None, env_options: str | None) -
         name for name, spec in known.items() if spec.group == ENVIRONMENT and not spec.names_code
     ]
     asked = read_env_options(env_options)
-    if asked and "env_options" in known:
-        stored = config.as_json()
-        before = read_env_options(stored["env_options"])
-        asked = config.built(GameParameters(stored["env"])).read(env_options)
-        changes["env_options"] = write_env_options(before | asked)
+    if asked and isinstance(config, GameOptions):
+        options = config.game_options | config.game_parameters.read(env_options)
+        # DIAL has the riddle's sizes as flags, which would disagree.
+        changes |= {name: options.pop(name) for name in asked.keys() & _SIZES & known.keys()}
+        changes["env_options"] = write_env_options(options)
     elif asked and not own:
         config.refuse_choices({"env_options": asked})
     else:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.options.options import changed
@@ -12,7 +12,10 @@ from jaxmarl_port.tasks.task import Task
 
 @dataclass(frozen=True, kw_only=True)
 class MayHoldOut(Config):
-    is_choosing: ClassVar[bool] = False  # true of the copy that `for_choosing` gives
+    @property
+    def is_choosing(self) -> bool:
+        """True of the copy that `for_choosing` gives."""
+        return "_is_choosing" in vars(self)
 
     @property
     @abstractmethod
@@ -22,18 +25,13 @@ class MayHoldOut(Config):
     def for_choosing(self) -> Self:
         """A copy whose learner evaluates on none of them."""
         copy = changed(self)
-        vars(copy)["is_choosing"] = True
+        vars(copy)["_is_choosing"] = True
         return copy
 
     def built_task(self, task: Task) -> Task:
         if self.is_choosing:
             task = _OnTrainingData(*(getattr(task, field.name) for field in fields(task)))
         return self.built(task)
-
-
-def has_held_out_data(task: Task) -> bool:
-    """A host game's `for_evaluation` changes its rules or its opponent, and holds nothing out."""
-    return not task.spec.on_host and hasattr(task.env, "for_evaluation")
 
 
 class _OnTrainingData(Task):

@@ -1,65 +1,86 @@
 """The options that choose a run's environment."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from jaxmarl_envs.host.pool import DEADLINE
 from jaxmarl_envs.registry import canonical_name
-from jaxmarl_port.core.config import Config, SomeConfig
-from jaxmarl_port.options.options import ENVIRONMENT, changed, option
+from jaxmarl_port.options.option import ENVIRONMENT, option
+from jaxmarl_port.options.options import Resolver
 from jaxmarl_port.tasks.env_options import read_env_options, tidy_env_options, write_env_options
-from jaxmarl_port.tasks.held_out import MayHoldOut, has_held_out_data
+from jaxmarl_port.tasks.held_out import MayHoldOut
 from jaxmarl_port.tasks.opponent import find_opponent
 from jaxmarl_port.tasks.parameters import GameParameters
-from jaxmarl_port.tasks.task import TEXT_WORDS, Task
-from jaxmarl_port.tasks.text import with_and_without_text
+from jaxmarl_port.tasks.task import EnvSpec, Task
 
 _option = partial(option, group=ENVIRONMENT)
 
 
-def env_option(default: str, help: str | None = None) -> Any:
-    help = help or "the game's name, or module:factory for one of your own"
-    return _option(default, help, spelling=canonical_name, names_code=True)
+@dataclass(frozen=True, kw_only=True)
+class GameOptions(MayHoldOut):
+    """A game, by its name. Presets follow what it declares."""
 
+    resolves_at_once = False
 
-def env_options_option() -> Any:
-    return _option(
+    env: str = _option(
+        "mpe/simple_spread",
+        "the game's name, or module:factory for one of your own",
+        spelling=canonical_name,
+        names_code=True,
+    )
+    env_options: str | None = _option(
         None,
         "the game's own, such as n_agents=4,continuous_actions=true",
         spelling=tidy_env_options,
     )
 
+    @property
+    def game_options(self) -> dict[str, Any]:
+        """As the game is to get them."""
+        if self.settled_by is not None:
+            return read_env_options(self.env_options)
+        return self.game_parameters.read(self.env_options)
 
-def given_env_options(config: Config, env: str, text: str | None) -> dict[str, Any]:
-    """`config`'s own `text`, as the game is to get it. A stored run's is settled already."""
-    options = read_env_options(text)
-    is_settled = config.is_complete and write_env_options(options) == text
-    if is_settled or all(isinstance(value, str) for value in options.values()):
-        return options
-    return config.built(GameParameters(env)).read(text)
+    @property
+    def game_parameters(self) -> GameParameters:
+        return self.built(GameParameters(self.env))
 
+    @property
+    def task(self) -> Task:
+        return self.built_task(Task(self.env, write_env_options(self.game_options)))
 
-def with_stored_numbers(reading: SomeConfig, stored: Mapping[str, Any]) -> SomeConfig:
-    """Earlier releases gave a game the number 2024 even where it takes the text '2024'."""
-    options = read_env_options(reading.as_json()["env_options"])
-    before = read_env_options(stored.get("env_options"))
-    numbers = {
-        name: value
-        for name, value in before.items()
-        if not isinstance(value, str) and options.get(name) == repr(value)
-    }
-    return (
-        changed(reading, env_options=write_env_options(options | numbers)) if numbers else reading
-    )
+    def fact(self, name: str) -> Any:
+        return getattr(self.task.spec if name in EnvSpec._fields else self, name)
+
+    def apply_rules(self, rules: Resolver) -> None:
+        super().apply_rules(rules)
+        options = self.game_options
+        rules.values["env_options"] = write_env_options(options)
+        added = {name: x for name, x in rules.game_options.items() if name not in options}
+        for name in [name for name in added if not self.game_parameters.takes(name)]:
+            lacking = f"{name}={added.pop(name)!r}"
+            rules.remarks.append(f"The preset has {lacking}, which {self.env} does not take.")
+        self.add_game_options(rules, "the preset", added)
+
+    def add_game_options(self, rules: Resolver, cause: str, added: dict[str, Any]) -> None:
+        cause = f"{rules.sources['env_options']}, and {cause}" if self.env_options else cause
+        rules.complete(cause, env_options=write_env_options(self.game_options | added))
+
+    @property
+    def holds_out(self) -> bool:
+        return self.task.spec.holds_out
+
+    @property
+    def game_version(self) -> str | None:
+        return self.task.version
 
 
 @dataclass(frozen=True, kw_only=True)
-class TaskOptions(MayHoldOut):
-    env: str = env_option("mpe/simple_spread")
-    env_options: str | None = env_options_option()
+class TaskOptions(GameOptions):
+    """Any game, on the device or the host."""
+
     engine: str | None = _option(
         None,
         "football: envpool wherever it can do what is asked, or gfootball; pong: host or device",
@@ -86,11 +107,21 @@ class TaskOptions(MayHoldOut):
 
     @property
     def task(self) -> Task:
-        return self.built_task(self._task_with(self.env_options))
+        options = write_env_options(self.game_options)
+        play = self.engine, self.opponent, self.render, self.reads_global_state
+        task = self.built_task(Task(self.env, options, *play))
+        if self.engine is None and self.settled_by is None:  # so the presets see the one that runs
+            return self.built_task(replace(task, engine=task.chosen_engine))
+        return task
 
-    @property
-    def holds_out(self) -> bool:
-        return has_held_out_data(self.task)
+    def apply_rules(self, rules: Resolver) -> None:
+        super().apply_rules(rules)
+        if not rules.is_settled:
+            self.add_game_options(rules, "the game", self.task.options_for_a_new_run)
+            rules.complete("the game", engine=self.task.engine)
+
+    def require_ready(self) -> None:
+        self.task.require_playable(self.deadline)
 
     @property
     def reads_global_state(self) -> bool:
@@ -102,44 +133,6 @@ class TaskOptions(MayHoldOut):
         return self.task.spec.return_convention
 
     @property
-    def game_version(self) -> str | None:
-        return self.task.version
-
-    @property
     def opponent_folder(self) -> Path | None:
         folder = Path(self.opponent or "")
         return folder if folder.is_absolute() else None
-
-    def preset_env_options(self) -> dict[str, Any]:
-        """The game's options that the preset adds to those given."""
-        return {}
-
-    def derived_values(self) -> dict[str, Any]:
-        added = {} if self.is_complete else self.preset_env_options()
-        given = added | given_env_options(self, self.env, self.env_options)
-        options = write_env_options(given if self.is_complete else self._with_text(given))
-        task = self._task_with(options)
-        engine = task.engine if task.engine or self.is_complete else self.built(task).chosen_engine
-        return super().derived_values() | {"env_options": options, "engine": engine}
-
-    def readings(self, stored: Mapping[str, Any]) -> Iterator[Self]:
-        given = read_env_options(vars(self)["as_given"].get("env_options"))
-        for reading in super().readings(stored):
-            reading = with_stored_numbers(reading, stored)
-            yield from (
-                [reading] if given.get(TEXT_WORDS) else with_and_without_text(reading, stored)
-            )
-
-    def require_ready(self) -> None:
-        self.task.require_playable(self.deadline)
-
-    def _with_text(self, options: dict[str, Any]) -> dict[str, Any]:
-        """A new run reads text that varies, unless its options say otherwise."""
-        return (
-            options | self.built(self._task_with(write_env_options(options))).options_for_a_new_run
-        )
-
-    def _task_with(self, options: str | None) -> Task:
-        return Task(
-            self.env, options, self.engine, self.opponent, self.render, self.reads_global_state
-        )

@@ -35,6 +35,11 @@ class GameParameters:
         """The options that a user has typed, as the game is to get them."""
         return {name: self._read(name, typed) for name, typed in split_env_options(text).items()}
 
+    def takes(self, name: str) -> bool:
+        return name in self._declared or any(
+            each.kind is each.VAR_KEYWORD for each in self._declared.values()
+        )
+
     @cached_property
     def _declared(self) -> Mapping[str, inspect.Parameter]:
         return inspect.signature(find_factory(self.game)).parameters

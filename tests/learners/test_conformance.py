@@ -17,7 +17,7 @@ COMMON |= {"schedule_updates": 200, "width": 8, "lr": 0.01}
 ACTING = {"env": "tests.learners.twins:OnDevice", "n_envs": 8, "rollout": 5, "greedy": True}
 ACTOR_CRITIC = ACTING | {"epochs": 2, "minibatches": 2, "layers": 1, "agent_id": True}
 REPLAY = ACTING | {"buffer_size": 120, "batch_size": 8, "gradient_steps": 2, "learning_starts": 80}
-REPLAY |= {"target_every": 4, "epsilon_decay": 0.3, "gamma": 0.5}
+REPLAY |= {"target_every": 4, "epsilon_decay_share": 0.3, "gamma": 0.5}
 TINY = {
     "dial": {"batch_size": 8},
     "dmc": {"tables": 32, "rounds": 20, "lstm_width": 4, "lr": 1e-3, "final_episodes": 4},
@@ -34,7 +34,7 @@ TINY = {
     "iql": REPLAY | {"chunk": 1, "dueling": True},
     "vdn": REPLAY | {"chunk": 5, "optimizer": "radam", "gradient_steps": 4},  # RAdam starts slowly
     "qmix": REPLAY | {"chunk": 5, "gru_layers": 1, "mixer_width": 4, "hypernet_width": 8},
-    "pqn": ACTING | {"epochs": 2, "minibatches": 2, "epsilon_decay": 0.3, "gamma": 0.5},
+    "pqn": ACTING | {"epochs": 2, "minibatches": 2, "epsilon_decay_share": 0.3, "gamma": 0.5},
 }
 # These differ from IC3Net only inside the network, which the runner does not look into.
 ON_ANOTHERS_PATH = ("commnet", "tarmac")
@@ -66,7 +66,7 @@ def assert_close(trained, plain, rows=slice(None), plain_rows=slice(None)):
 def sweep_of(method):
     """Its last setting is the plain run's."""
     lr = (COMMON | TINY[method])["lr"]
-    others = TINY[method].keys() & {"gamma", "epsilon_decay", "target_every", "learning_starts"}
+    others = TINY[method].keys() & {"gamma", "epsilon_decay_share", "target_every", "learning_starts"}
     return {"lr": [lr / 10, lr]} | {name: [TINY[method][name]] for name in sorted(others)}
 
 

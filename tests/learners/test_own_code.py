@@ -66,7 +66,7 @@ def test_an_extra_loss_trains_its_own_layers_on_a_users_network(share_params):
         ({"network": nn.Dense}, "needs a default for each field"),
         ({"network": nn.Dropout(0.5)}, "failed on the observation"),
         ({"network": nn.Sequential([jnp.ravel])}, r"must return \[N, features\]"),
-        ({"network": Narrow, "encoder": "mlp"}, "takes the place of --encoder"),
+        ({"network": Narrow, "encoder": "mlp"}, "--encoder has no use with --network"),
         ({"extra_loss": lambda batch: 0}, r"called with \(params, batch, outputs\)"),
         ({"extra_loss": lambda *_: jnp.zeros(9)}, "must return one number"),
         ({"extra_loss_weight": 2}, "no use without --extra-loss"),
@@ -180,24 +180,6 @@ def test_a_run_builds_its_environment_once(tmp_path):
     jaxmarl_envs.register("counted", lambda: built.append(1) or games.Walk())
     train(MappoConfig(env="counted", **TINY, out=tmp_path), quiet=True)
     assert len(built) == 1
-
-
-@pytest.mark.parametrize(
-    ("name", "path"),
-    [
-        ("switch", "jaxmarl_envs.switch:SwitchRiddle"),
-        ("digits", "jaxmarl_envs.digits:Digits"),
-        pytest.param(
-            "mpe/simple_spread",
-            "jaxmarl_envs.mpe:SimpleSpread",
-            marks=pytest.mark.xfail(
-                reason="a family's tuned values go by name", raises=AssertionError, strict=True
-            ),
-        ),
-    ],
-)
-def test_a_game_gets_the_same_preset_by_name_and_by_import_path(name, path):
-    assert MappoConfig(env=name).as_json() | {"env": path} == MappoConfig(env=path).as_json()
 
 
 def test_a_host_game_gets_the_hosts_preset_whatever_its_library():

@@ -44,7 +44,7 @@ def test_choices_and_games_ignore_letter_case():
 )
 def test_bad_options_are_refused_with_the_fix(given, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        DialConfig(**given)
+        DialConfig(**given).as_json()
 
 
 def test_a_preset_fills_only_what_was_left_out():

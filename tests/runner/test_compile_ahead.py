@@ -51,7 +51,7 @@ OTHERS = [
     "mat --seeds 1 --n-devices 4 --precision bf16",
     "ic3net --seeds 1 --rounds 1 --rollout 2 --epochs 1 --minibatches 1",
     "iql --seeds 1 --n-devices 4 --chunk 1",
-    "vdn --seeds 2 " + sweep("epsilon final_epsilon epsilon_decay td_lambda reward_scale"),
+    "vdn --seeds 2 " + sweep("epsilon final_epsilon epsilon_decay_share td_lambda reward_scale"),
     "qmix --preset paper --seeds 16",
     "pqn --preset paper --seeds 16",
     "commnet --env levers --seeds 2 --rounds 1 --epochs 1 --minibatches 1",

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from jaxmarl_port.storage.migrations import restore
 from jaxmarl_port import HtsConfig, InputError, load_policy, train
 from jaxmarl_port.learners import config_class
 from jaxmarl_port.runner.resume import reconcile
@@ -100,21 +101,21 @@ def test_a_rename_is_followed_by_a_sync_of_its_folder(folder, monkeypatch):
     assert synced == [(folder / "summary.json").stat().st_ino, folder.stat().st_ino]
 
 
-def test_an_option_that_a_stored_run_lacks_takes_its_default_and_not_the_presets(tmp_path):
+def test_a_stored_run_that_has_lost_an_option_is_refused(tmp_path):
     folder = RunFolder(shutil.copytree(ROOT / "tests/released/format-1/mappo", tmp_path / "run"))
     stored = json.loads(folder.config.read_text())
-    typed = {k: v for k, v in folder.read_config()[1].items() if k != "anneal_to"}
-    assert stored.pop("anneal_to") == config_class("mappo")(**typed).anneal_to == 0.1
+    del stored["anneal_to"]
     folder.config.write_text(json.dumps(stored))
-    assert StoredRun.open(folder.path, config_class).config.anneal_to == 1.0
-    command = config_class("mappo")(**typed | {"out": folder.path, "resume": True})
-    assert reconcile(command, folder).anneal_to == 1.0
+    with pytest.raises(InputError, match="It lacks anneal_to"):
+        StoredRun.open(folder.path, config_class)
+    with pytest.raises(InputError, match="It lacks anneal_to"):
+        reconcile(config_class("mappo")(out=folder.path, resume=True), folder)
 
 
 def test_a_preset_adds_no_game_option_to_a_stored_run():
     stored = HtsConfig(preset="paper", engine="envpool").as_json()
     assert stored["env_options"] == "stacked=True"
-    assert HtsConfig.from_stored(stored | {"env_options": None}).env_options is None
+    assert restore(HtsConfig, stored | {"env_options": None}).env_options is None
 
 
 @pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK])

@@ -33,8 +33,10 @@ def test_a_stored_run_cannot_make_us_import_a_module(config, env, sweep, tmp_pat
     (tmp_path / "config.json").write_text(json.dumps(stored))
     with pytest.raises(InputError, match=r"If you trust it, add --env .*strangers_game"):
         load_policy(tmp_path)
-    with pytest.raises(InputError, match=r"--env is .* but was .*strangers_game"):
+    with pytest.raises(InputError, match=r"If you trust it, add --env .*strangers_game"):
         train(config(out=tmp_path, resume=True))
+    with pytest.raises(InputError, match=r"--env is switch but was .*strangers_game"):
+        train(config(env="switch", out=tmp_path, resume=True))
     assert not (tmp_path / "it-ran").exists()
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 import pytest
 
+from jaxmarl_port.storage.migrations import restore
 from jaxmarl_port import DialConfig, InputError, MappoConfig
 from jaxmarl_port.runner.resume import reconcile
 from jaxmarl_port.storage.folder import RunFolder
@@ -62,7 +63,7 @@ def test_a_game_gets_text_or_a_number_as_it_declares(typed, wanted, caplog):
     name = typed.partition("=")[0]
     stored = json.loads(json.dumps(config.as_json()))
     assert stored["env_options"] == f"{name}={wanted!r}"
-    assert repr(MappoConfig.from_stored(stored).task._make().given[name]) == repr(wanted)
+    assert repr(restore(MappoConfig, stored).task._make().given[name]) == repr(wanted)
     assert not caplog.text
 
 
@@ -72,8 +73,8 @@ def test_a_guess_that_drops_a_digit_is_told(caplog):
 
 
 def test_built_in_games_get_their_numbers_and_their_folders(tmp_path, monkeypatch):
-    config = MappoConfig(env_options="max_steps=1_000,local_ratio=0.50,n_agents=4e0")
-    assert config.env_options == "local_ratio=0.5,max_steps=1000,n_agents=4.0"
+    config = MappoConfig(env_options="max_steps=1_000,local_ratio=5e-1,n_agents=4")
+    assert config.env_options == "local_ratio=0.5,max_steps=1000,n_agents=4"
     monkeypatch.chdir(tmp_path)
     Path("2024_01").mkdir()
     write_digits(Path("2024_01"))
@@ -87,8 +88,8 @@ def test_a_stored_number_stays_one_and_its_command_still_resumes(tmp_path):
 
     stored = command(None).as_json() | {"env_options": "data=202401,ratio=0.5"}
     folder = RunFolder(tmp_path)
-    folder.write_config(MappoConfig.from_stored(stored))
+    folder.write_config(restore(MappoConfig, stored))
     resumed = reconcile(command("ratio=0.50,data=202401"), folder)
     assert resumed.task._make().given["data"] == 202401
-    with pytest.raises(InputError, match=r"is data='2024_01',ratio=0\.5 but was data=202401"):
-        reconcile(command("ratio=0.50,data=2024_01"), folder)
+    with pytest.raises(InputError, match=r"is data=202402,ratio=0\.50 but was data=202401"):
+        reconcile(command("ratio=0.50,data=202402"), folder)

@@ -5,6 +5,7 @@ import json
 import gymnasium
 import pytest
 
+from jaxmarl_port.storage.migrations import restore
 from jaxmarl_port import IppoConfig, MappoConfig, evaluate, train
 from tests.envs.host.test_text import DOORS, Orders
 
@@ -19,7 +20,7 @@ from tests.envs.host.test_text import DOORS, Orders
 )
 def test_a_runs_options_say_what_it_reads(env, given, settled, is_read):
     config = MappoConfig(env=env, env_options=given)
-    reopened = MappoConfig.from_stored(json.loads(json.dumps(config.as_json())))
+    reopened = restore(MappoConfig, json.loads(json.dumps(config.as_json())))
     for each in (config, reopened):
         assert each.env_options == settled
         assert ("mission" in each.task.spec.observation_space.spaces) == is_read

@@ -1,100 +1,217 @@
-"""`--preset fast`: tuned values for the options that a run leaves out, by game."""
+"""The values that the actor-critics take for the options left out."""
 
-from typing import Any
+from gymnasium.spaces import Box
 
-from jaxmarl_port.learners.actor_critic.papers import PARTICLE_GAMES
+from jaxmarl_envs.host.football.scenarios import SCENARIOS
+from jaxmarl_port.acting.presets import ACTING, in_the_academy
+from jaxmarl_port.options.presets import Table, other_than, when
 from jaxmarl_port.tasks.options import TaskOptions
 
-_FAST = {
-    "n_envs": 64,
-    "rollout": 25,
-    "epochs": 2,
-    "minibatches": 4,
-    "gru_layers": 0,
-    "layer_norm": False,
-    "input_norm": False,
-    "lr": 3e-3,
-    "anneal_to": 0.1,
-    "max_grad_norm": 0.5,
-    "mask_dead": "policy",
-    "eval_every": 25,
+_EVERY_PRESET = (
+    *ACTING,
+    when()
+    .use(encoder="auto", width=64, layers=2, cnn_layers=None, cnn_padding=None, activation="relu")
+    .use(share_params=True, critic="central", shared_trunk=False, chunk=None, head_layers=0)
+    .use(standardize_inputs=False, gain=0.01, max_std=None, channel="broadcast")
+    .use(clip=0.2, component_ratios=False, entropy=0.01, value_weight=1.0, huber=10.0)
+    .use(gamma=0.99, gae_lambda=0.95, proper_time_limits=True, value_norm=True)
+    .use(lagged_values=False),
+    when(says_who_hears=True).use(channel="limited"),
+)
+
+_FAST = (
+    *_EVERY_PRESET,
+    when(preset="fast")
+    .use(n_envs=64, rollout=25, epochs=2, minibatches=4, value_clip=None, mask_dead="policy")
+    # Greedy agents with one network and one view would always act alike, and can deadlock a game.
+    .use(agent_id=True, gru_layers=0, layer_norm=False, input_norm=False)
+    .use(lr=3e-3, anneal_to=0.1, max_grad_norm=0.5, eval_every=25),
+    # A step on the host is dear, so updates are small and each rollout is used more.
+    when(preset="fast", on_host=True).use(n_envs=16, rollout=64, epochs=4, lr=1e-3, greedy=False),
+    # Any landmark is about ten steps away, and looking further only adds noise.
+    when(preset="fast", family="mpe").use(
+        gamma=0.85, gae_lambda=0.6, lr=6e-3, entropy=0.005, agent_id=False
+    ),
+    when(preset="fast", family="football").use(epochs=3, minibatches=8, lr=2e-3, entropy=0.003),
+    when(preset="fast", family="pong")
+    .use(greedy=False)  # the likeliest actions can rally until a round is drawn, at 10,000 steps
+    .use(n_envs=128)  # a step on the host costs about the same for any number of games
+    .use(entropy=0.03)  # with less, even sampled rallies grow long
+    .use(agent_id=False, rollout=32, epochs=4, lr=3e-3, gamma=0.98, eval_every=50),
+    when(preset="fast", family="matrix").use(steps=2e5, rollout=8, eval_every=20),
+    when(preset="fast", family="smax").use(
+        rollout=64, standardize_inputs=True, entropy=0.003, eval_every=10
+    ),
+    when(preset="fast", family="overcooked").use(
+        encoder="mlp", n_envs=32, rollout=128, epochs=4, lr=1e-3, greedy=False, eval_every=10
+    ),
+    # Agents that knew their position in the team could share out the levers without a word.
+    when(preset="fast", family=("levers", "traffic_junction")).use(
+        agent_id=False, width=32, layers=1, steps=2e6
+    ),
+    when(preset="fast", family="levers")
+    .use(n_envs=2048, rollout=1, epochs=1, minibatches=2, lr=1e-2)
+    # Near a uniform policy there is no gradient, so it starts far off and is not drawn back.
+    .use(gain=1.0, entropy=0.0)
+    .use(greedy=False),  # a silent team's best policy is random
+    # With little entropy, cars learn never to brake before they have anything to hear.
+    when(preset="fast", family="traffic_junction").use(
+        n_envs=128, rollout=20, gamma=0.8, gae_lambda=0.7, entropy=0.05
+    ),
+    # A waiting player is in no loss. Self-play needs entropy to keep meeting weak moves.
+    when(preset="fast", takes_turns=True)
+    .use(mask_dead="all", entropy=0.3, lr=3e-3, greedy=True)
+    .use(eval_episodes=64, final_episodes=500),  # as a win rate is noisy
+    # One pass through the small network of Mnih et al. 2016 serves actor and critic.
+    when(preset="fast", has_pixels=True)
+    .use(critic="local", shared_trunk=True, value_weight=0.5)
+    .use(cnn_layers="16x8x4,32x4x2", layers=1, width=128),
+    # The ball is two pixels wide, so inputs are standardised. Disjoint patches are cheap.
+    when(preset="fast", has_pixels=True, family="pong")
+    .use(standardize_inputs=True, cnn_layers="16x4x4,16x3x2", width=64)
+    .use(n_envs=32, epochs=2, lr=1e-3, gae_lambda=0.9, eval_every=100),
+)
+
+
+def _continuous_actions(config: TaskOptions) -> bool:
+    return isinstance(config.task.spec.action_space, Box)
+
+
+def _variant_left_to_the_paper(config: TaskOptions) -> bool:
+    given = config.game_options
+    needs_mpe2 = given.get("continuous_actions") or "local_ratio" in given
+    return given.get("variant", "paper") == "paper" and not needs_mpe2
+
+
+def _one_side(config: TaskOptions) -> bool:
+    return not config.game_options.get("right_players")
+
+
+def _several_players(config: TaskOptions) -> bool:
+    return config.game_options.get("players", 1) != 1 or not _one_side(config)
+
+
+def _whole_team(config: TaskOptions) -> int:
+    """HARL's players, which are also MAT's wherever both played. In a match, all that there are."""
+    scenario = config.task.spec.scenario or ""
+    return _HARL_PLAYERS.get(scenario, 1 if in_the_academy(config) else SCENARIOS[scenario].left)
+
+
+_PLAYERS = {
+    "academy_3_vs_1_with_keeper": 3,
+    "academy_counterattack_easy": 4,
+    "academy_counterattack_hard": 4,
+    "academy_corner": 10,
+    "academy_pass_and_shoot_with_keeper": 2,
+    "academy_run_pass_and_shoot_with_keeper": 2,
 }
-# Any landmark is about ten steps away, and looking further only adds noise.
-_FAST_PARTICLES = {"gamma": 0.85, "gae_lambda": 0.6, "lr": 6e-3, "entropy": 0.005}
-# Greedy agents with one network and one view would always act alike, which can deadlock a game.
-_FAST_OTHERS = {"agent_id": True}
-# A step on the host is dear, so updates are small and each rollout is used more.
-_FAST_HOST = {"n_envs": 16, "rollout": 64, "epochs": 4, "lr": 1e-3, "greedy": False}
-# A waiting player is in no loss. Self-play needs entropy to keep meeting weak moves.
-_FAST_TURNS = {"mask_dead": "all", "entropy": 0.3, "lr": 3e-3, "greedy": True}
-_FAST_TURNS |= {"eval_episodes": 64, "final_episodes": 500}  # as a win rate is noisy
-# One pass through the small network of Mnih et al. 2016 serves actor and critic.
-_FAST_PIXELS = {
-    "critic": "local",
-    "shared_trunk": True,
-    "cnn_layers": "16x8x4,32x4x2",
-    "layers": 1,
-    "width": 128,
-    "value_weight": 0.5,
-}
-_FAST_PONG: dict[str, Any] = {
-    "agent_id": False,
-    "greedy": False,  # the likeliest actions can rally until a round is drawn, at 10,000 steps
-    "n_envs": 128,  # a step on the host costs about the same for any number of games
-    "rollout": 32,
-    "epochs": 4,
-    "gamma": 0.98,
-    "entropy": 0.03,  # with less, even sampled rallies grow long
-    "eval_every": 50,
-}
-# The ball is two pixels wide, so inputs are standardised. Patches that do not overlap are cheap.
-_FAST_PONG_FRAMES = {"standardize_inputs": True, "cnn_layers": "16x4x4,16x3x2", "width": 64}
-_FAST_PONG_FRAMES |= {"n_envs": 32, "epochs": 2, "lr": 1e-3, "gae_lambda": 0.9, "eval_every": 100}
-# Agents that knew their position in the team could share out the levers without a word.
-_FAST_TALK = {"agent_id": False, "width": 32, "layers": 1, "steps": 2e6}
-# Near a uniform policy the levers give no gradient, so it starts far off and is not drawn back.
-_FAST_LEVERS = {"n_envs": 2048, "rollout": 1, "epochs": 1, "minibatches": 2, "lr": 1e-2}
-_FAST_LEVERS |= {"gain": 1.0, "entropy": 0.0}
-_FAST_LEVERS |= {"greedy": False}  # a silent team's best policy is random
-# With little entropy, cars learn never to brake before they have anything to hear.
-_FAST_JUNCTION = {"n_envs": 128, "rollout": 20, "gamma": 0.8, "gae_lambda": 0.7, "entropy": 0.05}
-_FAST_BY_FAMILY: dict[str, dict[str, Any]] = {
-    "football": _FAST_HOST | {"epochs": 3, "minibatches": 8, "lr": 2e-3, "entropy": 0.003},
-    "pong": _FAST_PONG,
-    "matrix": {"steps": 2e5, "rollout": 8, "eval_every": 20},
-    "smax": {"rollout": 64, "standardize_inputs": True, "entropy": 0.003, "eval_every": 10},
-    "overcooked": {"encoder": "mlp", "n_envs": 32, "rollout": 128, "epochs": 4, "lr": 1e-3}
-    | {"greedy": False, "eval_every": 10},
-    "levers": _FAST_TALK | _FAST_LEVERS,
-    "traffic_junction": _FAST_TALK | _FAST_JUNCTION,
-}
-FAST_MAT = {"activation": "gelu", "lr": 1e-3}
+_HARL_PLAYERS = _PLAYERS | {"academy_corner": 11, "academy_single_goal_versus_lazy": 11}
+_FOOTBALL = {"preset": "paper", "family": "football"}
+_GFOOTBALL = {**_FOOTBALL, "engine": other_than("envpool")}
 
-_PIXEL_FAMILIES = ("football", "atari", "pong")
-BY_GAME = {*_FAST_PARTICLES, *_FAST_OTHERS, *_FAST_HOST, *_FAST_PIXELS, *_FAST_PONG, "minibatches"}
-BY_GAME |= {name for row in _FAST_BY_FAMILY.values() for name in row}
-BY_GAME |= {*_FAST_TURNS, *_FAST_PONG_FRAMES}
+# The defaults of Yu et al. 2022, from which the other authors' code also starts.
+_PAPER = (
+    *_FAST,
+    when(preset="paper")
+    .use(epochs=15, minibatches=1, value_clip=0.2, mask_dead="all")
+    .use(agent_id=False, gru_layers=1, layer_norm=True, input_norm=None)
+    .use(lr=7e-4, anneal_to=1.0, max_grad_norm=10.0),
+)
+_ON_VECTORS = when(**_GFOOTBALL).give_the_game(observation="simple115v2", rewards="checkpoints")
 
+MAPPO: Table = (
+    *_PAPER,
+    # From their training scripts. Those for football also serve any game that they did not play.
+    when(preset="paper", family=other_than("mpe", "smax", "overcooked")).use(
+        steps=25e6, n_envs=50, rollout=200, chunk=10, minibatches=2, lr=5e-4
+    ),
+    _ON_VECTORS,
+    when(**_FOOTBALL).use(critic="local", proper_time_limits=False),
+    when(_one_side, **_FOOTBALL).use(team_reward=True),  # both sides' rewards would sum to zero
+    when(**_FOOTBALL, scenario=("academy_corner", "academy_counterattack_hard")).use(
+        steps=50e6, rollout=1000
+    ),
+    *(when(**_GFOOTBALL, scenario=x).give_the_game(players=n) for x, n in _PLAYERS.items()),
+    when(preset="paper", family="mpe").use(n_envs=128, rollout=25, proper_time_limits=False),
+    when(_variant_left_to_the_paper, preset="paper", family="mpe").give_the_game(variant="paper"),
+    when(preset="paper", family="mpe", scenario="simple_spread").use(
+        steps=20e6, epochs=10, activation="tanh"
+    ),
+    when(preset="paper", family="mpe", scenario="simple_reference").use(steps=3e6),
+    when(_variant_left_to_the_paper, preset="paper", family="mpe", scenario="simple_reference").use(
+        component_ratios=lambda config: config.game_parameters.takes("variant")
+    ),
+    when(preset="paper", family="mpe", scenario="simple_speaker_listener").use(
+        steps=2e6, share_params=False
+    ),
+    # From the settings files of JaxMARL 0.2.0.
+    when(preset="paper", family=("smax", "overcooked"))
+    .use(rollout=128, epochs=4, minibatches=4, anneal_to=0.0, layer_norm=False, input_norm=False)
+    .use(value_weight=0.5, value_norm=False, huber=1e9, proper_time_limits=False),
+    when(preset="paper", family="smax")
+    .use(steps=1e7, n_envs=128, width=128, layers=1, head_layers=1, mask_dead="none")
+    .use(lr=2e-3, max_grad_norm=0.25, entropy=0.0, eval_every=30),
+    when(preset="paper", family="overcooked")
+    .use(steps=5e6, n_envs=16, encoder="mlp", activation="tanh", gru_layers=0)
+    .use(lr=2.5e-4, max_grad_norm=0.5, greedy=False, eval_every=120),
+)
 
-def fast(config: TaskOptions) -> dict[str, Any]:
-    if config.env in PARTICLE_GAMES:
-        return _FAST | _FAST_PARTICLES
-    task = config.task
-    place = _FAST_BY_FAMILY.get(task.spec.family or "", _FAST_HOST if task.spec.on_host else {})
-    place = place | (_FAST_TURNS if task.spec.takes_turns else {})
-    if task.spec.has_pixels:
-        place = place | _FAST_PIXELS | (_FAST_PONG_FRAMES if task.spec.family == "pong" else {})
-    return _FAST | _FAST_OTHERS | place
+IPPO: Table = (
+    *MAPPO,
+    when(preset="paper", family="smax").use(
+        lr=4e-3, clip=0.05, value_clip=0.05, entropy=0.01, shared_trunk=True, layers=0
+    ),
+)
 
+# From the training scripts of Liu et al. 2020. The trunk is the Nature CNN.
+HTS: Table = (
+    *_PAPER,
+    when(preset="paper")
+    .use(steps=5e6, n_envs=16, rollout=128, epochs=2, minibatches=8, lagged_values=True)
+    .use(lr=3.43e-4, anneal_to=0.0, max_grad_norm=0.64, gamma=0.993, proper_time_limits=False)
+    .use(clip=0.08, value_clip=0.08, entropy=0.003, value_weight=0.5, value_norm=False)
+    .use(critic="local", shared_trunk=True, layers=0, width=512, gru_layers=0)
+    .use(layer_norm=False, input_norm=False, greedy=False, eval_every=50),
+    when(**_FOOTBALL).give_the_game(stacked=True),
+    when(**_GFOOTBALL).give_the_game(rewards="checkpoints"),
+    when(_several_players, **_FOOTBALL).use(share_params=False),
+    when(preset="paper", family="atari").give_the_game(clip_rewards=True, episodic_life=True),
+)
 
-def former_fast(config: TaskOptions) -> dict[str, Any] | None:
-    """Earlier releases knew host games and screens by name, and had one row for all of Pong."""
-    common = _FAST | _FAST_OTHERS | {"gae_lambda": 0.95}
-    family = config.env.partition("/")[0]
-    if family == "pong" and config.task.spec.has_pixels:
-        return common | _FAST_PONG | _FAST_PIXELS | {"eval_episodes": 50, "final_episodes": 100}
-    if config.env in PARTICLE_GAMES or family in _PIXEL_FAMILIES:
-        return None
-    is_host = family in ("gymnasium", "pettingzoo")
-    of_host = _FAST_HOST | {"eval_episodes": 16, "final_episodes": 100}
-    return common | (of_host if is_host else {})
+_IN_TURN = (
+    *_PAPER,
+    when(preset="paper").use(steps=1e7, gru_layers=0, lr=5e-4, eval_every=25),
+    when(_continuous_actions, preset="paper").use(max_std=0.5),
+    _ON_VECTORS,
+    when(**_GFOOTBALL).give_the_game(players=_whole_team),
+)
+
+HAPPO: Table = (
+    *_IN_TURN,
+    when(preset="paper").use(n_envs=20, rollout=200, epochs=5, width=128),  # HARL's defaults
+    # From HARL's tuned settings. Its game reports no time limit, which therefore ends the return.
+    when(**_FOOTBALL)
+    .use(steps=25e6, n_envs=50, epochs=15, minibatches=2)
+    .use(width=64, anneal_to=0.0, proper_time_limits=False),
+    when(**_FOOTBALL, scenario="academy_counterattack_hard").use(steps=50e6, rollout=1000),
+    when(**_FOOTBALL, scenario="academy_pass_and_shoot_with_keeper").use(gru_layers=1, chunk=10),
+    when(**_FOOTBALL, scenario="academy_run_pass_and_shoot_with_keeper").use(anneal_to=1.0),
+)
+
+# `paper` has the settings of Wen et al. 2022 for SMAC's 6h_vs_8z, and for football. In their
+# scripts a flag such as --use_value_active_masks turns that mask off.
+MAT: Table = (
+    *_IN_TURN,
+    when().use(activation="gelu", layers=1),
+    when(preset="fast").use(lr=1e-3),
+    when(preset="paper")
+    .use(n_envs=32, rollout=100, clip=0.05, value_clip=0.05)
+    .use(proper_time_limits=False, mask_dead="policy", agent_id=True),
+    when(**_FOOTBALL)
+    .use(n_envs=20, rollout=200, epochs=10, max_grad_norm=0.5)
+    .use(mask_dead="none", agent_id=False),
+    when(**_GFOOTBALL).give_the_game(rewards="mat"),
+)
+
+TALKING: Table = _FAST
+IC3NET: Table = (*TALKING, when().use(critic="agent"))

@@ -1,159 +1,127 @@
 """The values that DIAL and RIAL take for the options left out."""
 
-from typing import Any
+from collections.abc import Callable
 
 from gymnasium.spaces import Dict
 
-from jaxmarl_envs.switch import usual_days
+from jaxmarl_port.core.config import Config
 from jaxmarl_port.learners.dial.settings import DialSettings
 from jaxmarl_port.networks.encoders import form_of
-from jaxmarl_port.options.options import describe
+from jaxmarl_port.options.presets import Table, other_than, when
 
-_COLOUR_DIGIT, _MULTI_STEP = "mnist/colour_digit", "mnist/multi_step"
+
+def _of_the_game(size: str) -> Callable[[DialSettings], int | None]:
+    """So that a run records it. A factory of the user's may have no such option."""
+    return lambda config: config.fact(size) if config.game_parameters.takes(size) else None
+
+
+def _images(config: DialSettings) -> bool:
+    space = config.task.spec.observation_space
+    return not isinstance(space, Dict) and form_of(space) == "image"
+
+
+def _over_three_agents(config: DialSettings) -> bool:
+    """In the riddle, or wherever the user has asked for so many."""
+    asked = config.game_options.get("n_agents", config.n_agents) or 0
+    return (config.fact("n_agents") if config.fact("family") == "switch" else asked) > 3
+
+
+_EVERY_PRESET = (
+    *Config.presets,
+    # The paper's network and training.
+    when()
+    .use(seeds=8, updates=1000, batch_size=32, population=1, final_episodes=10_000)
+    .use(n_agents=None, max_steps=None, channel="limited", noise=2.0, final_noise=None)
+    .use(logit_penalty=None, listening_loss=None, penalties_from=None)
+    .use(encoder="linear", layers=2, width=128, gru_init=0.08, action_input=True)
+    .use(batch_norm=True, output_norm=True)
+    .use(epsilon=0.05, epsilon_decay=1.0, gamma=1.0, target_network=True, target_every=100)
+    .use(optimizer="rmsprop", lr=5e-4, final_lr=None, rms_decay=None, momentum=None)
+    .use(max_grad_norm=10.0, max_grad_value=None),
+    when(family="switch").use(
+        n_agents=_of_the_game("n_agents"), max_steps=_of_the_game("max_steps")
+    ),
+    when(says_who_hears=False).use(channel="broadcast"),
+    when(family=("digits", "mnist")).use(channel="broadcast"),
+    when(_images).use(encoder="mlp"),
+    when(_images, has_pixels=True).use(encoder="cnn"),
+)
 
 # From the authors' Lua code. It clips each number at 10, on a loss that is half of ours.
-_PAPER = {"output_norm": False, "max_grad_value": 20.0, "max_grad_norm": 1e9}
-_PAPER_MULTI_STEP = {"updates": 50_000, "noise": 0.5, "eval_every": 100}
-_PAPER_BY_GAME: dict[str, dict[str, Any]] = {
-    "digits": _PAPER_MULTI_STEP,
-    _MULTI_STEP: _PAPER_MULTI_STEP,
-    _COLOUR_DIGIT: {"updates": 20_000, "eval_every": 100},
-}
+_PAPER = (
+    when(preset="paper").use(
+        updates=5000, output_norm=False, max_grad_value=20.0, max_grad_norm=1e9
+    ),
+    when(preset="paper", optimizer="rmsprop").use(momentum=0.0),
+    when(_over_three_agents, preset="paper").use(updates=50_000, eval_every=100),
+    when(preset="paper", family="digits").use(updates=50_000, noise=0.5, eval_every=100),
+    when(preset="paper", family="mnist", scenario="multi_step").use(
+        updates=50_000, noise=0.5, eval_every=100
+    ),
+    when(preset="paper", family="mnist", scenario="colour_digit").use(
+        updates=20_000, eval_every=100
+    ),
+)
 
-_FAST = {"width": 64, "lr": 1e-3, "batch_norm": False}
+_FAST_RIDDLE = {"preset": "fast", "algo": "dial", "family": "switch"}
 # A small network that takes large steps. Exploration starts wide, to find a protocol, and fades.
-_FAST_RIDDLE = {
-    "width": 32,
-    "layers": 1,
-    "gru_init": 0.2,
-    "epsilon": 0.2,
-    "epsilon_decay": 0.998,
-    "target_every": 25,
-    "optimizer": "adam",
-    "lr": 1e-2,
-    "rms_decay": 0.99,
-    "momentum": 0.5,
-}
+_RIDDLE = (
+    when(**_FAST_RIDDLE)
+    .use(width=32, layers=1, gru_init=0.2, epsilon=0.2, epsilon_decay=0.998, target_every=25)
+    .use(optimizer="adam", lr=1e-2, rms_decay=0.99, momentum=0.5)
+)
 # More prisoners need longer exploration and a falling rate. At width 32 some seeds stall.
-FAST_LARGER_RIDDLE = _FAST_RIDDLE | {
-    "width": 64,
-    "lr": 6e-3,
-    "epsilon_decay": 0.9993,
-    "momentum": 0.9,
-    "final_lr": 1e-4,
-    "eval_every": 100,
-    "eval_episodes": 512,
-}
-# The first quarter reaches the plateau at 0.91, where a first visit sends the same whatever it
-# heard. The penalties then push teams off it, up or down, and selection keeps those that rise.
-_FAST_FOUR_PRISONERS = FAST_LARGER_RIDDLE | {
-    "updates": 9000,
-    "population": 4,
-    "width": 32,
-    "epsilon_decay": 0.99982,
-    "listening_loss": 8e-4,
-    "logit_penalty": 3e-5,
-    "penalties_from": 0.25,
-}
+FAST_LARGER_RIDDLE = (
+    _RIDDLE.use(width=64, epsilon_decay=0.9993, lr=6e-3, final_lr=1e-4, momentum=0.9)
+    .use(eval_every=100, eval_episodes=512, final_episodes=100_000)
+    .values
+)
+_FAST = (
+    when(preset="fast").use(width=64, lr=1e-3, batch_norm=False),
+    when(_over_three_agents, preset="fast").use(batch_size=128, updates=5000),
+    _RIDDLE,
+    when(_over_three_agents, **_FAST_RIDDLE).use(**FAST_LARGER_RIDDLE),
+    # The first quarter reaches the plateau at 0.91, where a first visit sends the same whatever it
+    # heard. The penalties then push teams off it, up or down, and selection keeps those that rise.
+    when(**_FAST_RIDDLE, n_agents=4)
+    .use(updates=9000, population=4, width=32, epsilon_decay=0.99982)
+    .use(listening_loss=8e-4, logit_penalty=3e-5, penalties_from=0.25),
+)
 
 # Under the paper's fixed noise the first bit saturates, and the other three repeat it. Faint noise
 # lets all ten digits find different real-valued codes, which rising noise then forces into bits.
-_RISING_NOISE = {
-    "updates": 5000,
-    "noise": 0.05,
-    "final_noise": 4.0,
-    "batch_size": 256,
-    "width": 32,
-    "layers": 1,
-    "gru_init": 0.3,
-    "action_input": False,
-    "batch_norm": True,
-    "epsilon": 0.4,
-    "optimizer": "adam",
-    "lr": 5e-3,
-    "eval_every": 50,
-}
+_RISING_NOISE = {"noise": 0.05, "final_noise": 4.0}
+_FOR_MANY_BITS = (
+    when()
+    .use(updates=5000, batch_size=256, epsilon=0.4, optimizer="adam", lr=5e-3, eval_every=50)
+    .use(width=32, layers=1, gru_init=0.3, action_input=False, batch_norm=True)
+).values
 # Only the last step pays, whatever was done before, so earlier values need not be learned.
 _LAST_STEP_ALONE = {"gamma": 0.0, "target_network": False}
-_ON_IMAGES = _RISING_NOISE | _LAST_STEP_ALONE | {"eval_every": 250, "eval_episodes": 512}
-_TUNED_BY_GAME: dict[str, dict[str, Any]] = {
+_TUNED = {"preset": other_than("paper")}
+_BY_GAME = (
+    when(preset="rising-noise").use(**_RISING_NOISE, **_FOR_MANY_BITS),
     # The penalty lets two digits that share a code part again.
-    "digits": _RISING_NOISE | _LAST_STEP_ALONE | {"logit_penalty": 1e-5},
-    _COLOUR_DIGIT: _ON_IMAGES | {"updates": 2000, "batch_size": 64, "lr": 3e-3, "final_lr": 2e-4},
-    _MULTI_STEP: _ON_IMAGES
-    | {"updates": 10_000, "epsilon": 0.2, "lr": 1e-2, "final_lr": 1e-3, "logit_penalty": 1e-6},
-}
-_OF_DIAL_ALONE = ("noise", "final_noise", "logit_penalty")
-# RIAL's messages explore too, and learn only from the values of later steps.
-_RIAL_ON_IMAGES = {"epsilon": 0.1, "gamma": 1.0, "target_network": True, "action_input": True}
-_RIAL_ON_IMAGES |= {"lr": 3e-3, "target_every": 25}
+    when(**_TUNED, algo="dial", family="digits").use(
+        **_RISING_NOISE, **_FOR_MANY_BITS, **_LAST_STEP_ALONE, logit_penalty=1e-5
+    ),
+    when(**_TUNED, family="mnist")
+    .use(**_FOR_MANY_BITS, **_LAST_STEP_ALONE)
+    .use(eval_every=250, eval_episodes=512),
+    when(**_TUNED, family="mnist", scenario="colour_digit").use(
+        updates=2000, batch_size=64, lr=3e-3, final_lr=2e-4
+    ),
+    when(**_TUNED, family="mnist", scenario="multi_step").use(
+        updates=10_000, epsilon=0.2, lr=1e-2, final_lr=1e-3
+    ),
+    when(**_TUNED, algo="dial", family="mnist").use(**_RISING_NOISE),
+    when(**_TUNED, algo="dial", family="mnist", scenario="multi_step").use(logit_penalty=1e-6),
+    # RIAL's messages explore too, and learn only from the values of later steps.
+    when(**_TUNED, algo="rial", family="mnist").use(
+        epsilon=0.1, gamma=1.0, target_network=True, target_every=25, action_input=True, lr=3e-3
+    ),
+    # The best silent policies differ by little, so they need precise values to tell apart.
+    when(**_TUNED, algo="nocomm").use(batch_norm=False, target_every=25, final_lr=5e-5),
+)
 
-BY_GAME = {"channel", "encoder", "n_agents", "max_steps"}.union(*_TUNED_BY_GAME.values())
-
-
-def values_for(config: DialSettings) -> dict[str, Any]:
-    values = {"seeds": 8, "final_episodes": 10_000} | _suited_to_the_game(config)
-    if config.preset == "paper":
-        return values | _paper(config)
-    if config.preset == "fast":
-        values |= _fast(config)
-    if config.preset == "rising-noise":
-        values |= _RISING_NOISE
-    if config.algo == "dial":
-        values |= _TUNED_BY_GAME.get(config.env, {})
-    elif config.env in (_COLOUR_DIGIT, _MULTI_STEP):
-        values |= {k: v for k, v in _TUNED_BY_GAME[config.env].items() if k not in _OF_DIAL_ALONE}
-        values |= _RIAL_ON_IMAGES if config.algo == "rial" else {}
-    if config.algo == "nocomm":
-        # The best silent policies differ by little, so they need precise values to tell apart.
-        values |= {"batch_norm": False, "target_every": 25, "final_lr": config.lr / 10}
-    return values
-
-
-def former_values(config: DialSettings) -> list[dict[str, Any]]:
-    """Where earlier releases gave other values than today's."""
-    if config.preset == "paper":
-        optimizer = {"momentum": None, "max_grad_norm": 10.0}
-        on_digits = {"updates": 5000, "noise": 2.0, "eval_every": 10}
-        return [optimizer | (on_digits if config.env == "digits" else {})]
-    if (config.preset, config.algo, config.env) != ("fast", "dial", "switch"):
-        return []
-    tuned = _FAST_RIDDLE if _n_agents(config) <= 3 else FAST_LARGER_RIDDLE
-    untuned = {name: describe(DialSettings)[name].default for name in tuned} | _FAST
-    budget = {"updates": 5000} if _n_agents(config) == 4 else {}
-    return [untuned | budget, tuned | budget]
-
-
-def _suited_to_the_game(config: DialSettings) -> dict[str, Any]:
-    if config.env == "switch":
-        return {"n_agents": _n_agents(config), "max_steps": usual_days(_n_agents(config))}
-    if config.env == "digits":
-        return {"channel": "broadcast"}
-    if config.env in (_COLOUR_DIGIT, _MULTI_STEP):
-        return {"channel": "broadcast", "encoder": "mlp"}
-    space = config.task.spec.observation_space
-    values = {} if hasattr(config.task.env, "hears") else {"channel": "broadcast"}
-    if not isinstance(space, Dict) and form_of(space) == "image":
-        values["encoder"] = "cnn" if config.task.spec.has_pixels else "mlp"
-    return values
-
-
-def _paper(config: DialSettings) -> dict[str, Any]:
-    budget = {"updates": 5000} if _n_agents(config) <= 3 else {"updates": 50_000, "eval_every": 100}
-    plain = {"momentum": 0.0} if config.optimizer == "rmsprop" else {}
-    return _PAPER | plain | _PAPER_BY_GAME.get(config.env, budget)
-
-
-def _fast(config: DialSettings) -> dict[str, Any]:
-    count = _n_agents(config)
-    values = _FAST | ({} if count <= 3 else {"batch_size": 128, "updates": 5000})
-    if (config.algo, config.env) != ("dial", "switch"):
-        return values
-    if count <= 3:
-        return values | _FAST_RIDDLE
-    tuned = _FAST_FOUR_PRISONERS if count == 4 else FAST_LARGER_RIDDLE
-    return values | tuned | {"final_episodes": 100_000}
-
-
-def _n_agents(config: DialSettings) -> int:
-    return config.sizes.get("n_agents", 3)
+PRESETS: Table = (*_EVERY_PRESET, *_PAPER, *_FAST, *_BY_GAME)

@@ -1,25 +1,19 @@
 """The options of DIAL and RIAL, and what follows from them."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, cast
 
 from gymnasium.spaces import Discrete, flatdim
 
 from jaxmarl_envs import Env, InputError
 from jaxmarl_envs.core import OptionalMembers
-from jaxmarl_port.core.config import Footprint
+from jaxmarl_port.core.config import Footprint, preset_option
 from jaxmarl_port.networks.encoders import form_of
-from jaxmarl_port.options.options import ENVIRONMENT, describe, flag, option
-from jaxmarl_port.tasks.env_options import read_env_options, write_env_options
-from jaxmarl_port.tasks.held_out import MayHoldOut, has_held_out_data
-from jaxmarl_port.tasks.options import (
-    env_option,
-    env_options_option,
-    given_env_options,
-    with_stored_numbers,
-)
+from jaxmarl_port.options.option import BY_PRESET, ENVIRONMENT, flag, option
+from jaxmarl_port.options.options import Resolver, describe
+from jaxmarl_port.tasks.env_options import write_env_options
+from jaxmarl_port.tasks.options import GameOptions
 from jaxmarl_port.tasks.task import Task
 
 _game = partial(option, group=ENVIRONMENT)
@@ -38,119 +32,133 @@ _OPTIMIZER_DEFAULTS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class DialSettings(MayHoldOut):
+class DialSettings(GameOptions):
     method: ClassVar[str] = "dial"
 
-    preset: str | None = option(
+    preset: str | None = preset_option(
         None,
-        "values for the options left out: the paper's, those that learn most per second, or the "
-        "recipe for messages of several bits",
-        choices=("paper", "fast", "rising-noise"),
-        may_change_on_resume=True,
+        "the paper's, those that learn most per second, or the recipe for messages of several bits",
+        *("paper", "fast", "rising-noise"),
     )
     algo: str = option(
         "dial",
         "messages carry gradients, or are actions, or do not exist",
         choices=("dial", "rial", "nocomm"),
     )
-    env: str = env_option("switch", "a game written in JAX, or module:factory for one of your own")
-    env_options: str | None = env_options_option()
-    n_agents: int | None = _game(None, "prisoners in the switch riddle", minimum=2, maximum=256)
-    max_steps: int | None = _game(
-        None, "days in the switch riddle, 4 n - 6 unless given", minimum=1, maximum=4096
+    env: str = "switch"
+    n_agents: int | None = _game(
+        BY_PRESET, "prisoners in the switch riddle", minimum=2, maximum=256
     )
-    updates: int = option(1000, "the budget of each seed", minimum=1, may_change_on_resume=True)
-    batch_size: int = option(32, "fresh episodes in an update", minimum=1)
+    max_steps: int | None = _game(
+        BY_PRESET, "days in the switch riddle, 4 n - 6 unless given", minimum=1, maximum=4096
+    )
+    updates: int = option(
+        BY_PRESET, "the budget of each seed", minimum=1, may_change_on_resume=True
+    )
+    batch_size: int = option(BY_PRESET, "fresh episodes in an update", minimum=1)
     population: int = option(
-        1, "teams that each seed trains; the best is tested and kept", minimum=1, maximum=256
+        BY_PRESET,
+        "teams that each seed trains; the best is tested and kept",
+        minimum=1,
+        maximum=256,
     )
     select_every: int = option(
         _SELECT_EVERY, "updates until a population's best team replaces its worst", minimum=1
     )
 
     channel: str = _channel(
-        "limited",
+        BY_PRESET,
         "the game says who hears whom, or each agent hears every other",
         choices=("limited", "broadcast"),
     )
     message_bits: int = _channel(1, "bits in a message", minimum=1, maximum=16)
     noise: float = _channel(
-        2.0, "DIAL: the standard deviation added to a message's logit", minimum=0, symbol="sigma"
+        BY_PRESET,
+        "DIAL: the standard deviation added to a message's logit",
+        minimum=0,
+        symbol="sigma",
     )
     final_noise: float | None = _channel(
-        None, "move the noise linearly to this, over --schedule-updates", minimum=0
+        BY_PRESET, "move the noise linearly to this, over --schedule-updates", minimum=0
     )
 
     logit_penalty: float | None = _channel(
-        None, "DIAL: the weight of a penalty on squared logits, against saturation", minimum=0
+        BY_PRESET, "DIAL: the weight of a penalty on squared logits, against saturation", minimum=0
     )
     listening_loss: float | None = _channel(
-        None, "DIAL: the weight of a penalty on ignoring what was heard when speaking", minimum=0
+        BY_PRESET,
+        "DIAL: the weight of a penalty on ignoring what was heard when speaking",
+        minimum=0,
     )
     penalties_from: float | None = _channel(
-        None,
+        BY_PRESET,
         "those two are zero until this share of --schedule-updates, then rise to its end",
         minimum=0,
         below=1,
     )
 
     encoder: str = _network(
-        "linear",
+        BY_PRESET,
         "of observations: one matrix, the paper's two layers for images, or convolutions first",
         choices=("linear", "mlp", "cnn"),
     )
     share_params: bool = _network(True, "one network for all agents, or one each")
-    action_input: bool = _network(True, "an agent sees its previous action")
-    layers: int = _network(2, "GRU layers", minimum=1, maximum=32)
-    width: int = _network(128, "units in each layer", minimum=1)
-    gru_init: float = _network(0.08, "GRU weights start uniform within this of zero", above=0)
-    batch_norm: bool = _network(True, "normalise heard messages, images and the output layer")
-    output_norm: bool = _network(True, "let batch normalisation reach the output layer")
+    action_input: bool = _network(BY_PRESET, "an agent sees its previous action")
+    layers: int = _network(BY_PRESET, "GRU layers", minimum=1, maximum=32)
+    width: int = _network(BY_PRESET, "units in each layer", minimum=1)
+    gru_init: float = _network(BY_PRESET, "GRU weights start uniform within this of zero", above=0)
+    batch_norm: bool = _network(BY_PRESET, "normalise heard messages, images and the output layer")
+    output_norm: bool = _network(BY_PRESET, "let batch normalisation reach the output layer")
     dueling: bool = _network(False, "Q-values as a state value plus advantages")
 
-    epsilon: float = option(0.05, "the chance of a random choice in training", minimum=0, maximum=1)
-    epsilon_decay: float = option(1.0, "multiplies epsilon each update", minimum=0, maximum=1)
-    gamma: float = option(1.0, "the discount", minimum=0, maximum=1)
-    target_network: bool = option(True, "bootstrap from an older copy of the network")
-    target_every: int = option(100, "updates between copies to the target network", minimum=1)
+    epsilon: float = option(
+        BY_PRESET, "the chance of a random choice in training", minimum=0, maximum=1
+    )
+    epsilon_decay: float = option(BY_PRESET, "multiplies epsilon each update", minimum=0, maximum=1)
+    gamma: float = option(BY_PRESET, "the discount", minimum=0, maximum=1)
+    target_network: bool = option(BY_PRESET, "bootstrap from an older copy of the network")
+    target_every: int = option(BY_PRESET, "updates between copies to the target network", minimum=1)
     average_q: bool = option(True, "RIAL: bootstrap from the mean of action and message values")
 
     optimizer: str = _optimizer(
-        "rmsprop",
+        BY_PRESET,
         "centered is the RMSprop of Graves 2013",
         choices=tuple(_OPTIMIZER_DEFAULTS),
     )
-    lr: float = _optimizer(5e-4, "the learning rate", minimum=0)
+    lr: float = _optimizer(BY_PRESET, "the learning rate", minimum=0)
     final_lr: float | None = _optimizer(
-        None, "move the rate linearly to this, over --schedule-updates", minimum=0
+        BY_PRESET, "move the rate linearly to this, over --schedule-updates", minimum=0
     )
     rms_decay: float | None = _optimizer(
-        None,
+        BY_PRESET,
         "of the mean squared gradient; 0.99 for rmsprop, 0.95 for centered, 0.999 for adam",
         minimum=0,
         below=1,
     )
     momentum: float | None = _optimizer(
-        None, "0.05 for rmsprop, 0 for centered, 0.9 for adam", minimum=0, below=1
+        BY_PRESET, "0.05 for rmsprop, 0 for centered, 0.9 for adam", minimum=0, below=1
     )
-    max_grad_norm: float = _optimizer(10.0, "the cap on the gradient's norm", above=0)
+    max_grad_norm: float = _optimizer(BY_PRESET, "the cap on the gradient's norm", above=0)
     max_grad_value: float | None = _optimizer(
-        None, "cap each of the gradient's numbers at this, before its norm", above=0
+        BY_PRESET, "cap each of the gradient's numbers at this, before its norm", above=0
     )
 
-    def derived_values(self) -> dict[str, Any]:
-        usual = _OPTIMIZER_DEFAULTS[self.optimizer]
-        values: dict[str, Any] = {
-            name: value for name, value in usual.items() if getattr(self, name) is None
-        }
-        given = given_env_options(self, self.env, self.env_options)
-        others = {name: value for name, value in given.items() if name not in _SIZES}
-        if self.is_complete and self.algo != "dial":  # a copy of a config that had DIAL's preset
-            values |= dict.fromkeys(("logit_penalty", "listening_loss", "penalties_from"))
-        return values | self.sizes | {"env_options": write_env_options(others)}
-
-    def readings(self, stored: Mapping[str, Any]) -> Iterator[Self]:
-        return (with_stored_numbers(reading, stored) for reading in super().readings(stored))
+    def apply_rules(self, rules: Resolver) -> None:
+        super().apply_rules(rules)
+        options = self.game_options
+        for name in options.keys() & _SIZES:
+            size = describe(type(self))[name].read(options.pop(name))
+            if getattr(self, name) not in (None, size) and not rules.is_open(name):
+                raise InputError(f"{flag(name)} and --env-options disagree. Give {name} once.")
+            rules.complete("--env-options", **{name: size})
+        rules.values["env_options"] = write_env_options(options)
+        if self.algo != "dial":
+            rules.require(f"--algo {self.algo}", logit_penalty=None, listening_loss=None)
+        if self.algo == "nocomm" and self.preset != "paper" and not rules.is_open("lr"):
+            rules.prefer("a tenth of --lr", final_lr=self.lr / 10)
+        for name, usual in _OPTIMIZER_DEFAULTS[self.optimizer].items():
+            if getattr(self, name) is None:
+                rules.complete(f"--optimizer {self.optimizer}", **{name: usual})
 
     def check(self) -> None:
         super().check()
@@ -158,9 +166,6 @@ class DialSettings(MayHoldOut):
             raise InputError(
                 "Batch normalisation needs --batch-size 2 or more, or --no-batch-norm."
             )
-        for name in ("logit_penalty", "listening_loss"):
-            if self.algo != "dial" and getattr(self, name) is not None:
-                raise InputError(f"--algo {self.algo} has no use for {flag(name)}. Leave it out.")
         has_penalty = self.listening_loss is not None or self.logit_penalty is not None
         if self.penalties_from is not None and not has_penalty:
             raise InputError("--penalties-from needs --logit-penalty or --listening-loss.")
@@ -168,22 +173,9 @@ class DialSettings(MayHoldOut):
             raise InputError("--select-every needs --population 2 or more.")
 
     @property
-    def sizes(self) -> dict[str, int]:
-        """Those of `n_agents` and `max_steps` that are set, as flags or in --env-options."""
-        sizes = {name: size for name in _SIZES if (size := getattr(self, name)) is not None}
-        for name, size in read_env_options(self.env_options).items():
-            if name in _SIZES:
-                size = describe(type(self))[name].read(size)
-                # An evaluation lays its --env-options over a stored run's flags.
-                if sizes.get(name, size) != size and not self.is_complete:
-                    raise InputError(f"{flag(name)} and --env-options disagree. Give {name} once.")
-                sizes[name] = size
-        return sizes
-
-    @property
     def task(self) -> Task:
-        options = write_env_options(read_env_options(self.env_options) | self.sizes)
-        task = self.built_task(Task(self.env, options))
+        sizes: dict[str, Any] = {x: size for x in _SIZES if (size := getattr(self, x)) is not None}
+        task = self.built_task(Task(self.env, write_env_options(sizes | self.game_options)))
         if task.spec.on_host:
             raise InputError(
                 f"DIAL plays whole episodes inside JAX, and {self.env} runs outside it. "
@@ -199,9 +191,9 @@ class DialSettings(MayHoldOut):
             raise InputError(
                 f"DIAL needs Discrete actions, and {self.env} has {game.action_space}."
             )
-        if self.channel == "limited" and not OptionalMembers.of(game).hears:
+        if self.channel == "limited" and not self.task.spec.says_who_hears:
             raise InputError(f"{self.env} does not say who hears whom. Use --channel broadcast.")
-        if game.max_steps == 1 and self.algo != "nocomm" and not hasattr(game, "hears"):
+        if game.max_steps == 1 and self.algo != "nocomm" and not self.task.spec.says_who_hears:
             raise InputError(
                 f"{self.env} has one step, and a message takes a step to arrive. Use commnet, "
                 "whose agents talk within a step."
@@ -215,10 +207,6 @@ class DialSettings(MayHoldOut):
     @property
     def test_game(self) -> Env:
         return cast(Env, self.task.eval_env)
-
-    @property
-    def holds_out(self) -> bool:
-        return has_held_out_data(self.task)
 
     @property
     def return_convention(self) -> str | None:

@@ -8,10 +8,11 @@ from jaxmarl_envs.doudizhu import HISTORY_SHAPE, MOVE_FEATURES, SEATS, STATE_FEA
 from jaxmarl_envs.doudizhu.auction import Bidding
 from jaxmarl_envs.doudizhu.game import OBJECTIVES
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.config import Footprint
+from jaxmarl_port.core.config import Footprint, preset_option
 from jaxmarl_port.learners.dmc.agent import Agent
 from jaxmarl_port.learners.dmc.selfplay import MAX_ROUNDS
-from jaxmarl_port.options.options import describe, flag, option
+from jaxmarl_port.options.option import BY_PRESET, flag, option
+from jaxmarl_port.options.options import describe
 from jaxmarl_port.tasks.held_out import MayHoldOut
 
 _TURN_BYTES, _CONTRACT_BYTES = 95, 26
@@ -29,12 +30,10 @@ _MIXES: dict[str, tuple[Bidding, ...]] = {
 class DmcSettings(MayHoldOut):
     method: ClassVar[str] = "dmc"
 
-    preset: str | None = option(
-        None,
-        "values for the options left out: DouZero's, a small network with its inputs, or those "
-        "that play best",
-        choices=("paper", "fast", "strong"),
-        may_change_on_resume=True,
+    preset: str | None = preset_option(
+        "fast",
+        "DouZero's, a small network with its inputs, or those that play best",
+        *("paper", "fast", "strong"),
     )
     objective: str = option(
         "adp",
@@ -48,21 +47,21 @@ class DmcSettings(MayHoldOut):
         maximum=10**14,
         may_change_on_resume=True,
     )
-    tables: int = option(256, "games played at once", minimum=1, maximum=2**20)
+    tables: int = option(BY_PRESET, "games played at once", minimum=1, maximum=2**20)
     rounds: int = option(
-        1,
+        BY_PRESET,
         "turns of each seat at each table in an update; a seat's batch is this times --tables",
         minimum=1,
         maximum=4096,
     )
     epsilon: float = option(0.01, "the chance of a random move in training", minimum=0, maximum=1)
     td_lambda: float = option(
-        1.0,
+        BY_PRESET,
         "below 1, targets lean on the seat's later values; 1 is the final reward alone",
         minimum=0,
         maximum=1,
     )
-    skip_forced: bool = option(False, "learn only from turns with more than one legal move")
+    skip_forced: bool = option(BY_PRESET, "learn only from turns with more than one legal move")
     bidding: str | None = option(
         None,
         "deals begin with this auction, and bids are learned; mixed has each kind in a sixth of "
@@ -71,36 +70,42 @@ class DmcSettings(MayHoldOut):
     )
     bid_epsilon: float = option(0.1, "the chance of a random bid in training", minimum=0, maximum=1)
 
-    width: int = option(64, "units in each layer", minimum=1)
-    layers: int = option(3, "hidden layers", minimum=1, maximum=32)
-    lstm_width: int = option(0, "units that read the last 15 turns, or 0 for none", minimum=0)
-    kept_cards: bool = option(True, "the network also sees the cards that a move leaves in hand")
+    width: int = option(BY_PRESET, "units in each layer", minimum=1)
+    layers: int = option(BY_PRESET, "hidden layers", minimum=1, maximum=32)
+    lstm_width: int = option(
+        BY_PRESET, "units that read the last 15 turns, or 0 for none", minimum=0
+    )
+    kept_cards: bool = option(
+        BY_PRESET, "the network also sees the cards that a move leaves in hand"
+    )
     hand_shape: bool = option(
-        False, "it sees the chains, leftovers and top cards that a move leaves, and what beats it"
+        BY_PRESET,
+        "it sees the chains, leftovers and top cards that a move leaves, and what beats it",
     )
     shared_network: bool = option(
-        False, "one network for all seats, which also sees what the others passed on"
+        BY_PRESET, "one network for all seats, which also sees what the others passed on"
     )
     state_width: int = option(
-        0, "units in one more layer, which runs once for all a turn's moves; 0 for none", minimum=0
+        BY_PRESET,
+        "units in one more layer, which runs once for all a turn's moves; 0 for none",
+        minimum=0,
     )
-    win_head: bool = option(False, "it estimates both the chance to win and the points")
+    win_head: bool = option(BY_PRESET, "it estimates both the chance to win and the points")
 
-    optimizer: str = option("adam", "rmsprop is DouZero's", choices=_OPTIMIZERS)
+    optimizer: str = option(BY_PRESET, "rmsprop is DouZero's", choices=_OPTIMIZERS)
     rmsprop_decay: float = option(0.99, "of RMSprop's mean square", minimum=0, below=1)
     rmsprop_epsilon: float = option(1e-5, "added to its root", above=0)
     rmsprop_momentum: float | None = option(None, "by default it has none", minimum=0, below=1)
     muon_weight_decay: float = option(0.02, "times the rate, in each step", minimum=0)
-    lr: float = option(1e-3, "the learning rate", minimum=0)
+    lr: float = option(BY_PRESET, "the learning rate", minimum=0)
     final_lr: float | None = option(
-        None, "move the rate linearly to this, over --schedule-updates", minimum=0
+        BY_PRESET, "move the rate linearly to this, over --schedule-updates", minimum=0
     )
     max_grad_norm: float = option(40.0, "the cap on each seat's gradient norm", above=0)
     averaging: float = option(
-        0.99, "play with a running average of the weights, of this decay", minimum=0, below=1
+        BY_PRESET, "play with a running average of the weights, of this decay", minimum=0, below=1
     )
-    # Every preset sets it. A run from before it was an option has no totals for these metrics.
-    log_returns: bool = option(False, "log each seat's mean return in self-play")
+    log_returns: bool = option(True, "log each seat's mean return in self-play")
 
     @property
     def holds_out(self) -> bool:

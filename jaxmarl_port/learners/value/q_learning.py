@@ -49,7 +49,9 @@ class QLearning(Algorithm):
 
     def epsilon(self, updates: Array) -> Array:
         config = self.config
-        progress = jnp.minimum(updates / jnp.maximum(config.epsilon_decay * config.horizon, 1), 1)
+        progress = jnp.minimum(
+            updates / jnp.maximum(config.epsilon_decay_share * config.horizon, 1), 1
+        )
         return jnp.float32(config.epsilon + progress * (config.final_epsilon - config.epsilon))
 
     def sequence_loss(

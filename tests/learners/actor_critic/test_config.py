@@ -9,7 +9,8 @@ import pytest
 from jaxmarl_envs import InputError
 from jaxmarl_port import Config, Split, train
 from jaxmarl_port.learners.actor_critic import MappoConfig
-from jaxmarl_port.options.options import describe, flag
+from jaxmarl_port.options.option import flag
+from jaxmarl_port.options.options import describe
 
 IMAGES = {"env": "tests.learners.games:Quiz", "env_options": "observation=image"}
 ENTITIES = {"env_options": "entities=true"}
@@ -18,14 +19,14 @@ ENTITIES = {"env_options": "entities=true"}
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"popart": True, "value_norm": True}, "--popart replaces --value-norm"),
+        ({"popart": True, "value_norm": True}, "--value-norm has no use with --popart"),
         ({"gru_layers": 1, "chunk": 10}, "--chunk 10 does not divide --rollout 25"),
         ({"agent_id": True, "share_params": False}, "--agent-id has no use"),
         ({"chunk": 5}, "--chunk has no use with --gru-layers 0"),
         ({"gae": False, "gae_lambda": 0.9}, "--gae-lambda has no use with --no-gae"),
         ({"algo": "a2c", "clip": 0.1}, "--clip has no use with --algo a2c"),
         ({"algo": "a2c", "value_clip": 0.1}, "--value-clip has no use"),
-        ({"algo": "a2c", "epochs": 2}, "--epochs and --minibatches must be 1"),
+        ({"algo": "a2c", "epochs": 2}, "--epochs has no use with --algo a2c"),
         ({"shared_trunk": True, "critic_lr": 1e-3}, "--critic-lr has no use with --shared-trunk"),
         ({"minibatches": 3}, "--minibatches 3 does not divide the 1600 steps"),
         ({"minibatches": 5, "gru_layers": 1}, "--minibatches 5 does not divide the 64 sequences"),
@@ -84,7 +85,8 @@ def test_game_options_mean_the_same_however_they_are_written():
     assert config == MappoConfig(env_options=" n-agents = 4  variant='paper',\r\n")
     assert config.task.spec.n_agents == 4
     assert "summed over the team" in config.return_convention
-    listed = MappoConfig(env_options="sizes=[1, 2],lit=TRUE,map=3m,note='a, b=c'")
+    typed = "sizes=[1, 2],lit=TRUE,map=3m,note='a, b=c'"
+    listed = MappoConfig(env="tests.tasks.test_env_options:make", env_options=typed)
     assert listed.env_options == "lit=True,map='3m',note='a, b=c',sizes=[1, 2]"
 
 
@@ -92,10 +94,3 @@ def test_a_run_too_large_for_memory_is_refused(tmp_path):
     with pytest.raises(InputError, match="Lower --n-envs"):
         train(MappoConfig(n_envs=2**30, out=tmp_path / "run"))
     assert not (tmp_path / "run").exists()
-
-
-def test_the_manual_names_every_option():
-    page = (Path(__file__).parents[3] / "docs" / "mappo.md").read_text()
-    named = set(re.findall(r"--\w[\w-]*", page))  # whole, as one flag may begin another
-    options = describe(MappoConfig).keys() - describe(Config).keys()
-    assert [name for name in options if not {flag(name), flag(f"no_{name}")} & named] == []

@@ -242,6 +242,5 @@ def test_a_preset_gives_way_to_the_options_given_and_survives_saving(config, pre
 
 @pytest.mark.parametrize("method", [IqlConfig, PqnConfig])
 @pytest.mark.parametrize("preset", ["fast", "paper"])
-def test_no_agent_is_told_its_position_on_the_levers_but_in_an_older_run(method, preset):
-    config = method(env="levers", preset=preset)
-    assert [each.agent_id for each in config.readings(config.as_json())][:2] == [False, True]
+def test_no_agent_is_told_its_position_on_the_levers(method, preset):
+    assert not method(env="levers", preset=preset).agent_id

@@ -1,0 +1,22 @@
+"""The first rows of every method that is an actor and a `learn`."""
+
+from jaxmarl_port.core.config import Config
+from jaxmarl_port.options.presets import Table, when
+from jaxmarl_port.tasks.options import TaskOptions
+
+
+def in_the_academy(config: TaskOptions) -> bool:
+    return (config.task.spec.scenario or "").startswith("academy")
+
+
+ACTING: Table = (
+    *Config.presets,
+    when().use(steps=1e6, n_envs=32, rollout=32, team_reward=False, greedy=True),
+    when(on_host=True).use(eval_episodes=16, final_episodes=100),
+    when(family="football").use(eval_episodes=2, final_episodes=8),
+    when(in_the_academy, family="football").use(eval_episodes=16, final_episodes=100),
+    when(family="pong").use(eval_episodes=50, final_episodes=100),
+    when(family="atari").use(eval_episodes=4, final_episodes=16),
+    when(family="smax").use(eval_episodes=64, final_episodes=512),
+    when(family="overcooked").use(eval_episodes=16, final_episodes=128),
+)

@@ -1,0 +1,139 @@
+"""A value is the one given, or else the declared default, or else the presets'."""
+
+import dataclasses
+import random
+from dataclasses import dataclass, replace
+
+import pytest
+
+from jaxmarl_envs.mpe import SimpleSpread
+from jaxmarl_envs.switch import SwitchRiddle
+from jaxmarl_port import DialConfig, InputError, MappoConfig, PqnConfig, QmixConfig, option
+from jaxmarl_port.core.methods import METHODS, config_class
+from jaxmarl_port.options.option import BY_PRESET
+from jaxmarl_port.options.options import changed, describe
+
+CONFIGS = [config_class(method) for method in METHODS]
+
+
+class Ablated(SimpleSpread):
+    pass
+
+
+def spread_without_options():
+    return SimpleSpread()
+
+
+def four_prisoners():
+    return SwitchRiddle(n_agents=4)
+
+
+@pytest.mark.parametrize("cls", [MappoConfig, PqnConfig, DialConfig])
+@pytest.mark.parametrize("change", [{"preset": "paper"}, {"env": "digits"}])
+def test_after_replace_the_presets_follow(cls, change):
+    original = cls(width=24)
+    assert replace(original, **change) == cls(width=24, **change)
+    assert replace(original, **change).lr != original.lr or "env" in change
+    assert changed(original, preset="paper").lr == original.lr
+
+
+def test_replace_keeps_a_change_that_equals_the_value_before():
+    fast, paper = MappoConfig(), MappoConfig(preset="paper")
+    assert fast.gru_layers != paper.gru_layers
+    kept = replace(replace(fast, gru_layers=fast.gru_layers), preset="paper")
+    assert kept == replace(fast, preset="paper", gru_layers=0) and kept.gru_layers == 0
+
+
+def test_a_config_is_still_a_dataclass_of_the_values_that_run():
+    config = MappoConfig(width=24)
+    values = dataclasses.asdict(config)
+    assert (values["lr"], values["gamma"], vars(config)["width"]) == (6e-3, 0.85, 24)
+    assert MappoConfig(**values | {"lr": 0.5}) == replace(config, lr=0.5)
+    by_field = {field.name: getattr(config, field.name) for field in dataclasses.fields(config)}
+    assert MappoConfig(**by_field | {"lr": 0.5}).lr == 0.5
+
+
+@pytest.mark.parametrize("cls", [MappoConfig, QmixConfig, DialConfig])
+@pytest.mark.parametrize("preset", ["fast", "paper"])
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        ("mpe/simple_spread", "jaxmarl_envs.mpe:SimpleSpread"),
+        ("mpe/simple_spread", f"{__name__}:Ablated"),
+        ("switch", "jaxmarl_envs.switch:SwitchRiddle"),
+    ],
+)
+def test_a_game_is_tuned_alike_under_any_name(cls, preset, name, path):
+    by_name = cls(env=name, preset=preset).as_json()
+    assert by_name | {"env": path} == cls(env=path, preset=preset).as_json()
+
+
+def test_a_factory_gets_no_option_that_it_lacks():
+    paper = MappoConfig(env=f"{__name__}:spread_without_options", preset="paper")
+    assert (paper.env_options, paper.activation) == (None, "tanh")
+    assert "variant='paper'" in paper.resolution.remarks[0]
+    riddle = DialConfig(env=f"{__name__}:four_prisoners", preset="fast")
+    assert riddle.population == DialConfig(n_agents=4, preset="fast").population > 1
+
+
+@pytest.mark.parametrize("cls", CONFIGS)
+def test_a_value_stands_in_one_place(cls):
+    """The methods that others subclass, as a subclass's default is meant to beat the presets."""
+    known = describe(cls)
+    in_rows = {name for row in cls.presets for name in row.values}
+    declared = {name for name, spec in known.items() if spec.default is not BY_PRESET}
+    assert in_rows & declared == ({"critic"} if cls.method == "ippo" else set())
+    assert in_rows <= {name for other in CONFIGS for name in describe(other)}  # no misspelling
+    assert cls().resolution.values.keys() == known.keys()
+
+
+def test_a_default_that_a_subclass_declares_beats_the_presets_and_keeps_the_limits():
+    @dataclass(frozen=True, kw_only=True)
+    class Own(MappoConfig):
+        epochs: int = 3
+        gamma = 0.5
+        lr: float = option(0.25, "its own", above=0)
+
+    for preset in ("fast", "paper"):
+        assert (Own(preset=preset).epochs, Own(preset=preset).gamma, Own().lr) == (3, 0.5, 0.25)
+    assert (Own(epochs=5).epochs, Own(gamma=0.1).gamma, Own.epochs) == (5, 0.1, 3)
+    with pytest.raises(InputError, match="--epochs must be at least 1"):
+        Own(epochs=0)
+    with pytest.raises(InputError, match="--epochs has no use with --algo a2c"):
+        Own(algo="a2c").as_json()
+
+
+@pytest.mark.parametrize("cls", CONFIGS)
+def test_what_is_given_runs_or_is_refused(cls):
+    chance, known, n_resolved = random.Random(cls.method), describe(cls), 0
+    values = {bool: [True, False], int: [1, 2, 3, 5, 8], float: [0.25, 0.5]}
+    names = [name for name, spec in known.items() if spec.stored and spec.kind in values]
+    names += [name for name, spec in known.items() if spec.choices and name != "engine"]
+    game = {"env": "switch"} if "env" in known else {}
+    for _ in range(60):
+        given = {
+            name: chance.choice(known[name].choices or values[known[name].kind])
+            for name in chance.sample(names, 3)
+        }
+        try:
+            resolved = cls(**game, **given).as_json()
+        except InputError:
+            continue
+        assert given.items() <= resolved.items()
+        n_resolved += 1
+    assert n_resolved > 20
+
+
+@pytest.mark.parametrize(
+    ("config", "remark"),
+    [
+        (MappoConfig(n_envs=63), "--minibatches is 1, as the preset's 4 does not divide the 1575"),
+        (QmixConfig(rollout=7), "--chunk is 7, as the preset's 8 does not divide --rollout 7"),
+        (QmixConfig(steps=2048), "--learning-starts is 1024, as the preset's 5000 is over half"),
+        (PqnConfig(lr=0.5, sweep="lr=0.1,0.2"), "--sweep takes the place of --lr 0.5"),
+    ],
+    ids=lambda value: value.split()[0] if isinstance(value, str) else "",
+)
+def test_a_value_that_gives_way_is_told(config, remark):
+    assert config.resolution.remarks[0].startswith(remark)
+    assert not type(config)().resolution.remarks
