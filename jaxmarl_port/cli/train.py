@@ -8,11 +8,9 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.api.runs import train
 from jaxmarl_port.cli.dry_run import describe_options
 from jaxmarl_port.cli.parser import Parser
-from jaxmarl_port.core.config import Config
+from jaxmarl_port.core.config import Config, given_sweep
 from jaxmarl_port.core.methods import METHODS, find_built_in, load_own_config
 from jaxmarl_port.options.option import flag
-from jaxmarl_port.options.options import describe, symbols_of
-from jaxmarl_port.options.sweep import option_name
 from jaxmarl_port.options.toml import read_config_file
 from jaxmarl_port.report.table import format_table
 from jaxmarl_port.runner.compile_ahead import TARGETS, AbsentGpu, compile_ahead
@@ -60,9 +58,8 @@ def train_from_flags(options: type[Config], program: str, arguments: list[str]) 
     path, is_dry = flags.pop("config", None), flags.pop("dry_run", False)
     from_file = _read_file(path, options, flags) if path else {}
     config = options(**from_file | flags)
-    for typed in config.given["sweep"].names if "sweep" in config.given else ():
-        if (name := option_name(typed, describe(options), symbols_of(options))) in flags:
-            raise InputError(f"{flag(name)} is also swept. Leave one of them out.")
+    for name in flags.keys() & set(sweep.names if (sweep := given_sweep(config)) else ()):
+        raise InputError(f"{flag(name)} is also swept. Leave one of them out.")
     if is_dry:
         print(describe_options(as_it_would_run(config), dict.fromkeys(from_file, str(path))))
         return 0

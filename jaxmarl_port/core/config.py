@@ -154,9 +154,10 @@ class Config(Options, ABC):
     def first_values(self) -> dict[str, Any]:
         """With a sweep, the other options are those of its first setting."""
         given = {k: x for k, x in self.given.items() if not (k == "preset" and x is None)}
-        if (sweep := given.pop("sweep", None)) is None:
+        given.pop("sweep", None)
+        if (sweep := given_sweep(self)) is None:
             return given
-        sweep = _settle_sweep(self, given, sweep)
+        sweep = _with_followers(self, given, sweep)
         return given | sweep.settings[0] | {"sweep": sweep}
 
     def apply_rules(self, rules: Resolver) -> None:
@@ -298,10 +299,12 @@ def list_trials(config: Config) -> list[Trial]:
     return [Trial(seed, label) for label in labels for seed in list_seeds(config)]
 
 
-def _settle_sweep(config: Config, given: dict[str, Any], sweep: Sweep) -> Sweep:
-    """Checks each setting as a run of its own. An option whose default follows one joins them."""
+def given_sweep(config: Config) -> Sweep | None:
+    """As the user gave it, with its names and values read."""
+    if (sweep := config.given.get("sweep")) is None:
+        return None
     options, symbols = describe(type(config)), symbols_of(type(config))
-    names = [option_name(typed, options, symbols) for typed in sweep.names]
+    names = tuple(option_name(typed, options, symbols) for typed in sweep.names)
     for name in names:
         if names.count(name) > 1:
             raise InputError(f"--sweep names {name} twice. Give all its values at once.")
@@ -309,9 +312,16 @@ def _settle_sweep(config: Config, given: dict[str, Any], sweep: Sweep) -> Sweep:
             raise InputError(f"{flag(name)} belongs to the whole run, so it cannot be swept.")
         if options[name].kind not in (int, float):
             raise InputError(f"{flag(name)} is no number to sweep. Train a run for each value.")
-    settings = (given | dict(zip(names, row, strict=True)) for row in sweep.rows)
-    runs = [make(type(config), setting, config, config.settled_by) for setting in settings]
+    rows = (
+        tuple(options[k].read(x) for k, x in zip(names, row, strict=True)) for row in sweep.rows
+    )
+    return replace(sweep, names=names, rows=tuple(rows), symbols=symbols)
 
+
+def _with_followers(config: Config, given: dict[str, Any], sweep: Sweep) -> Sweep:
+    """Checks each setting as a run of its own. An option whose default follows one joins them."""
+    options, names = describe(type(config)), list(sweep.names)
+    runs = [make(type(config), given | x, config, config.settled_by) for x in sweep.settings]
     values = {name: [getattr(run, name) for run in runs] for name in options}
     names += [name for name in options if name not in names and len(set(values[name])) > 1]
     differing = [flag(n) for n in names if options[n].kind not in (int, float) or None in values[n]]
@@ -324,7 +334,7 @@ def _settle_sweep(config: Config, given: dict[str, Any], sweep: Sweep) -> Sweep:
             "Train a run for each value."
         )
     rows = tuple(zip(*(values[name] for name in names), strict=True))
-    sweep = replace(sweep, names=tuple(names), rows=rows, symbols=symbols)
+    sweep = replace(sweep, names=tuple(names), rows=rows)
     if len(set(sweep.labels)) < len(runs):
         raise InputError("--sweep has a setting twice. Give each value once, and use --seeds.")
     return sweep

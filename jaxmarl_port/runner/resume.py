@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.config import Config, list_settings
+from jaxmarl_port.core.config import Config, given_sweep, list_settings
 from jaxmarl_port.core.methods import is_own
 from jaxmarl_port.options.keep import Keep
-from jaxmarl_port.options.options import as_json, changed, describe, symbols_of
-from jaxmarl_port.options.sweep import Sweep, option_name
+from jaxmarl_port.options.options import as_json, changed, describe
+from jaxmarl_port.options.sweep import Sweep
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identify import Identifier
 from jaxmarl_port.storage.identity import SCHEDULE, Change, Difference, Identity, NamedCode
@@ -130,7 +130,8 @@ def _given_in(config: Config) -> dict[str, Any]:
     """None is as good as left out, where it leaves the choice to us."""
     known = describe(type(config))
     is_open = {name for name, spec in known.items() if spec.default is None} | {"seeds", "preset"}
-    return {k: x for k, x in config.given.items() if not (x is None and k in is_open)}
+    given = {k: x for k, x in config.given.items() if not (x is None and k in is_open)}
+    return given | ({"sweep": given_sweep(config)} if "sweep" in given else {})
 
 
 def _with_schedule(resumed: Config, asked: int | None, folder: RunFolder) -> Config:
@@ -151,10 +152,8 @@ def _agrees(stored: Config, name: str, given: Any) -> bool:
         had, typed = read_env_options(stored.task.options), split_env_options(given)
         return all(key in had and had[key] in (x, read_value(x)) for key, x in typed.items())
     if isinstance(given, Sweep) and stored.sweep is not None:
-        known = describe(type(stored))
-        names = [option_name(typed, known, symbols_of(type(stored))) for typed in given.names]
-        rows = [[known[k].read(x) for k, x in zip(names, row, strict=True)] for row in given.rows]
-        return rows == [[setting.get(k) for k in names] for setting in stored.sweep.settings]
+        had = [tuple(map(setting.get, given.names)) for setting in stored.sweep.settings]
+        return tuple(had) == given.rows
     return as_json(given.resolve() if name == "init_from" else given) == as_json(
         getattr(stored, name)
     )

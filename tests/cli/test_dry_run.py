@@ -29,7 +29,22 @@ def test_it_shows_every_option_and_writes_nothing(method, lab, capsys):
 
 def test_it_says_where_each_value_came_from(lab, capsys):
     Path("mine.toml").write_text("width = 24\nlr = 0.5\n")
-    assert main("train mappo --dry-run --config mine.toml --lr 0.25 --algo a2c".split()) == 0
+    assert (
+        main(
+            [
+                "train",
+                "mappo",
+                "--dry-run",
+                "--config",
+                "mine.toml",
+                "--lr",
+                "0.25",
+                "--algo",
+                "a2c",
+            ]
+        )
+        == 0
+    )
     assert read(capsys.readouterr().out).items() >= {
         ("lr", ("0.25", "given")),
         ("width", ("24", "given in mine.toml")),
@@ -59,8 +74,17 @@ def test_it_shows_the_values_of_a_run_that_would_be_resumed(tmp_path, capsys):
 def test_the_values_are_those_that_train_with_a_users_game_on_several_devices(tmp_path):
     """In a new process, where checking the game could start JAX with one device."""
     command = [sys.executable, "-m", "jaxmarl_port", "train", "mappo", "--out", tmp_path]
-    command += "--env jaxmarl_envs.mpe:SimpleSpread --n-devices 3 --steps 1 --n-envs 3".split()
-    command += "--rollout 5 --width 4 --final-episodes 2 --eval-episodes 2".split()
+    command += [
+        "--env",
+        "jaxmarl_envs.mpe:SimpleSpread",
+        "--n-devices",
+        "3",
+        "--steps",
+        "1",
+        "--n-envs",
+        "3",
+    ]
+    command += ["--rollout", "5", "--width", "4", "--final-episodes", "2", "--eval-episodes", "2"]
     shown = read(subprocess.check_output([*command, "--dry-run"], text=True))
     said = subprocess.run(command, check=True, capture_output=True, text=True).stderr
     assert "--minibatches is 1, as the preset's 4" in said

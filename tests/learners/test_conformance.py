@@ -66,7 +66,12 @@ def assert_close(trained, plain, rows=slice(None), plain_rows=slice(None)):
 def sweep_of(method):
     """Its last setting is the plain run's."""
     lr = (COMMON | TINY[method])["lr"]
-    others = TINY[method].keys() & {"gamma", "epsilon_decay_share", "target_every", "learning_starts"}
+    others = TINY[method].keys() & {
+        "gamma",
+        "epsilon_decay_share",
+        "target_every",
+        "learning_starts",
+    }
     return {"lr": [lr / 10, lr]} | {name: [TINY[method][name]] for name in sorted(others)}
 
 

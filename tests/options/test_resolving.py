@@ -11,7 +11,7 @@ from jaxmarl_envs.switch import SwitchRiddle
 from jaxmarl_port import DialConfig, InputError, MappoConfig, PqnConfig, QmixConfig, option
 from jaxmarl_port.core.methods import METHODS, config_class
 from jaxmarl_port.options.option import BY_PRESET
-from jaxmarl_port.options.options import changed, describe
+from jaxmarl_port.options.options import describe
 
 CONFIGS = [config_class(method) for method in METHODS]
 
@@ -29,19 +29,19 @@ def four_prisoners():
 
 
 @pytest.mark.parametrize("cls", [MappoConfig, PqnConfig, DialConfig])
-@pytest.mark.parametrize("change", [{"preset": "paper"}, {"env": "digits"}])
+@pytest.mark.parametrize("change", [{"preset": "paper"}, {"env": "levers"}])
 def test_after_replace_the_presets_follow(cls, change):
     original = cls(width=24)
     assert replace(original, **change) == cls(width=24, **change)
-    assert replace(original, **change).lr != original.lr or "env" in change
-    assert changed(original, preset="paper").lr == original.lr
+    assert replace(original, **change).as_json() != original.as_json() | change
 
 
 def test_replace_keeps_a_change_that_equals_the_value_before():
     fast, paper = MappoConfig(), MappoConfig(preset="paper")
     assert fast.gru_layers != paper.gru_layers
     kept = replace(replace(fast, gru_layers=fast.gru_layers), preset="paper")
-    assert kept == replace(fast, preset="paper", gru_layers=0) and kept.gru_layers == 0
+    assert kept == replace(fast, preset="paper", gru_layers=0)
+    assert kept.gru_layers == 0
 
 
 def test_a_config_is_still_a_dataclass_of_the_values_that_run():

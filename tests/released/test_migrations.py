@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from jaxmarl_port import InputError, MappoConfig, PqnConfig, QmixConfig, load_policy, option, train
-from jaxmarl_port.storage.migrations import restore
-from jaxmarl_port.storage.stored import StoredRun
 from jaxmarl_port.learners import config_class
 from jaxmarl_port.runner.resume import reconcile
 from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.storage.migrations import restore
+from jaxmarl_port.storage.stored import StoredRun
 
 HERE = Path(__file__).parent
 SIZES = "n_envs rollout width eval_every"

@@ -15,12 +15,12 @@ from pathlib import Path
 
 import pytest
 
-from jaxmarl_port.storage.migrations import restore
 from jaxmarl_port import HtsConfig, InputError, load_policy, train
 from jaxmarl_port.learners import config_class
 from jaxmarl_port.runner.resume import reconcile
 from jaxmarl_port.storage import lock
 from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.storage.migrations import restore
 from jaxmarl_port.storage.stored import StoredRun
 from tests.processes import ROOT, TOY, checkpoints, contents
 from tests.toy import ToyConfig

@@ -6,10 +6,10 @@ from typing import Literal
 
 import pytest
 
-from jaxmarl_port.storage.migrations import restore
 from jaxmarl_port import DialConfig, InputError, MappoConfig
 from jaxmarl_port.runner.resume import reconcile
 from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.storage.migrations import restore
 from tests.envs.toy import Toy
 from tests.idx import write_digits
 

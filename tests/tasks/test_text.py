@@ -5,8 +5,8 @@ import json
 import gymnasium
 import pytest
 
-from jaxmarl_port.storage.migrations import restore
 from jaxmarl_port import IppoConfig, MappoConfig, evaluate, train
+from jaxmarl_port.storage.migrations import restore
 from tests.envs.host.test_text import DOORS, Orders
 
 

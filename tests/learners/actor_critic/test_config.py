@@ -1,16 +1,12 @@
 """Options that cannot go together, or with the game, are refused by name."""
 
 import dataclasses
-import re
-from pathlib import Path
 
 import pytest
 
 from jaxmarl_envs import InputError
-from jaxmarl_port import Config, Split, train
+from jaxmarl_port import Split, train
 from jaxmarl_port.learners.actor_critic import MappoConfig
-from jaxmarl_port.options.option import flag
-from jaxmarl_port.options.options import describe
 
 IMAGES = {"env": "tests.learners.games:Quiz", "env_options": "observation=image"}
 ENTITIES = {"env_options": "entities=true"}
