@@ -1,4 +1,4 @@
-"""DMC beside DouZero, as `jaxmarl-port bench learners/dmc`, or the memory of whole runs."""
+"""The peak memory of whole runs of DMC."""
 
 import argparse
 import os
@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 
-from jaxmarl_port import cli
 from jaxmarl_port.bench.worker import resident_bytes
 
 FRAMES = {"paper": 9_600, "fast": 300_000}
@@ -25,19 +24,15 @@ def peak_mebibytes(preset: str, frames: int) -> float:
     return resident_bytes(usage) / 2**20
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to bench.")
-    parser.add_argument("--memory", choices=tuple(FRAMES), help="measure this preset's peak")
-    arguments, others = parser.parse_known_args()
-    if arguments.memory is None:
-        return cli.main(["bench", "learners/dmc", *others])
-    preset = parser.parse_args().memory  # which refuses the flags of bench
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--memory", choices=tuple(FRAMES), required=True, help="of this preset")
+    preset = parser.parse_args().memory
     # The first run may have to compile. The other two then find the program in the cache.
     for label, factor in (("first run", 1), ("again", 1), ("ten times", 10)):
         frames = factor * FRAMES[preset]
         print(f"{label:<10}{frames:>10,} frames{peak_mebibytes(preset, frames):>7,.0f} MiB")
-    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
