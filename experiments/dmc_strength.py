@@ -18,13 +18,13 @@ from jaxmarl_envs.doudizhu import MAX_TURNS, Auction, State
 from jaxmarl_envs.doudizhu.auction import Bidding
 from jaxmarl_envs.errors import require_count
 from jaxmarl_port import STRONG_POLICY, InputError, episode_keys
+from jaxmarl_port.doudizhu.rlcard_match import wins_against_rlcard
 from jaxmarl_port.learners.dmc.bid_match import BASELINE_BIDDERS, points_in_each_place
 from jaxmarl_port.learners.dmc.bidding import BIDS, hold_auctions, learned_bidder
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
 from jaxmarl_port.learners.dmc.selfplay import contracts_of
 from jaxmarl_port.learners.dmc.stored import open_policy
 from jaxmarl_port.learners.dmc.transcript import Game
-from jaxmarl_port.reproduce.rlcard_match import wins_against_rlcard
 
 BATCH = 250
 

@@ -1,1 +1,1 @@
-"""Methods by games by seeds, from one file."""
+"""Many runs as one command: a study's file, or a paper's figure."""

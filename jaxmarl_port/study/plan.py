@@ -1,11 +1,11 @@
-"""From a study's file to a checked config and a folder for each of its runs."""
+"""From a study to a checked config and a folder for each of its runs."""
 
 import contextlib
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.registry import canonical_name
@@ -27,6 +27,14 @@ _SET_BY_THE_STUDY = ["out", "resume", "accept_changes"]
 _SET_BY_THE_STUDY += ["coordinator", "n_processes", "process_id", "join_seconds"]
 
 
+class RunSpec(NamedTuple):
+    """A run as a study's file or a figure gives it."""
+
+    listed: Listed
+    config_class: type[Config]
+    given: Table
+
+
 @dataclass(frozen=True, eq=False)
 class PlannedRun:
     listed: Listed
@@ -41,9 +49,22 @@ class PlannedRun:
         return f"{self.listed.label} on {self.listed.game}"
 
 
-def plan_runs(
-    study: StudyFile, out: Path, trusted: Collection[str], wandb: bool = False
-) -> list[PlannedRun]:
+def plan_runs(specs: Sequence[RunSpec], out: Path) -> list[PlannedRun]:
+    _require_own_folders([spec.listed for spec in specs])
+    # A game that is built starts JAX, which then keeps its number of CPU devices.
+    most = max(spec.given.get("n_devices") or 1 for spec in specs)
+    find_devices(most if most > count_cores() else None, MAX_CPU_DEVICES)
+    runs: list[PlannedRun] = []
+    for listed, cls, given in specs:
+        with naming(f"{listed.label} on {listed.game}"):
+            config = cls(**given, out=out / listed.folder, resume=True)
+            config = sharing_builds(config, runs[0].config) if runs else config
+            config.as_json()  # which settles it
+        runs.append(PlannedRun(listed, config))
+    return runs
+
+
+def list_runs(study: StudyFile, trusted: Collection[str], wandb: bool = False) -> list[RunSpec]:
     """Game by game, so that the methods can be compared before the study ends."""
     methods = []
     for method in study.methods:
@@ -52,7 +73,7 @@ def plan_runs(
     games: list[tuple[Entry | None, str, Table]] = [
         (game, *point) for game in study.games for point in game.points()
     ]
-    drafts: list[tuple[Listed, type[Config], Table]] = []
+    specs = []
     for game, game_label, of_game in games or [(None, "", {})]:
         for method, cls in methods:
             for label, of_method in method.points():
@@ -63,22 +84,9 @@ def plan_runs(
                     given |= _layered(cls, [study.options, of_game, of_method, of_both])
                     _require_trusted(code_named_in(given, cls), trusted)
                     require_typed(given, ["wandb"] * wandb)
-                    listed = _listed(label, method.label, game_label or _default_game(cls))
-                    drafts.append(
-                        (listed, cls, given | {"out": out / listed.folder, "resume": True})
-                    )
-    _require_own_folders([listed for listed, _, _ in drafts])
-
-    # A game that is built starts JAX, which then keeps its number of CPU devices.
-    most = max(given.get("n_devices") or 1 for _, _, given in drafts)
-    find_devices(most if most > count_cores() else None, MAX_CPU_DEVICES)
-    runs: list[PlannedRun] = []
-    for listed, cls, given in drafts:
-        with naming(f"{listed.label} on {listed.game}"):
-            config = sharing_builds(cls(**given), runs[0].config) if runs else cls(**given)
-            config.as_json()  # which settles it
-        runs.append(PlannedRun(listed, config))
-    return runs
+                    listed = _listed(label, method.label, game_label or default_game(cls))
+                    specs.append(RunSpec(listed, cls, given))
+    return specs
 
 
 @contextlib.contextmanager
@@ -128,14 +136,14 @@ def _game_option(cls: type[Config], game: Entry | None) -> dict[str, str]:
         return {}
     if "env" in describe(cls):
         return {"env": canonical_name(game.name)}
-    if game.name.lower() != _default_game(cls):
+    if game.name.lower() != default_game(cls):
         raise InputError(
-            f"{cls.method} plays only {_default_game(cls)}. Give it a study of its own."
+            f"{cls.method} plays only {default_game(cls)}. Give it a study of its own."
         )
     return {}
 
 
-def _default_game(cls: type[Config]) -> str:
+def default_game(cls: type[Config]) -> str:
     if "env" in describe(cls):
         return describe(cls)["env"].default
     return (METHODS[cls.method].game if cls.method in METHODS else None) or "its own game"

@@ -4,6 +4,7 @@ import errno
 import gc
 import traceback
 from collections.abc import Hashable, Sequence
+from pathlib import Path
 
 import jax
 
@@ -12,15 +13,40 @@ from jaxmarl_port.acting.options import ActingOptions
 from jaxmarl_port.api.runs import train_and_draw
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.learner import Split
+from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.files.figures import printable
 from jaxmarl_port.runner.origin import origin_of
 from jaxmarl_port.runner.signals import Interrupted
 from jaxmarl_port.runner.swept import require_one_program
 from jaxmarl_port.runner.tensorboard import require_tensorboard
 from jaxmarl_port.runner.wandb import require_wandb
-from jaxmarl_port.study.failures import Failures
+from jaxmarl_port.storage.listing import FAILURES
 from jaxmarl_port.study.plan import PlannedRun, naming
 from jaxmarl_port.study.progress import StudyProgress
+from jaxmarl_port.user_code.fingerprint import digest
+
+
+class Failures:
+    """Why runs failed, on the disk, so that the last job of an array can report them all."""
+
+    def __init__(self, study: Path) -> None:
+        self._folder = study / FAILURES
+
+    def note(self, run: PlannedRun, line: str) -> None:
+        write_output(self._path_of(run), f"{line}\n".encode())
+
+    def forget(self, run: PlannedRun) -> None:
+        self._path_of(run).unlink(missing_ok=True)
+
+    def read(self, run: PlannedRun) -> str | None:
+        try:
+            return self._path_of(run).read_text(errors="replace").strip()
+        except FileNotFoundError:
+            return None
+
+    def _path_of(self, run: PlannedRun) -> Path:
+        """Not in the run's folder, which may be what it could not make."""
+        return self._folder / f"{digest(run.listed.folder.encode())}.txt"
 
 
 def require_trainable(runs: Sequence[PlannedRun]) -> None:
@@ -33,9 +59,9 @@ def require_trainable(runs: Sequence[PlannedRun]) -> None:
             require_one_program(learner, config)
             config.require_learning()
             origin_of(config, learner)
-            if (demands := _demands_of(config)) not in tried:
+            if (requirements := _requirements_of(config)) not in tried:
                 config.require_ready()  # which may play the game for seconds
-                tried.add(demands)
+                tried.add(requirements)
             if config.tensorboard:
                 require_tensorboard()
             if config.wandb:
@@ -76,7 +102,7 @@ def _train(config: Config, progress: StudyProgress) -> str | None:
     return None
 
 
-def _demands_of(config: Config) -> Hashable:
+def _requirements_of(config: Config) -> Hashable:
     """What decides whether its game suits it. The points of a grid mostly agree in that."""
     if not isinstance(config, ActingOptions):
         return type(config), getattr(config, "task", id(config))

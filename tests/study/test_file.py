@@ -6,7 +6,7 @@ import pytest
 
 from jaxmarl_port.cli import main
 from jaxmarl_port.study.file import read_study_file
-from jaxmarl_port.study.plan import plan_runs
+from jaxmarl_port.study.plan import list_runs, plan_runs
 
 GAMES = 'games = ["matrix/climbing", "matrix/penalty"]\n'
 STUDY = f"""seeds = 3
@@ -28,7 +28,7 @@ def in_a_folder(tmp_path, monkeypatch):
 
 def planned(folder, text, encoding="utf-8"):
     (folder / "study.toml").write_text(text, encoding, newline="")
-    runs = plan_runs(read_study_file(folder / "study.toml"), folder / "out", ())
+    runs = plan_runs(list_runs(read_study_file(folder / "study.toml"), ()), folder / "out")
     return {run.listed.folder: run.config for run in runs}
 
 

@@ -4,7 +4,7 @@ import jax
 import pytest
 
 from jaxmarl_envs import doudizhu as ddz
-from jaxmarl_port.reproduce.rlcard_match import (  # noqa: F401
+from jaxmarl_port.doudizhu.rlcard_match import (  # noqa: F401
     DouZeroGame,
     douzero_deal,
     is_rlcard_move,

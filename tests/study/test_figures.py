@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shlex
 from dataclasses import replace
 
@@ -8,12 +9,11 @@ import pytest
 from jaxmarl_port.cli import main
 from jaxmarl_port.core.methods import Method
 from jaxmarl_port.learners import METHODS, config_class
-from jaxmarl_port.reproduce.command import command_for
-from jaxmarl_port.reproduce.figures import FIGURES
-from jaxmarl_port.reproduce.output import _label
-from jaxmarl_port.reproduce.plan import Figure, Panel, Run
 from jaxmarl_port.runner.signals import StopRequest
 from jaxmarl_port.storage.identity import SCHEDULE, Change, Identity
+from jaxmarl_port.study.figure import Figure, Panel, Run
+from jaxmarl_port.study.figure_files import _label, command_for
+from jaxmarl_port.study.papers import FIGURES
 from tests.processes import ROOT, contents
 
 TOY = Figure(
@@ -83,6 +83,7 @@ def test_a_figure_resumes_and_its_data_is_what_its_commands_give(reproduce, monk
         ("toy --budget 5000", "--budget must be at most 1"),
         ("channels --preset paper", "tuned settings only"),
         ("toy --budget 0", "--budget must be above 0"),
+        ("toy --shard 2/2", "--shard must be I/N"),
     ],
 )
 def test_bad_input_is_refused_before_any_run(reproduce, capsys, tmp_path, flags, message):
@@ -97,6 +98,30 @@ def test_runs_of_other_presets_seeds_and_budgets_share_a_figure(reproduce, tmp_p
     results = json.loads((tmp_path / "f" / "toy.json").read_text()).values()
     shown = [(result["preset"], result["seeds"], result["updates"]) for result in results]
     assert shown == [("fast", [0], 5), ("paper", [0, 1], 2)]
+
+
+def test_a_figure_is_sharded_and_retrained_as_a_study_is(reproduce, capsys, tmp_path):
+    command, out = "toy --budget 0.02 --out f", tmp_path / "f"
+    assert reproduce(f"{command} --shard 1/2") == 0
+    assert {path.name for path in out.iterdir()} == {"slow"}
+    assert reproduce(f"{command} --dry-run") == 0
+    assert re.findall("to train|finished", capsys.readouterr().out) == ["to train", "finished"]
+    assert reproduce(f"{command} --shard 0/2") == 0
+    assert {x.name for x in out.iterdir()} == {"quick", "slow", "toy.csv", "toy.json", "toy.png"}
+
+    assert reproduce(f"{command} --only slow --seeds 1") == 2
+    assert "--seeds is 1 but was 2" in capsys.readouterr().err
+    assert reproduce(f"{command} --only slow --seeds 1 --retrain") == 0
+    results = json.loads((out / "toy.json").read_text())
+    assert [result["seeds"] for result in results.values()] == [[0, 1], [0]]
+
+
+def test_a_figure_goes_on_past_a_failed_run(reproduce, capsys, tmp_path):
+    (tmp_path / "f").mkdir()
+    (tmp_path / "f/quick").write_text("in the way")
+    assert reproduce("toy --budget 0.02 --out f") == 1
+    assert "quick on its own game failed" in capsys.readouterr().err
+    assert list(json.loads((tmp_path / "f/toy.json").read_text())) == ["slow"]
 
 
 def test_the_command_repeats_a_run_whose_budget_was_raised(reproduce, tmp_path):
@@ -120,9 +145,11 @@ def test_the_command_has_a_presets_former_value_and_none_repeats_a_changed_run()
     assert command_for(run, replace(stored, changes=(Change(5, SCHEDULE, 5, 10),))) is None
 
 
-@pytest.mark.parametrize("preset", [[], ["--preset", "fast"]])
-def test_another_run_is_not_drawn_as_the_figures(reproduce, capsys, tmp_path, preset):
-    assert main(["train", "toy", *preset, "--updates", "2", "--lr", "0.5", "--out", "f/slow"]) == 0
+@pytest.mark.parametrize(
+    "flags", ["--lr 0.5", "--preset fast --lr 0.5", "--preset fast --lr 0.01 --batch-size 4"]
+)
+def test_another_run_is_not_drawn_as_the_figures(reproduce, capsys, tmp_path, flags):
+    assert main(["train", "toy", *flags.split(), "--updates", "2", "--out", "f/slow"]) == 0
     before = contents(tmp_path)
     assert reproduce("toy --only quick --out f") == 2
     assert "slow holds a run with other options" in capsys.readouterr().err
@@ -140,14 +167,14 @@ def test_a_lost_seed_shows_in_the_legend_and_the_points(reproduce, monkeypatch, 
     assert _label(frail, [frail], results) == "Frail (the paper's settings, 1 of 2 seeds lost)"
 
 
-def test_further_scores_are_worked_out_once(reproduce, monkeypatch, capsys, tmp_path):
+def test_extra_scores_are_worked_out_once(reproduce, monkeypatch, capsys, tmp_path):
     scored = []
 
     def score(folder):
         scored.append(folder.name)
         return {"further": [0.25, 0.5]}
 
-    monkeypatch.setitem(FIGURES, "toy", TOY._replace(score_further=score))
+    monkeypatch.setitem(FIGURES, "toy", TOY._replace(extra_scores=score))
     assert reproduce("toy --budget 0.02 --only quick --out f") == 0
     assert scored == ["quick"]
     assert "further: 0.250, 0.500" in capsys.readouterr().out

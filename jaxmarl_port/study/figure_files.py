@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,15 @@ from jaxmarl_port.core.greedy import is_greedy
 from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.files.figures import figure_at
 from jaxmarl_port.learners import config_class
-from jaxmarl_port.options.options import describe
+from jaxmarl_port.options.options import describe, flag
 from jaxmarl_port.report.curves import read_curves
 from jaxmarl_port.report.drawing import draw_curve, draw_histogram, label_axes
 from jaxmarl_port.report.marks import lost_mark, marked, play_mark
 from jaxmarl_port.report.points import read_columns
-from jaxmarl_port.reproduce.command import command_for
-from jaxmarl_port.reproduce.plan import Figure, Histogram, Panel, Run
 from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.storage.identify import deciding_options
+from jaxmarl_port.storage.identity import SCHEDULE, Identity
+from jaxmarl_port.study.figure import Figure, Histogram, Panel, Run
 
 _PANEL_INCHES = (6.4, 4.2)
 _LEVEL_COLOUR = "0.35"
@@ -111,7 +113,7 @@ def _result(run: Run, figure: Figure, path: Path) -> dict[str, Any]:
         **{
             name: summary[name] for name in ("seeds", "updates", "env_steps", "train_s", "episodes")
         },
-        "final": summary["final"] | figure.score_further(path),
+        "final": summary["final"] | figure.extra_scores(path),
         "failed": summary["failed"],
         "options": {
             name: stored.get(name, spec.default)
@@ -119,3 +121,27 @@ def _result(run: Run, figure: Figure, path: Path) -> dict[str, Any]:
             if not spec.may_change_on_resume
         },
     }
+
+
+def command_for(run: Run, stored: Identity) -> str | None:
+    """The `train` command that repeats it. None if none does, as when its schedule was extended."""
+    if stored.changes:
+        return None
+    given = run.options_like(stored)
+    # A resume may have raised the budget, and a preset's values may have changed since.
+    while lacking := _lacking(run.method, given, stored):
+        if None in lacking.values():  # no flag takes a preset's value away
+            return None
+        given |= lacking
+    flags = []
+    for name, x in given.items():
+        flags += [flag(name if x else f"no_{name}")] if type(x) is bool else [flag(name), str(x)]
+    return shlex.join(["jaxmarl-port", "train", run.method, *flags])
+
+
+def _lacking(method: str, given: dict[str, Any], stored: Identity) -> dict[str, Any]:
+    """The stored options that bear on the results, and that `given` would resolve otherwise."""
+    config = config_class(method)(**given)
+    also = {SCHEDULE: config.horizon, "final_episodes": config.final_episodes}
+    differences = Identity(method, deciding_options(config) | also).differences(stored)
+    return {x.part: x.was for x in differences if (x.part, x.was) not in given.items()}

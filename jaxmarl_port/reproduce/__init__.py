@@ -1,1 +1,0 @@
-"""The papers' figures: what each trains, and how it is drawn."""
