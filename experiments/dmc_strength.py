@@ -16,15 +16,15 @@ from jax import Array
 from jaxmarl_envs import doudizhu
 from jaxmarl_envs.doudizhu import MAX_TURNS, Auction, State
 from jaxmarl_envs.doudizhu.auction import Bidding
+from jaxmarl_envs.doudizhu.transcript import Game
 from jaxmarl_envs.errors import require_count
 from jaxmarl_port import STRONG_POLICY, InputError, episode_keys
 from jaxmarl_port.doudizhu.rlcard_match import wins_against_rlcard
-from jaxmarl_port.learners.dmc.bid_match import BASELINE_BIDDERS, points_in_each_place
-from jaxmarl_port.learners.dmc.bidding import BIDS, hold_auctions, learned_bidder
+from jaxmarl_port.learners.dmc.bidding import BASELINE_BIDDERS, BIDS, hold_auctions, learned_bidder
+from jaxmarl_port.learners.dmc.evaluation import points_in_each_place
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
 from jaxmarl_port.learners.dmc.selfplay import contracts_of
 from jaxmarl_port.learners.dmc.stored import open_policy
-from jaxmarl_port.learners.dmc.transcript import Game
 
 BATCH = 250
 
@@ -88,7 +88,7 @@ def search_time(policy: DmcPolicy, n_deals: int) -> None:
         game = Game(jax.random.key(number))
         while not game.finished:
             started = time.process_time()
-            advice = advise(**game.question)
+            advice = advise(**game.information_state)
             seconds += [time.process_time() - started] * (len(advice) > 1)
             game.play(advice[0].move)
     first, *rest = seconds

@@ -8,11 +8,11 @@ if TYPE_CHECKING:
     from jaxmarl_envs.errors import EngineError, InputError
     from jaxmarl_port.acting.actor import Actor, Algorithm, Observation, Transition
     from jaxmarl_port.acting.config import AlgorithmConfig
-    from jaxmarl_port.api.douzero import export_douzero, import_douzero
     from jaxmarl_port.api.runs import TrainedRun, evaluate, load_policy, plot, train
     from jaxmarl_port.cli import train_command
     from jaxmarl_port.core.config import Config
     from jaxmarl_port.core.learner import Learner, Split, episode_keys
+    from jaxmarl_port.doudizhu.douzero import export_douzero, import_douzero
     from jaxmarl_port.learners.actor_critic import (
         PPO,
         CommNetConfig,
@@ -78,5 +78,5 @@ __getattr__, __dir__ = lazy_names(
     __name__,
     "cli core.learner options.options core.config acting.actor tasks.opponent tasks.task "
     "acting.config api.runs learners.dial learners.dmc learners.actor_critic "
-    "learners.value api.douzero rl networks",
+    "learners.value doudizhu.douzero rl networks",
 )

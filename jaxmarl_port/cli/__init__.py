@@ -1,4 +1,4 @@
-"""The `jaxmarl-port` command. Each subcommand is a module with `main(arguments)`.
+"""The `jaxmarl-port` command. Each subcommand is a function of its arguments.
 
 This module imports nothing heavy, so that Ctrl-C is answered from the start.
 """
@@ -24,7 +24,7 @@ from jaxmarl_port.xla.out_of_memory import is_out_of_memory
 if TYPE_CHECKING:
     from jaxmarl_port.core.config import Config
 
-# Each command's module and its line of help.
+# Each command's module, with its function unless that is `main`, and its line of help.
 _COMMANDS = {
     "train": ("train", "train a method over many seeds"),
     "resume": ("resume", "go on with a run, with its stored options"),
@@ -36,10 +36,10 @@ _COMMANDS = {
     "replay": ("replay", "write one episode to look at"),
     "protocol": ("protocol", "show what a team of DIAL or RIAL says"),
     "reproduce": ("reproduce", "train and draw a paper's figure"),
-    "play": ("play", "play DouDizhu in the terminal against a stored policy"),
-    "advise": ("advise", "rank the moves or bids of a position in DouDizhu"),
-    "import": ("import_douzero", "make a run folder from DouZero's weights"),
-    "export": ("export_douzero", "write a DouDizhu policy as DouZero's weights"),
+    "play": ("doudizhu:play", "play DouDizhu in the terminal against a stored policy"),
+    "advise": ("doudizhu:advise", "rank the moves or bids of a position in DouDizhu"),
+    "import": ("doudizhu:import_weights", "make a run folder from DouZero's weights"),
+    "export": ("doudizhu:export_weights", "write a DouDizhu policy as DouZero's weights"),
     "bench": ("bench", "time games and learners, beside their installed peers"),
     "doctor": ("doctor", "show the devices, versions and optional packages"),
 }
@@ -125,7 +125,8 @@ def _dispatch(arguments: list[str]) -> int:
     if command not in _TAKE_THE_GPU:  # JAX would claim 75% of it, and a run may have that already
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     _check_install(command, arguments)
-    return import_whole(f"{__name__}.{_COMMANDS[command][0]}").main(arguments[1:])
+    module, _, function = _COMMANDS[command][0].partition(":")
+    return getattr(import_whole(f"{__name__}.{module}"), function or "main")(arguments[1:])
 
 
 def _check_install(command: str, arguments: list[str]) -> None:

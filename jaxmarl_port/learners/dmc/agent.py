@@ -181,7 +181,7 @@ class Agent:
 
     def _cards(self, positions: Position) -> Any:
         """What `_move_inputs` needs of the positions."""
-        return inputs.Outlook.of(positions) if self.hand_shape else positions.hand
+        return inputs.MoveContext.of(positions) if self.hand_shape else positions.hand
 
     def _move_inputs(self, cards: Any, moves: Array) -> Array:
         if self.hand_shape:

@@ -1,4 +1,4 @@
-"""Learned bids: one network values every bid of both kinds of auction. B counts auctions."""
+"""Bidders: a network that values every bid of both auctions, and baselines. B counts auctions."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
@@ -20,7 +20,7 @@ from jaxmarl_envs.doudizhu.auction import (
     Bid,
     place_bid,
 )
-from jaxmarl_envs.doudizhu.cards import DECK
+from jaxmarl_envs.doudizhu.cards import DECK, N_RANKS, TWO
 from jaxmarl_envs.doudizhu.shape import Masks, plays_needed
 from jaxmarl_port.learners.dmc import inputs
 from jaxmarl_port.networks.bids import BidValues
@@ -32,6 +32,9 @@ Bidder = Callable[[Auction], Array]
 
 _NETWORK = BidValues(width=128, n_bids=len(Bid))
 _ROB_STAKE = 8  # about what robs and doubles make of a stake
+_TOP_CARDS = np.zeros(N_RANKS, np.int32)
+_TOP_CARDS[TWO - 1 :] = 1, 2, 3, 4  # an ace, a 2 and the jokers
+_BOMB = 4
 
 
 class BidFrames(NamedTuple):
@@ -70,6 +73,30 @@ def learned_bidder(weights: Any) -> Bidder:
         return jnp.where(legal_bids(auctions), points, -jnp.inf).argmax(axis=1)
 
     return bid
+
+
+def always_pass(auctions: Auction) -> Array:
+    return jnp.full(len(auctions.bids), Bid.PASS)
+
+
+def always_bid(auctions: Auction) -> Array:
+    """3, or call and rob. It never doubles."""
+    return (legal_bids(auctions) * np.arange(len(Bid)))[:, : Bid.DOUBLE].max(axis=1)
+
+
+def bid_on_top_cards(auctions: Auction, to_bid: int = 9, to_double: int = 12) -> Array:
+    """As `always_bid` with a strong hand, and it quadruples with a stronger one."""
+    hand, turn = jax.vmap(lambda auction: (auction.hand, auction.turn))(auctions)
+    strength = (hand * _TOP_CARDS + _BOMB * (hand == 4)).sum(axis=1)
+    doubling = Bid.QUADRUPLE * (strength >= to_double)
+    return jnp.where(turn < DOUBLING, always_bid(auctions) * (strength >= to_bid), doubling)
+
+
+BASELINE_BIDDERS: dict[str, Bidder] = {
+    "pass": always_pass,
+    "always": always_bid,
+    "threshold": bid_on_top_cards,
+}
 
 
 def hold_auctions(bidder: Bidder, auctions: Auction) -> Auction:

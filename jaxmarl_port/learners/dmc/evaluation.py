@@ -1,8 +1,9 @@
-"""Matches on fixed deals. An episode is one deal, played as the landlord and as the peasants."""
+"""Matches of card play and of bidding. An episode is one deal, and E counts them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,13 +11,24 @@ import numpy as np
 from jax import Array
 
 from jaxmarl_envs import doudizhu
-from jaxmarl_envs.doudizhu import SEATS, Objective, State
+from jaxmarl_envs.doudizhu import SEATS, Auction, Objective, State
 from jaxmarl_envs.doudizhu.auction import Bidding
-from jaxmarl_port.core.learner import Metrics, episode_keys
-from jaxmarl_port.learners.dmc.agent import Agent, AnySeatPlayer, Params
-from jaxmarl_port.learners.dmc.bid_match import BASELINE_BIDDERS, points_in_each_place
-from jaxmarl_port.learners.dmc.bidding import BIDS, learned_bidder
+from jaxmarl_envs.errors import InputError
+from jaxmarl_port.core.agent_returns import by_agent
+from jaxmarl_port.core.config import Config
+from jaxmarl_port.core.learner import Evaluation, Metrics, episode_keys
+from jaxmarl_port.core.pairing import Pairing, cannot_meet
+from jaxmarl_port.learners.dmc.agent import Agent, AnySeatPlayer, Params, play_out
+from jaxmarl_port.learners.dmc.bidding import (
+    BASELINE_BIDDERS,
+    BIDS,
+    Bidder,
+    hold_auctions,
+    learned_bidder,
+)
 from jaxmarl_port.learners.dmc.search import searching_player
+from jaxmarl_port.learners.dmc.selfplay import contracts_of
+from jaxmarl_port.learners.dmc.settings import DmcSettings
 
 BASELINES: dict[str, AnySeatPlayer] = {
     "random": doudizhu.random_player,
@@ -30,7 +42,10 @@ CHOOSING_DEAL_SEED = _DEAL_SEED + 2  # of the deals on which --keep best chooses
 
 @dataclass(frozen=True, eq=False)
 class Match:
-    """The first opponent gives the metrics their plain names. Others add `wp_NAME`, `adp_NAME`."""
+    """Each deal is played as the landlord and as the peasants.
+
+    The first opponent gives the metrics their plain names. Others add `wp_NAME`, `adp_NAME`.
+    """
 
     agent: Agent
     objective: Objective
@@ -111,3 +126,51 @@ def play_both_sides(
     )
     first = (games, jnp.int32(0))
     return jax.lax.while_loop(lambda carry: ~carry[0].finished.all(), play_turn, first)[0]
+
+
+def points_in_each_place(
+    agent: Agent, params: Params, pairings: Sequence[tuple[Bidder, Bidder]], auctions: Auction
+) -> Array:
+    """The mean points of a pairing's first bidder against two of its second, [pairings, E].
+
+    Each of `auctions`, [E, ...], is held three times, so that it has every hand and every turn.
+    The card play is the same in every seat.
+    """
+    shape = (len(pairings), 3, len(auctions.bids))
+    pairing, place, deal = np.indices(shape).reshape(3, -1)
+
+    def bid(now: Auction) -> Array:
+        bids = {bidder: bidder(now) for bidder in dict.fromkeys(sum(pairings, ()))}
+        is_ours = jax.vmap(lambda auction: auction.speaker)(now) == place
+        return jnp.select(
+            [pairing == n for n in range(len(pairings))],
+            [jnp.where(is_ours, bids[ours], bids[theirs]) for ours, theirs in pairings],
+        )
+
+    held = hold_auctions(bid, jax.tree.map(lambda x: x[deal], auctions))
+    games = jax.vmap(doudizhu.start_play)(held)
+    ends, first_moves = play_out(agent, params, games, 0, contracts_of(held))
+    points = jax.vmap(doudizhu.settle)(held, ends, first_moves)
+    return points[np.arange(len(place)), place].reshape(shape).mean(axis=1)
+
+
+def pair_players(first: DmcSettings, second: Config, seats: int | None) -> Pairing:
+    """Two runs at one table: the first is the landlord, and the second both peasants."""
+    if not isinstance(second, DmcSettings):
+        raise cannot_meet(first.method, second.method)
+    if seats not in (None, 1):
+        raise InputError(
+            "In DouDizhu the sides are the landlord and the peasants. Leave --seats out."
+        )
+
+    def evaluate(params: Any, key: Array, episodes: Array) -> Metrics:
+        landlord, peasant = first.agent.player(params[0]), second.agent.player(params[1])
+        keys = episode_keys(key, episodes)
+        ends = doudizhu.play_games(
+            [landlord, peasant, peasant], jax.vmap(doudizhu.deal)(keys), keys
+        )
+        # The landlord stakes a point against each peasant, so ADP is twice the reward.
+        points = 2 * doudizhu.score(ends, "adp")[:, :1] * jnp.array([1, -1])
+        return by_agent(points)
+
+    return Pairing(Evaluation(evaluate), seats=1, is_competitive=True)

@@ -34,7 +34,7 @@ class Field(NamedTuple):
     width: int
 
 
-class Outlook(NamedTuple):
+class MoveContext(NamedTuple):
     """What all the moves of one position are judged against. Each array is [N] int32."""
 
     hand: Masks
@@ -43,7 +43,7 @@ class Outlook(NamedTuple):
     longest_hand: Array  # of the other two
 
     @classmethod
-    def of(cls, positions: Position) -> "Outlook":
+    def of(cls, positions: Position) -> "MoveContext":
         hand = Masks.of(positions.hand)
         return cls(
             hand,
@@ -84,15 +84,15 @@ def contract_fields(positions: Position, contracts: Contract | None) -> list[Fie
     return [*card_fields(held)[:2], *(Field(of_seat, len(Bid)) for of_seat in said.T)]
 
 
-def move_fields(outlook: Outlook, moves: Array, kept_cards: bool) -> list[Field]:
+def move_fields(context: MoveContext, moves: Array, kept_cards: bool) -> list[Field]:
     """Each move, the shape of the hand that it leaves, and whether it can be beaten."""
     # XLA vectorises the arithmetic only if no table lookup is fused into it.
-    move, outlook = optimization_barrier((move_shape(moves), outlook))
-    unseen = outlook.unseen
-    kept = outlook.hand.without(move.cards)
+    move, context = optimization_barrier((move_shape(moves), context))
+    unseen = context.unseen
+    kept = context.hand.without(move.cards)
     plays = plays_needed(kept)
     answers = jnp.minimum(higher_bodies(move, unseen), 4)
-    answers = jnp.where(outlook.longest_hand >= move.cards.size, answers, 0)
+    answers = jnp.where(context.longest_hand >= move.cards.size, answers, 0)
     plays, answers = optimization_barrier((plays, answers))
     is_played = move.kind != Kind.PASS
     return [
@@ -100,7 +100,7 @@ def move_fields(outlook: Outlook, moves: Array, kept_cards: bool) -> list[Field]
         *_body_fields(move),
         *shape_fields(kept, unseen, plays),
         thermometer(kept.size, 16),
-        thermometer(plays - outlook.plays + 1, 4),
+        thermometer(plays - context.plays + 1, 4),
         one_hot(answers + 5 * (unseen.bombs > 0), 10, where=is_played),
         one_hot(jnp.minimum(plays, 4) + 5 * (answers > 0), 10, where=is_played),
     ]

@@ -15,7 +15,6 @@ from jaxmarl_envs.doudizhu.game import reward_for_winning
 from jaxmarl_port.core.learner import HAD_NO_DATA, Metrics, Split
 from jaxmarl_port.learners.dmc.agent import Agent, Params
 from jaxmarl_port.learners.dmc.bidding import BIDS, BidFrames, bid_frames, bid_loss, init_bids
-from jaxmarl_port.learners.dmc.dealing import deal_and_bid, deal_games, redeal
 from jaxmarl_port.learners.dmc.evaluation import CHOOSING_DEAL_SEED, Match
 from jaxmarl_port.learners.dmc.packed import sum_where
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
@@ -23,9 +22,12 @@ from jaxmarl_port.learners.dmc.selfplay import (
     Deal,
     Frames,
     Tables,
+    deal_and_bid,
+    deal_games,
     explore,
     open_tables,
     play_round,
+    redeal,
     take_frames,
 )
 from jaxmarl_port.learners.dmc.settings import DmcSettings
@@ -169,7 +171,7 @@ class DmcLearner:
             )
         if bids is not None:
             of_bids = partial(jax.value_and_grad(bid_loss), before[BIDS])
-            trained[BIDS], optimizers[BIDS], losses["loss_bids"] = self.descend(
+            trained[BIDS], optimizers[BIDS], losses["loss_bids"] = self.apply_gradients(
                 before[BIDS],
                 state.optimizers[BIDS],
                 sum_where(of_bids, bids, _SLICE // 2),
@@ -192,9 +194,11 @@ class DmcLearner:
             sums = sum_where(of_frames, frames, _SLICE)
         else:
             sums = sum_over_rows(of_frames, frames)
-        return self.descend(weights, optimizer, sums, frames.valid)
+        return self.apply_gradients(weights, optimizer, sums, frames.valid)
 
-    def descend(self, weights: Any, optimizer: Any, sums: Any, valid: Array) -> tuple[Any, ...]:
+    def apply_gradients(
+        self, weights: Any, optimizer: Any, sums: Any, valid: Array
+    ) -> tuple[Any, ...]:
         """`sums` are the loss and its gradient, summed over this device's `valid` frames."""
         loss, gradient, count = self.split.sum((*sums, valid.sum()))
         # Until the first games end there is no frame: the gradient is zero and the loss is NaN.

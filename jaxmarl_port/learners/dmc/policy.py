@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import jax
 import numpy as np
@@ -22,12 +22,12 @@ from jaxmarl_envs.doudizhu.bid_notation import (
     with_speakers_hand,
 )
 from jaxmarl_envs.doudizhu.notation import split_turns
+from jaxmarl_envs.doudizhu.transcript import Game
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.learners.dmc.agent import Agent, AnySeatPlayer, Params
 from jaxmarl_port.learners.dmc.bidding import BIDS, bid_estimates
 from jaxmarl_port.learners.dmc.search import search, searching_player
-from jaxmarl_port.learners.dmc.transcript import Advice, Game, format_advice
 
 _ALTERNATIVES = 3
 
@@ -35,6 +35,33 @@ _rate_moves = jax.jit(Agent.rate_moves, static_argnums=0)
 _search = jax.jit(search, static_argnums=0)
 _bid_estimates = jax.jit(bid_estimates)
 _contract = jax.jit(lambda auction: auction.contract)
+
+
+class _Valued(NamedTuple):
+    move: str
+    value: float
+
+
+class Advice(_Valued):
+    """The pair (move, value). Its `win_chance` is None if the policy does not estimate one."""
+
+    win_chance: float | None = None
+
+    def __new__(cls, move: str, value: float, win_chance: float | None = None) -> Self:
+        advice = super().__new__(cls, move, value)
+        advice.win_chance = win_chance
+        return advice
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, win_chance={self.win_chance!r})"
+
+
+def format_advice(advice: Iterable[Advice]) -> str:
+    def describe(each: Advice) -> str:
+        chance = "" if each.win_chance is None else f", wins {each.win_chance:.0%}"
+        return f"{each.move or 'pass'} ({each.value:+.2f}{chance})"
+
+    return ", ".join(map(describe, advice))
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +149,7 @@ class DmcPolicy:
         lines = [*game.describe_hands(), ""]
         lines.append(f"turn  {'seat':<15}{'hand':<22}its move ({self.objective} value); next best")
         while not game.finished:
-            best, *others = self.advise(**game.question)[: 1 + _ALTERNATIVES]
+            best, *others = self.advise(**game.information_state)[: 1 + _ALTERNATIVES]
             choice = "; ".join(filter(None, [format_advice([best]), format_advice(others)]))
             turn = "bid" if game.is_bidding else len(game.history) + 1
             lines.append(f"{turn:>4}  {game.name_of(game.mover):<15}{game.hand:<22}{choice}")

@@ -13,7 +13,8 @@ played, and its result is still not 0.
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,7 +23,10 @@ from jax import Array
 
 from jaxmarl_envs import doudizhu
 from jaxmarl_envs.doudizhu import SEATS, Auction, Contract, LegalMoves, Objective, Position, State
+from jaxmarl_envs.doudizhu.auction import BIDDINGS, N_TURNS, Bidding
 from jaxmarl_port.learners.dmc.agent import Agent, Params
+from jaxmarl_port.learners.dmc.bidding import exploring, hold_auctions, learned_bidder
+from jaxmarl_port.learners.dmc.packed import replace_where
 from jaxmarl_port.xla.batching import scan_few
 
 MAX_ROUNDS = math.ceil(doudizhu.MAX_TURNS / len(SEATS))
@@ -97,6 +101,34 @@ def open_tables(deals: Deal, rounds_per_update: int, n_returns: int = 0) -> Tabl
         auction=auction,
         first_move=None if auction is None else no_move,
     )
+
+
+def redeal(tables: Tables, deal: Callable[[Array], Deal], keys: Array) -> Tables:
+    """With a new deal, from its key, at each table whose game has ended: about one in twelve."""
+    old, at_once = Deal(tables.game, tables.auction), max(len(keys) // 8, 8)
+    game, auction = replace_where(tables.game.finished, deal, keys, old, at_once)
+    return tables._replace(game=game, auction=auction)
+
+
+def deal_games(keys: Array) -> Deal:
+    """Without bidding."""
+    return Deal(jax.vmap(doudizhu.start)(jax.vmap(doudizhu.deal)(keys)))
+
+
+def deal_and_bid(biddings: tuple[Bidding, ...], weights: Any, epsilon: float, keys: Array) -> Deal:
+    """Each deal draws one of `biddings`. All bid by `weights`, or with chance `epsilon` anyhow."""
+    kinds = np.array([BIDDINGS.index(kind) for kind in biddings])
+    deal_keys, kitty_keys, kind_keys, bid_keys = jax.vmap(
+        partial(jax.random.split, num=4), out_axes=1
+    )(keys)
+    auctions = jax.vmap(doudizhu.open_auction)(
+        jax.vmap(doudizhu.deal)(deal_keys),
+        kitty_keys,
+        jax.vmap(lambda key: jax.random.choice(key, kinds))(kind_keys),
+    )
+    draws = jax.vmap(lambda key: jax.random.uniform(key, (N_TURNS, 2)))(bid_keys)
+    auctions = hold_auctions(exploring(learned_bidder(weights), epsilon, draws), auctions)
+    return Deal(jax.vmap(doudizhu.start_play)(auctions), auctions)
 
 
 def contracts_of(auctions: Auction | None) -> Contract | None:

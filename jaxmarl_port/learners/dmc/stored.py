@@ -1,12 +1,17 @@
-"""Stored policies: a user's runs, and the two that ship in the package."""
+"""What is read from the disk: users' runs, the two policies in the package, and deals."""
 
+import io
 import logging
 import os
+import pickle
 from pathlib import Path
 
+import numpy as np
+
+from jaxmarl_envs import doudizhu
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.learner import Split
-from jaxmarl_port.douzero.files import read_any_deals
+from jaxmarl_port.files.pickles import reading, unpickle
 from jaxmarl_port.learners.dmc.evaluation import BASELINES, Match
 from jaxmarl_port.learners.dmc.learner import DmcLearner
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
@@ -68,3 +73,16 @@ def make_match(
     fixed = None if deals is None else read_any_deals(deals)
     biddings = config.auctions if opponent is None and not search else ()
     return Match(config.agent, config.reward, opponents, fixed, search, biddings)
+
+
+def read_any_deals(path: Path) -> np.ndarray:
+    """Deals [N, 3, 15] from DouZero's pickle or from text with one deal a line."""
+    with reading(path, "a file of DouZero's deals") as content:
+        is_pickle = content.startswith(pickle.PROTO) or path.suffix.lower() in (".pkl", ".pickle")
+        saved = unpickle(io.BytesIO(content)) if is_pickle else None
+    if not is_pickle:
+        return doudizhu.read_deals(path)
+    try:
+        return doudizhu.deals_from_douzero(saved)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

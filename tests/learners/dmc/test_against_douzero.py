@@ -17,7 +17,7 @@ from jaxmarl_port import (
     import_douzero,
     load_policy,
 )
-from jaxmarl_port.douzero.conversion import from_state_dict, to_state_dict
+from jaxmarl_port.doudizhu.conversion import from_state_dict, to_state_dict
 from jaxmarl_port.learners.dmc.selfplay import Frames
 from tests.envs.doudizhu import oracle
 

@@ -10,7 +10,7 @@ from jaxmarl_envs import InputError
 from jaxmarl_envs import doudizhu as ddz
 from jaxmarl_port import SHIPPED_POLICY, load_policy
 from jaxmarl_port.cli import main
-from jaxmarl_port.douzero.conversion import from_state_dict, to_state_dict
+from jaxmarl_port.doudizhu.conversion import from_state_dict, to_state_dict
 from jaxmarl_port.learners.dmc.agent import Agent
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
 

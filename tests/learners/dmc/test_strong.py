@@ -6,11 +6,11 @@ import pytest
 
 from jaxmarl_envs import doudizhu as ddz
 from jaxmarl_envs.doudizhu.bid_notation import parse_auction
+from jaxmarl_envs.doudizhu.transcript import Game
 from jaxmarl_port import STRONG_POLICY, DmcConfig, Split, evaluate, load_policy, train
 from jaxmarl_port.learners.dmc import inputs
 from jaxmarl_port.learners.dmc.bidding import BIDS, bid_estimates, bid_frames
 from jaxmarl_port.learners.dmc.search import sample_game
-from jaxmarl_port.learners.dmc.transcript import Game
 from jaxmarl_port.storage.checkpoint import Checkpoints
 from jaxmarl_port.xla.platforms import VMAP_SWITCH
 
@@ -117,7 +117,7 @@ def test_search_takes_a_certain_win_and_plays_a_deal_with_bids(policy):
     game = Game(jax.random.key(3), "points")
     game.play("3")
     while not game.finished:
-        game.play(policy.with_search().advise(**game.question)[0].move)
+        game.play(policy.with_search().advise(**game.information_state)[0].move)
     assert sum(game.points) == 0 != game.points[0]
 
 

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.douzero.pickles import reading, unpickle
+from jaxmarl_port.files.pickles import reading, unpickle
 
 # DouZero's largest file, model.tar, unpacks to 36 MB.
 MAX_UNPACKED_BYTES = 2**29

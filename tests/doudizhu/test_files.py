@@ -10,9 +10,10 @@ import pytest
 
 from jaxmarl_envs import InputError
 from jaxmarl_envs.doudizhu import SEATS, format_cards
-from jaxmarl_port.douzero import torch_file
-from jaxmarl_port.douzero.files import read_any_deals, read_checkpoints, tensor_shapes
-from jaxmarl_port.douzero.torch_file import encode_state_dict, read_torch_file
+from jaxmarl_port.doudizhu import torch_file
+from jaxmarl_port.doudizhu.checkpoints import read_checkpoints, tensor_shapes
+from jaxmarl_port.doudizhu.torch_file import encode_state_dict, read_torch_file
+from jaxmarl_port.learners.dmc.stored import read_any_deals
 
 DECK = [card for card in [*range(3, 15), 17] for _ in range(4)] + [20, 30]
 HANDS = ["33334444555566667777", "88889999TTTTJJJJQ", "QQQKKKKAAAA2222BR"]

@@ -1,12 +1,12 @@
-"""`jaxmarl-port play [DIR]`."""
+"""A policy at the terminal: a person plays against it, or reads its advice."""
 
 import copy
 import io
 import itertools
+import json
 import secrets
 import sys
-from dataclasses import dataclass
-from typing import cast
+from collections.abc import Sequence
 
 import jax
 
@@ -14,15 +14,12 @@ from jaxmarl_envs import doudizhu
 from jaxmarl_envs.doudizhu import SEATS
 from jaxmarl_envs.doudizhu.auction import Bidding
 from jaxmarl_envs.doudizhu.cards import half_width
+from jaxmarl_envs.doudizhu.transcript import Game, spaced
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.cli.dmc_folder import DmcPolicyOptions, add_dmc_folder
-from jaxmarl_port.cli.parser import Parser
-from jaxmarl_port.learners.dmc import STRONG_POLICY
-from jaxmarl_port.learners.dmc.policy import DmcPolicy
-from jaxmarl_port.learners.dmc.transcript import Game, format_advice, spaced
-from jaxmarl_port.options.options import option
-from jaxmarl_port.runner.compilation import mending_cache
+from jaxmarl_port.learners.dmc.policy import Advice, DmcPolicy, format_advice
+from jaxmarl_port.report.table import align
 
+ADVICE_ROWS = 10
 _HELP = (
     "Type cards to play them, such as 33 or 10 j q k a; the jokers are B and R, or X and D.\n"
     "Or type pass, hint (the best moves), moves (all of them), history, unseen, undo, help or quit."
@@ -30,50 +27,32 @@ _HELP = (
 _HINTS = 5
 
 
-@dataclass(frozen=True, kw_only=True)
-class PlayOptions(DmcPolicyOptions):
-    """Play DouDizhu in the terminal, deal after deal. A stored policy takes the other two seats."""
-
-    seat: str | None = option(
-        None, "yours, without bidding; they play in this order (default: landlord)", choices=SEATS
-    )
-    deal: int | None = option(None, "the first; the same number gives the same cards", minimum=0)
-    hints: bool = option(False, "show the best moves on every turn, unasked")
-
-    def check(self) -> None:
-        if self.seat and self.bidding:
-            raise InputError("With --bidding, the auction decides the seats. Leave --seat out.")
+def print_advice(advice: Sequence[Advice], as_json: bool) -> None:
+    rows = [(each.move or "pass", each.value, each.win_chance) for each in advice]
+    header = ("move", "value", "win_chance")
+    if as_json:
+        print(json.dumps([dict(zip(header, row, strict=True)) for row in rows]))
+        return
+    table = [(move, f"{x:+.2f}", "-" if p is None else f"{p:.1%}") for move, x, p in rows]
+    print(*align([header, *table[:ADVICE_ROWS]], n_texts=1), sep="\n")
+    if len(rows) > ADVICE_ROWS:
+        print(f"{len(rows) - ADVICE_ROWS} more with --json.")
 
 
-def main(arguments: list[str]) -> int:
-    parser = Parser("jaxmarl-port play", PlayOptions.__doc__)
-    add_dmc_folder(parser, STRONG_POLICY)
-    parser.add_options(PlayOptions)
-    flags = parser.read(arguments)
-    folder, options = flags.pop("folder"), PlayOptions(**flags)
-    policy = options.open(folder)
+def play_deals(
+    policy: DmcPolicy, first: int | None, bidding: Bidding, seat: str, always_hint: bool
+) -> None:
+    """Until the person leaves, which raises EOFError. With bidding, the auction gives the seat."""
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(errors="replace")  # a stray byte is then one more bad card
     print(_HELP)
-    try:
-        with mending_cache():
-            _play_deals(policy, options)
-    except EOFError:
-        print("\nYou left the game.")
-    return 0
-
-
-def _play_deals(policy: DmcPolicy, options: PlayOptions) -> None:
-    """Until the person leaves."""
     results: list[int] = []
-    for number in itertools.count(
-        secrets.randbelow(10**6) if options.deal is None else options.deal
-    ):
-        game = Game(jax.random.key(number), cast(Bidding, options.bidding or "none"))
+    for number in itertools.count(secrets.randbelow(10**6) if first is None else first):
+        game = Game(jax.random.key(number), bidding)
         # The first bid goes round the table from deal to deal.
-        person = -number % 3 if options.bidding else SEATS.index(options.seat or SEATS[0])
+        person = SEATS.index(seat) if bidding == "none" else -number % 3
         print(f"\nDeal {number}. You are {game.name_of(person)}.")
-        game = _play_deal(game, person, policy, options.hints)
+        game = _play_deal(game, person, policy, always_hint)
         if not game.history:
             print(game.describe_result())
             continue
@@ -92,7 +71,7 @@ def _play_deal(game: Game, person: int, policy: DmcPolicy, always_hint: bool) ->
     while not game.finished:
         mover, name, before = game.mover, game.name_of(game.mover), copy.deepcopy(game)
         if mover != person:
-            move = game.play(policy.advise(**game.question)[0].move)
+            move = game.play(policy.advise(**game.information_state)[0].move)
             left = "" if before.is_bidding else f" ({len(game.hands[mover])} left)"
             print(f"{name}: {move or 'pass'}{left}")
         elif _ask(game, policy, always_hint):
@@ -113,7 +92,7 @@ def _play_deal(game: Game, person: int, policy: DmcPolicy, always_hint: bool) ->
 
 def _ask(game: Game, policy: DmcPolicy, always_hint: bool) -> bool:
     """Asks until it can play the answer. Returns False if the person wants to undo instead."""
-    advice = policy.advise(**game.question)
+    advice = policy.advise(**game.information_state)
     if game.is_bidding:
         moves, measure = game.standing.offered, "points"
         prompt = f"Bid ({', '.join(moves)})> "

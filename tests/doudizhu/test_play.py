@@ -8,9 +8,9 @@ import jax
 import pytest
 
 from jaxmarl_envs import doudizhu as ddz
+from jaxmarl_envs.doudizhu.transcript import Game, spaced
 from jaxmarl_port import SHIPPED_POLICY, STRONG_POLICY, load_policy
 from jaxmarl_port.cli import main
-from jaxmarl_port.learners.dmc.transcript import Game, spaced
 
 HAND = "33556789TJQKA22BR"
 
@@ -37,7 +37,7 @@ def finish(game, policy, person):
     """Plays the best moves, and returns those of `person`."""
     own = []
     while not game.finished:
-        mover, move = game.mover, policy.advise(**game.question)[0].move
+        mover, move = game.mover, policy.advise(**game.information_state)[0].move
         own += [move] * (mover == person)
         game.play(move)
     return own
@@ -83,7 +83,7 @@ def test_undo_history_and_unseen(policy, play):
     assert sorted(game.unseen) == sorted("".join(game.hands[1:]))
     game.play(lowest)
     while game.mover:
-        game.play(policy.advise(**game.question)[0].move)
+        game.play(policy.advise(**game.information_state)[0].move)
     said = play(["undo", "unseen", lowest, "history", "unseen", "undo", "history"], "--deal", 7)
     assert said.count(f"Your hand: {dealt}\n") == 3
     assert said.index("nothing to undo") < said.index(f"Unseen: {unseen}\n")

@@ -1,8 +1,8 @@
 """One deal on the host, in words, for replays and for play in the terminal."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import jax
 import numpy as np
@@ -18,25 +18,6 @@ _step = jax.jit(doudizhu.step)
 _start_play = jax.jit(doudizhu.start_play)
 
 
-class _Valued(NamedTuple):
-    move: str
-    value: float
-
-
-class Advice(_Valued):
-    """The pair (move, value). Its `win_chance` is None if the policy does not estimate one."""
-
-    win_chance: float | None = None
-
-    def __new__(cls, move: str, value: float, win_chance: float | None = None) -> Self:
-        advice = super().__new__(cls, move, value)
-        advice.win_chance = win_chance
-        return advice
-
-    def __repr__(self) -> str:
-        return f"{super().__repr__()[:-1]}, win_chance={self.win_chance!r})"
-
-
 class Game:
     """Its players are numbered in order of bidding. Without bidding, that is the order of SEATS."""
 
@@ -46,7 +27,7 @@ class Game:
         self._bidding = bidding
         self.history: list[str] = []
         self.bids: list[tuple[int, str]] = []  # with their players
-        self._hold(jax.device_get(_deal(key, bidding)))
+        self._set_auction(jax.device_get(_deal(key, bidding)))
 
     @property
     def is_bidding(self) -> bool:
@@ -89,8 +70,8 @@ class Game:
         return next(filter(None, reversed(self.history[-2:])), "")
 
     @property
-    def question(self) -> dict[str, Any]:
-        """All that the mover knows, as the arguments of `advise`."""
+    def information_state(self) -> dict[str, Any]:
+        """All that the mover knows, as the arguments of a policy's `advise`."""
         bidding, bids = None if self._bidding == "none" else self._bidding, self.bids
         of_auction = {"bidding": bidding, "bids": [bid for _, bid in bids], "kitty": self.kitty}
         return {"hand": self.hand, "history": self.history} | of_auction
@@ -115,7 +96,7 @@ class Game:
         if self.is_bidding:
             auction = place_typed_bid(self._auction, text)
             self.bids.append((self.mover, BID_NAMES[auction.bids[self.standing.turn]]))
-            self._hold(auction)
+            self._set_auction(auction)
             return self.bids[-1][1]
         move = doudizhu.parse_legal_move(self._state.position, text)
         self._state = jax.device_get(_step(self._state, np.int32(move)))
@@ -137,7 +118,7 @@ class Game:
             f"for {abs(points)} points."
         )
 
-    def _hold(self, auction: Auction) -> None:
+    def _set_auction(self, auction: Auction) -> None:
         self._auction, self.standing = auction, standing_of(auction)
         self._state = jax.device_get(_start_play(auction))
 
@@ -149,14 +130,6 @@ class Game:
 def spaced(cards: str) -> str:
     """With a space between ranks, as in `33 4 555`."""
     return " ".join(card * cards.count(card) for card in dict.fromkeys(cards))
-
-
-def format_advice(advice: Iterable[Advice]) -> str:
-    def describe(each: Advice) -> str:
-        chance = "" if each.win_chance is None else f", wins {each.win_chance:.0%}"
-        return f"{each.move or 'pass'} ({each.value:+.2f}{chance})"
-
-    return ", ".join(map(describe, advice))
 
 
 @partial(jax.jit, static_argnums=1)

@@ -9,7 +9,7 @@ from jaxmarl_envs import InputError
 from jaxmarl_envs.doudizhu import SEATS
 from jaxmarl_port import import_douzero, load_policy
 from jaxmarl_port.cli import main
-from jaxmarl_port.douzero.files import read_checkpoints, read_objective
+from jaxmarl_port.doudizhu.checkpoints import read_checkpoints, read_objective
 
 pytestmark = pytest.mark.slow
 torch = pytest.importorskip("torch")

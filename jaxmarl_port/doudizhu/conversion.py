@@ -12,7 +12,7 @@ import numpy as np
 from jaxmarl_envs.doudizhu import MOVE_FEATURES
 from jaxmarl_envs.doudizhu.cards import CARD_COPY
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.douzero.files import LAYERS, LSTM_WIDTH, WIDTH, tensor_shapes
+from jaxmarl_port.doudizhu.checkpoints import LAYERS, LSTM_WIDTH, WIDTH, tensor_shapes
 from jaxmarl_port.storage.trees import NamedArrays
 
 _LSTM_NAMES = ("lstm.weight_ih_l0", "lstm.bias_ih_l0", "lstm.weight_hh_l0", "lstm.bias_hh_l0")

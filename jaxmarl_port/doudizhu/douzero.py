@@ -2,22 +2,26 @@
 
 import logging
 import os
+from functools import partial
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
 
+from jaxmarl_envs import doudizhu
 from jaxmarl_envs.doudizhu import SEATS
-from jaxmarl_envs.doudizhu.game import OBJECTIVES
+from jaxmarl_envs.doudizhu.game import OBJECTIVES, take_back
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.learner import Split
-from jaxmarl_port.douzero.conversion import from_state_dict, to_state_dict
-from jaxmarl_port.douzero.files import read_checkpoints, read_objective
-from jaxmarl_port.douzero.torch_file import encode_state_dict
+from jaxmarl_port.doudizhu.checkpoints import read_checkpoints, read_objective
+from jaxmarl_port.doudizhu.conversion import from_state_dict, to_state_dict
+from jaxmarl_port.doudizhu.torch_file import encode_state_dict
 from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.learners.dmc import DmcConfig
-from jaxmarl_port.learners.dmc.agent import Params
+from jaxmarl_port.learners.dmc.agent import Agent, Params
 from jaxmarl_port.learners.dmc.learner import DmcLearner
-from jaxmarl_port.learners.dmc.objective import estimates_wins
 from jaxmarl_port.learners.dmc.stored import open_run
 from jaxmarl_port.options.options import flag
 from jaxmarl_port.runner.initial_run import save_initial_run
@@ -26,6 +30,7 @@ from jaxmarl_port.storage.folder import RunFolder
 logger = logging.getLogger(__name__)
 
 _BEYOND_DOUZERO = ("hand_shape", "shared_network", "state_width", "win_head", "bidding")
+_GAMES = 256  # a third of them have a bomb
 
 
 def import_douzero(
@@ -86,7 +91,7 @@ def _choose_objective(source: Path, typed: str | None, params: Params) -> str:
         )
     if typed is not None:
         return typed
-    if estimates_wins(DmcConfig(preset="paper").agent, params):
+    if _estimates_wins(DmcConfig(preset="paper").agent, params):
         logger.warning("%s names no objective, and its values are those of wp.", source)
         return "wp"
     logger.warning(
@@ -95,3 +100,25 @@ def _choose_objective(source: Path, typed: str | None, params: Params) -> str:
         source,
     )
     return "adp"
+
+
+def _estimates_wins(agent: Agent, params: Params) -> bool:
+    """A move that empties the hand is worth the winner's reward: 1, which a bomb doubles in points.
+
+    It is false of a network that has not learnt that much. `adp` and `logadp` part only at the
+    second bomb, and by less than a network errs, so values cannot tell those two apart.
+    """
+    bombs, values = jax.device_get(_winning_moves(agent, params))
+    plain, after_bombs = np.median(values[bombs == 0]), np.median(values[bombs > 0])
+    return bool(0.6 < plain < 1.2 and 0.85 < after_bombs / plain < 1.15)
+
+
+@partial(jax.jit, static_argnums=0)
+def _winning_moves(agent: Agent, params: Params) -> tuple[Array, Array]:
+    """The bombs in each game of random play, and the value of its last move, both [games]."""
+    keys = jax.random.split(jax.random.key(0), (2, _GAMES))
+    players = [doudizhu.random_player] * len(SEATS)
+    ends = doudizhu.play_games(players, jax.vmap(doudizhu.deal)(keys[0]), keys[1])
+    positions, moves = jax.vmap(take_back)(ends).position, ends.history[:, -1]
+    values = [agent.outputs(params[name], positions, moves, n) for n, name in enumerate(SEATS)]
+    return ends.bombs, jnp.stack(values)[positions.seat, jnp.arange(_GAMES), 0]

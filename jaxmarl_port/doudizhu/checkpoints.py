@@ -1,8 +1,6 @@
-"""DouZero's files: its checkpoints and its deals."""
+"""DouZero's checkpoints, as it and its forks save them."""
 
-import io
 import logging
-import pickle
 import re
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,8 +11,7 @@ import numpy as np
 from jaxmarl_envs import doudizhu
 from jaxmarl_envs.doudizhu import SEATS
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.douzero.pickles import reading, unpickle
-from jaxmarl_port.douzero.torch_file import Tensor, read_torch_file
+from jaxmarl_port.doudizhu.torch_file import Tensor, read_torch_file
 from jaxmarl_port.storage.trees import NamedArrays
 
 WIDTH, LAYERS, LSTM_WIDTH = 512, 5, 128
@@ -82,19 +79,6 @@ def read_objective(source: Path) -> str | None:
     flags = vars(flags) if isinstance(flags, SimpleNamespace) else flags
     objective = flags.get("objective") if isinstance(flags, dict) else None
     return None if objective is None else str(objective).lower()
-
-
-def read_any_deals(path: Path) -> np.ndarray:
-    """Deals [N, 3, 15] from DouZero's pickle or from text with one deal a line."""
-    with reading(path, "a file of DouZero's deals") as content:
-        is_pickle = content.startswith(pickle.PROTO) or path.suffix.lower() in (".pkl", ".pickle")
-        saved = unpickle(io.BytesIO(content)) if is_pickle else None
-    if not is_pickle:
-        return doudizhu.read_deals(path)
-    try:
-        return doudizhu.deals_from_douzero(saved)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _find_checkpoint(folder: Path, name: str) -> Path | None:
