@@ -16,7 +16,7 @@ from jaxmarl_envs.from_jaxmarl.games import find_factory
 from jaxmarl_port.bench.games import scanned_play
 from jaxmarl_port.bench.workload import Workload, timer
 from jaxmarl_port.core.learner import Split
-from jaxmarl_port.douzero.conversion import to_state_dict
+from jaxmarl_port.doudizhu.conversion import to_state_dict
 from jaxmarl_port.learners.dmc import DmcConfig
 from jaxmarl_port.runner.seeds import Stream, stream_key
 

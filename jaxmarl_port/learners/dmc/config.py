@@ -7,8 +7,8 @@ from typing import Any
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.learner import Evaluation, Learner, Split
 from jaxmarl_port.core.pairing import Pairing
+from jaxmarl_port.learners.dmc.evaluation import pair_players
 from jaxmarl_port.learners.dmc.learner import DmcLearner
-from jaxmarl_port.learners.dmc.pairing import pair_players
 from jaxmarl_port.learners.dmc.settings import DmcSettings
 from jaxmarl_port.learners.dmc.stored import make_match
 from jaxmarl_port.learners.schedules import ramped
