@@ -152,8 +152,8 @@ def _agrees(stored: Config, name: str, given: Any) -> bool:
         had, typed = read_env_options(stored.task.options), split_env_options(given)
         return all(key in had and had[key] in (x, read_value(x)) for key, x in typed.items())
     if isinstance(given, Sweep) and stored.sweep is not None:
-        had = [tuple(map(setting.get, given.names)) for setting in stored.sweep.settings]
-        return tuple(had) == given.rows
+        rows = [tuple(map(setting.get, given.names)) for setting in stored.sweep.settings]
+        return tuple(rows) == given.rows
     return as_json(given.resolve() if name == "init_from" else given) == as_json(
         getattr(stored, name)
     )
