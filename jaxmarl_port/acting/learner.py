@@ -39,7 +39,7 @@ class RunState(NamedTuple):
         rest = self.algorithm._replace(params=self.params)
         return join_state(rest, self.games.algorithm, self.buffers)
 
-    def holding(self, algorithm_state: Any) -> "RunState":
+    def with_algorithm_state(self, algorithm_state: Any) -> "RunState":
         rest, games, buffers = part_state(algorithm_state)
         return self._replace(
             params=rest.params,
@@ -63,7 +63,7 @@ class AlgorithmLearner:
         first = self.algorithm.init(keys.weights)
         lagged = first.params if self.overlaps else None
         fields: Any = None, None, Games(None, None), {}, keys.updates, jnp.int32(0), lagged
-        return RunState(*fields).holding(first)
+        return RunState(*fields).with_algorithm_state(first)
 
     def behaviour_params(self, state: RunState) -> Any:
         """The weights that play the state's next rollout."""
@@ -84,7 +84,7 @@ class AlgorithmLearner:
             (batch.episode_return.sum(where=batch.done), batch.done.sum())
         )
         metrics = {"train_return": total / episodes} | metrics  # NaN if no episode has ended
-        return state.holding(after)._replace(update=state.update + 1), metrics
+        return state.with_algorithm_state(after)._replace(update=state.update + 1), metrics
 
     @cached_property
     def state_shapes(self) -> RunState:

@@ -15,7 +15,7 @@ from jaxmarl_port.options.options import MAX_COUNT
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.memory import planned_bytes
 from jaxmarl_port.runner.seeds import of_slot
-from jaxmarl_port.runner.trainer import Trainer
+from jaxmarl_port.runner.trainer import DeviceTrainer
 
 GAMES_OPTION = {"dial": "batch_size", "dmc": "tables", "mappo": "n_envs"}
 _CALL_SECONDS = 0.2
@@ -23,7 +23,7 @@ _CALL_SECONDS = 0.2
 _WARMING_ROUNDS = 20
 
 
-class _Training(Trainer):
+class _Training(DeviceTrainer):
     """The runner's trainer, with what only a benchmark needs to see."""
 
     @property

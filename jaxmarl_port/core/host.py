@@ -1,13 +1,11 @@
-"""What the runner needs from a method whose games run on the host, outside the compiled state."""
+"""Games that run on the host, outside the compiled state, as the runner drives them."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from jax import Array
-
-from jaxmarl_port.core.learner import Metrics, Policy
 
 
 class SeedPlacement(NamedTuple):
@@ -40,7 +38,7 @@ class Collector(Protocol):
     def close(self) -> None: ...
 
 
-class GameEvaluator(Protocol):
+class Scorer(Protocol):
     """Games for evaluation. Nothing carries over between calls, so seeds can share them."""
 
     @property
@@ -51,37 +49,3 @@ class GameEvaluator(Protocol):
         """Each metric of the `episodes` with these numbers, [E]."""
 
     def close(self) -> None: ...
-
-
-class HostEvaluation(NamedTuple):
-    """A way to score stored parameters."""
-
-    open_evaluator: Callable[[SeedPlacement], GameEvaluator]
-
-
-@runtime_checkable
-class HostLearner(Protocol):
-    """As `Learner`, with the playing taken out of the update.
-
-    The state's `games` are not saved, as a resume starts fresh episodes.
-    """
-
-    overlaps: bool  # whether the next rollout is played by `params` while this one is learned from
-
-    def behaviour_params(self, state: Any) -> Any:
-        """The weights that play the next rollout. `state` has a leading axis of slots."""
-
-    def init(self, key: Array) -> Any: ...
-
-    def rollout_shapes(self) -> Any:
-        """The shape and type of each of a rollout's arrays, [T, B, ...]."""
-
-    def learn(self, state: Any, rollout: Any) -> tuple[Any, Metrics]:
-        """As `Learner.update`. Devices that share a seed each get their own games' part."""
-
-    def open_collector(self, key: Array, placement: SeedPlacement) -> Collector:
-        """`key` is the one that `init` got."""
-
-    def open_evaluator(self, placement: SeedPlacement) -> GameEvaluator: ...
-
-    def policy(self, params: Any) -> Policy: ...

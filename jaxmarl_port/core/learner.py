@@ -9,6 +9,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmarl_port.core.host import Collector, Scorer, SeedPlacement
+
 Tree = TypeVar("Tree")
 Metrics = dict[str, Array]
 
@@ -49,21 +51,61 @@ class Learner(Protocol):
     def policy(self, params: Any) -> Policy: ...
 
 
-class Evaluation(NamedTuple):
-    """A way to score a seed's parameters."""
+class HostLearner(Protocol):
+    """As `Learner`, with the playing taken out of the update.
 
-    evaluate: Callable[..., Metrics]  # as `Learner.evaluate`
+    The state's `games` are not saved, as a resume starts fresh episodes.
+    """
+
+    overlaps: bool  # whether the next rollout is played by `params` while this one is learned from
+
+    def behaviour_params(self, state: Any) -> Any:
+        """The weights that play the next rollout. `state` has a leading axis of slots."""
+
+    def init(self, key: Array) -> Any: ...
+
+    def rollout_shapes(self) -> Any:
+        """The shape and type of each of a rollout's arrays, [T, B, ...]."""
+
+    def learn(self, state: Any, rollout: Any) -> tuple[Any, Metrics]:
+        """As `Learner.update`. Devices that share a seed each get their own games' part."""
+
+    def open_collector(self, key: Array, placement: SeedPlacement) -> Collector:
+        """`key` is the one that `init` got."""
+
+    def staged_evaluation(self) -> "Evaluation":
+        """It has `open_scorer`."""
+
+    def act_once(self, params: Any) -> Any:
+        """Actions on a blank step. It is only traced, to see which weights play."""
+
+    def policy(self, params: Any) -> Policy: ...
+
+
+class Evaluation(NamedTuple):
+    """A way to score a seed's parameters: functions to compile, or games to open on the host."""
+
+    evaluate: Any = None  # as `Learner.evaluate`
     max_episodes: int | None = None  # where a file fixes the episodes: how many, and the default
     # Traced work that all batches of episodes share. Its result takes the parameters' place.
     prepare: Callable[..., Any] | None = None
     score_exactly: Callable[[Any], dict[str, float]] | None = None  # on the host, for the summary
+    open_scorer: Callable[[SeedPlacement], Scorer] | None = None  # in the place of all those
 
     @classmethod
-    def of(cls, learner: Learner) -> "Evaluation":
+    def of(cls, learner: Learner | HostLearner) -> "Evaluation":
         """A learner that has a use for the other fields gives them from `staged_evaluation()`."""
         if hasattr(learner, "staged_evaluation"):
             return learner.staged_evaluation()
         return cls(learner.evaluate)
+
+
+class Pairing(NamedTuple):
+    """What `match` needs from a method: one game in which two runs' weights play."""
+
+    evaluation: Evaluation  # takes a pair of weights, and gives every agent's return
+    seats: int  # the first weights play this many agents, and the second the rest
+    is_competitive: bool | None = None  # None leaves it to the returns
 
 
 def part_state(state: Any) -> tuple[Any, Any, dict[str, Any]]:

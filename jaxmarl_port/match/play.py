@@ -3,26 +3,20 @@
 import itertools
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import jax
 import numpy as np
 from tqdm import tqdm
 
-from jaxmarl_port.core.agent_returns import part_agents
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.host import HostEvaluation, SeedPlacement
-from jaxmarl_port.core.pairing import Pairing
 from jaxmarl_port.match.players import Player
 from jaxmarl_port.options.options import describe
+from jaxmarl_port.runner.backend import backend_of
 from jaxmarl_port.runner.compilation import enable_compilation_cache, mending_cache
-from jaxmarl_port.runner.machine import count_cores
 from jaxmarl_port.runner.seeds import Stream, stream_key
 from jaxmarl_port.storage.identify import Identifier
-
-_EPISODES_AT_ONCE = 1024
+from jaxmarl_port.tasks.agents import part_agents
 
 
 class Results(NamedTuple):
@@ -44,38 +38,21 @@ def play_all(players: Sequence[Player], n_episodes: int, seats: int | None) -> R
         for rows, columns in itertools.product(groups.values(), repeat=2)
     ]
     enable_compilation_cache()
-    count = len(players)
+    count, key = len(players), stream_key(0, Stream.MATCH)
     returns = np.empty((count, count, 2, n_episodes), np.float32)
     scores: dict[str, np.ndarray] = defaultdict(lambda: np.full((count, count), np.nan))
     with mending_cache(), tqdm(total=count**2, unit=" pairings", disable=None, leave=False) as bar:
         for rows, columns, pairing in meetings:
-            with _opened(pairing, n_episodes) as play:
+            with backend_of(pairing.evaluation).playing(pairing.evaluation, n_episodes) as play:
                 for row, column in itertools.product(rows, columns):
-                    team, agents = part_agents(play((players[row].params, players[column].params)))
+                    pair = players[row].params, players[column].params
+                    team, agents = part_agents(play(pair, key))
                     sides = np.split(np.stack([*agents.values()]), [pairing.seats])
                     returns[row, column] = [side.mean(axis=0) for side in sides]
                     for name, values in team.items():
                         scores[name][row, column] = values.mean()
                     bar.update()
     return Results(returns, dict(scores), (len(sides[0]), len(sides[1])), pairing.is_competitive)
-
-
-@contextmanager
-def _opened(pairing: Pairing, n_episodes: int) -> Iterator[Callable[[Any], dict[str, np.ndarray]]]:
-    """A function from a pair of weights to each metric, [E]."""
-    evaluation, key = pairing.evaluation, stream_key(0, Stream.MATCH)
-    if isinstance(evaluation, HostEvaluation):
-        placement = SeedPlacement(jax.local_devices()[0], count_cores(), lambda: None)
-        with closing(evaluation.open_evaluator(placement)) as evaluator:
-            yield lambda params: evaluator.evaluate(params, key, range(n_episodes))
-        return
-    evaluate, size = jax.jit(evaluation.evaluate), min(n_episodes, _EPISODES_AT_ONCE)
-
-    def play(params: Any) -> dict[str, np.ndarray]:
-        batches = [evaluate(params, key, n + np.arange(size)) for n in range(0, n_episodes, size)]
-        return jax.tree.map(lambda *parts: np.concatenate(parts)[:n_episodes], *batches)
-
-    yield play
 
 
 def _program_of(config: Config) -> tuple[type, str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl_port.core.greedy import is_greedy
+from jaxmarl_port.core.methods import is_greedy
 from jaxmarl_port.match.options import MatchOptions
 from jaxmarl_port.match.play import Results, play_all
 from jaxmarl_port.match.players import Player, name_players, open_players

@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.greedy import is_greedy
-from jaxmarl_port.core.methods import METHODS, config_class
+from jaxmarl_port.core.methods import METHODS, config_class, is_greedy
 from jaxmarl_port.files.figures import figure_at, printable
 from jaxmarl_port.options.options import symbols_of
 from jaxmarl_port.options.sweep import Sweep

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.agent_returns import part_agents
 from jaxmarl_port.storage.clock import read_clock
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.metrics import read_agents, read_initial, read_metrics
+from jaxmarl_port.tasks.agents import part_agents
 
 Columns = dict[str, np.ndarray]  # each [rows]
 

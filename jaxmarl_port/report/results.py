@@ -11,8 +11,7 @@ import numpy as np
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.scales import Scales, read_scales
-from jaxmarl_port.core.agent_returns import part_agents
-from jaxmarl_port.core.greedy import is_greedy
+from jaxmarl_port.core.methods import is_greedy
 from jaxmarl_port.files.figures import printable
 from jaxmarl_port.options.sweep import Trial
 from jaxmarl_port.report.curves import LARGEST
@@ -23,6 +22,7 @@ from jaxmarl_port.report.points import read_columns
 from jaxmarl_port.report.table import trained_best
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.listing import Listed
+from jaxmarl_port.tasks.agents import part_agents
 
 _USUAL_CONVENTION = "the mean over agents"
 

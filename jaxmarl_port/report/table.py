@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl_port.core.agent_returns import part_agents
 from jaxmarl_port.options.sweep import Trial
 from jaxmarl_port.report.marks import best_of_mark, describe_play, lost_mark
 from jaxmarl_port.report.scales import scale_of
 from jaxmarl_port.report.statistics import t_interval, unanimous_interval
+from jaxmarl_port.tasks.agents import part_agents
 
 _HEADER = ("metric", "mean", "95% interval", "median", "min", "max")
 # Of agents' returns, and of lost seeds. More would push the team's scores off the screen.

@@ -13,13 +13,12 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxmarl_envs.errors import EngineError, InputError, describe_failure, require_choice
 from jaxmarl_port.core.config import Config, count_trials, default_seeds
-from jaxmarl_port.core.host import HostLearner
+from jaxmarl_port.core.learner import Evaluation
 from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.options.options import changed
+from jaxmarl_port.runner.backend import backend_of, require_one_program
 from jaxmarl_port.runner.devices import Layout
-from jaxmarl_port.runner.memory import advise_on_idleness, planned_bytes, shortage
-from jaxmarl_port.runner.programs import programs_of
-from jaxmarl_port.runner.swept import require_one_program
+from jaxmarl_port.runner.memory import planned_bytes, shortage
 from jaxmarl_port.storage.folder import RunFolder
 
 TARGETS = ("h100",)  # each has XLA's description of the card beside this file
@@ -66,11 +65,12 @@ def compile_ahead(config: Config, gpu: AbsentGpu) -> str:
     devices = gpu.devices((config.n_devices or 1) * (config.n_processes or 1))
     config = changed(config, seeds=config.seeds or default_seeds(config, len(devices)))
     layout = Layout.spread(devices, count_trials(config), config.can_split)
-    learner = config.make_learner(layout.split)
+    learner: Any = config.make_learner(layout.split)
     require_one_program(learner, config)
 
     started = time.perf_counter()
-    compiled = _compile(programs_of(learner, config, layout).lower_update(), config.out)
+    programs = backend_of(Evaluation.of(learner)).programs(learner, config, layout)
+    compiled = _compile(programs.lower_update(), config.out)
     needed, usable = planned_bytes(compiled), int(_USABLE_SHARE * gpu.memory)
     if problem := shortage(needed, usable, f"each {gpu.name}, at JAX's usual 75%,"):
         raise InputError(f"{problem} {config.footprint().advice}")
@@ -79,7 +79,7 @@ def compile_ahead(config: Config, gpu: AbsentGpu) -> str:
         f"{gpu.name} device(s) in {time.perf_counter() - started:.0f} s. Nothing was trained.",
         f"Memory: {needed / 2**20:,.1f} MiB on each device, of the {usable / 2**20:,.0f} MiB that "
         "JAX takes. Evaluation and autotuning add to that.",
-        None if isinstance(learner, HostLearner) else advise_on_idleness(compiled, config, layout),
+        programs.advice(compiled),
         None if config.out is None else f"XLA's dumps are in {config.out}",
     ]
     return "\n".join(filter(None, lines))

@@ -1,9 +1,9 @@
-"""The compiled programs that score every seed."""
+"""Scores every seed, and does so in compiled programs for games on the device."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -11,13 +11,12 @@ import numpy as np
 from jax import Array
 from jax.stages import Compiled, Lowered
 
-from jaxmarl_port.core.agent_returns import part_agents
-from jaxmarl_port.core.config import Config, list_seeds, list_trials
+from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.learner import Evaluation, Metrics
 from jaxmarl_port.runner.compilation import compile_in_thread
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.memory import BUSY_BYTES, working_bytes
-from jaxmarl_port.runner.programs import per_slot
+from jaxmarl_port.runner.programs import trials_by_slot
 from jaxmarl_port.runner.seeds import (
     PER_GAME,
     PER_SEED,
@@ -50,24 +49,37 @@ class Score(NamedTuple):
         return cls(mean, np.sqrt(variance / (count - 1)) if count > 1 else np.nan * mean)
 
 
-class Evaluator:
+class Evaluator(Protocol):
+    names: list[str]  # of the metrics
+
+    def get_ready(self, final_episodes: int) -> None:
+        """Returns once it can score the curve without compiling."""
+
+    def score(
+        self, params: Any, n_episodes: int, stream: Stream, update: int, failed: Container[int]
+    ) -> dict[str, Score]:
+        """Each metric's mean over the first `n_episodes` of `stream` at `update`.
+
+        The scores of the trials that have `failed`, by their indices, mean nothing.
+        """
+
+
+class DeviceEvaluator:
     """Plays any number of episodes, in batches. Its programs compile in threads."""
 
     def __init__(
         self,
         evaluation: Evaluation,
+        config: Config,
         layout: Layout,
-        seeds: list[int],
-        batch_size: int,
         params: Any,
-        between_batches: Callable[[], None] = lambda: None,
-        settings: Settings | None = None,
+        between_batches: Callable[[], None],
     ) -> None:
         """`params`, each leaf [slots, ...], gives the shapes to compile for."""
         self._layout, self._evaluation = layout, evaluation
         self._between_batches = between_batches
-        self._trials = place(per_slot(layout, seeds, settings or {}), layout)
-        self._batch_size = math.ceil(batch_size / layout.split.count) * layout.split.count
+        self._trials = place(trials_by_slot(config, layout), layout)
+        self._batch_size = math.ceil(config.eval_batch / layout.split.count) * layout.split.count
 
         self._preparing: Future[Compiled] | None = None
         self._prepared_shapes = params
@@ -84,11 +96,30 @@ class Evaluator:
         self.names: list[str] = list(lowered.out_info)
         self._playing = {self._batch_size: self._compile(lowered)}  # by the size of a batch
 
-    def wait_until_compiled(self) -> None:
+    def get_ready(self, final_episodes: int) -> None:
         for compiling in filter(None, (self._preparing, self._playing[self._batch_size])):
             compiling.result()
+        self._expect(final_episodes)
 
-    def expect(self, n_episodes: int) -> int:
+    def score(
+        self, params: Any, n_episodes: int, stream: Stream, update: int, failed: Container[int]
+    ) -> dict[str, Score]:
+        """The final stream also has the scores that need no sampling, if there are any."""
+        size = self._expect(n_episodes) if stream == Stream.FINAL else self._batch_size
+        prepared = self._preparing.result()(params, self._trials[1]) if self._preparing else params
+        play_batch = self._playing[size].result()
+        moments = {name: np.zeros((2, self._layout.n_seeds)) for name in self.names}
+        for first in range(0, n_episodes, size):
+            self._between_batches()
+            batch = self._per_slot(stream, update, first, n_episodes)
+            played = fetch(play_batch(prepared, *self._trials, batch), self._layout)
+            for name, padded in played.items():
+                values = np.asarray(padded, float)[: self._layout.n_seeds, : n_episodes - first]
+                moments[name] = Score.sums(values, so_far=moments[name])
+        sampled = {name: Score.from_sums(sums, n_episodes) for name, sums in moments.items()}
+        return sampled | (self._exact_scores(prepared) if stream == Stream.FINAL else {})
+
+    def _expect(self, n_episodes: int) -> int:
         """Begins to compile for a final score of so many episodes. Returns its batches' size.
 
         A CPU is fastest on batches that fit its cache. An accelerator takes as many episodes at
@@ -103,27 +134,6 @@ class Evaluator:
         if size not in self._playing:
             self._playing[size] = self._compile(self._lower_play(size))
         return size
-
-    def score(
-        self, params: Any, n_episodes: int, stream: Stream, update: int = 0
-    ) -> dict[str, Score]:
-        """Each metric's mean over the first `n_episodes` of `stream` at `update`.
-
-        The final stream also has the scores that need no sampling, if there are any.
-        """
-        size = self.expect(n_episodes) if stream == Stream.FINAL else self._batch_size
-        prepared = self._preparing.result()(params, self._trials[1]) if self._preparing else params
-        play_batch = self._playing[size].result()
-        moments = {name: np.zeros((2, self._layout.n_seeds)) for name in self.names}
-        for first in range(0, n_episodes, size):
-            self._between_batches()
-            batch = self._per_slot(stream, update, first, n_episodes)
-            played = fetch(play_batch(prepared, *self._trials, batch), self._layout)
-            for name, padded in played.items():
-                values = np.asarray(padded, float)[: self._layout.n_seeds, : n_episodes - first]
-                moments[name] = Score.sums(values, so_far=moments[name])
-        sampled = {name: Score.from_sums(sums, n_episodes) for name, sums in moments.items()}
-        return sampled | (self._exact_scores(prepared) if stream == Stream.FINAL else {})
 
     def _lower_play(self, size: int) -> Lowered:
         def play_batch(prepared: Any, seed: Array, setting: Settings, batch: Array) -> Metrics:
@@ -153,35 +163,3 @@ class Evaluator:
 
     def _per_slot(self, *numbers: int) -> Array:
         return place(np.tile(np.array(numbers, np.int32), (self._layout.n_slots, 1)), self._layout)
-
-
-def trials_as_json(config: Config) -> dict[str, Any]:
-    """The summary's `seeds`, and a sweep's `settings`."""
-    return {"seeds": list_seeds(config)} | (
-        {"settings": config.sweep.labels} if config.sweep else {}
-    )
-
-
-def scores_as_json(
-    scores: dict[str, Score], config: Config, failed: dict[int, int]
-) -> dict[str, Any]:
-    """The summary's `final`, `standard_error` and `failed`. A lost seed's values are null.
-
-    The agents' own returns are left out if they are equal.
-    """
-
-    def by_seed(values: np.ndarray) -> list[float | None]:
-        return [
-            float(value) if index not in failed and np.isfinite(value) else None
-            for index, value in enumerate(values)
-        ]
-
-    trials = list_trials(config)
-    team, agents = part_agents(scores)
-    do_differ = len({tuple(by_seed(score.mean)) for score in agents.values()}) > 1
-    scores = team | agents if do_differ else team
-    return {
-        "final": {name: by_seed(score.mean) for name, score in scores.items()},
-        "standard_error": {name: by_seed(score.standard_error) for name, score in scores.items()},
-        "failed": [trials[i].as_json() | {"update": update} for i, update in failed.items()],
-    }

@@ -13,6 +13,7 @@ from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.kept import checksums, path_of_kept, save_kept
 from jaxmarl_port.storage.trees import NamedArrays
+from jaxmarl_port.tasks.held_out import MayHoldOut
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +23,13 @@ _BEST = "best/"  # how the names of the best weights begin in a checkpoint
 _RETURN, _SINCE, _UNTRAINED = "eval_return", "since", "untrained"
 
 Weights = Callable[[], NamedArrays]  # fetches every trial's from the devices
+
+
+def validation_config(config: Config) -> Config | None:
+    """What --keep best evaluates, where the curve's episodes would give away the final score's."""
+    if Keep.read(config.keep).best and isinstance(config, MayHoldOut) and config.holds_out:
+        return config.for_choosing()
+    return None
 
 
 class Keeper:
@@ -35,11 +43,11 @@ class Keeper:
         self._identity = identity
         self.best: NamedArrays = {}  # as `Weights` gives them, and the three above
 
-    def best_in(self, checkpoint: NamedArrays, update: int, has_judge: bool) -> NamedArrays:
+    def best_in(self, checkpoint: NamedArrays, update: int, validates: bool) -> NamedArrays:
         """Nothing if other code or another opponent has scored them, or the summary's own data."""
         stored = [name for name in checkpoint if self._keep.best and name.startswith(_BEST)]
         best = {name.removeprefix(_BEST): checkpoint[name] for name in stored}
-        if not best or (has_judge and _SINCE not in best):  # an earlier release had no judge
+        if not best or (validates and _SINCE not in best):  # an earlier release chose by the curve
             return {}
         zeros = np.zeros_like(best["update"])
         best = {_SINCE: zeros, _UNTRAINED: zeros.astype(np.uint32)} | best

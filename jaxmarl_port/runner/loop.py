@@ -3,7 +3,7 @@
 import logging
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
@@ -11,37 +11,31 @@ from typing import Any
 import numpy as np
 
 from jaxmarl_envs.errors import EngineError
-from jaxmarl_port.core.agent_returns import part_agents
 from jaxmarl_port.core.config import Config, list_trials
-from jaxmarl_port.core.host import HostLearner
-from jaxmarl_port.core.learner import Learner
+from jaxmarl_port.core.learner import HostLearner, Learner
+from jaxmarl_port.runner.backend import backend_of
 from jaxmarl_port.runner.cluster.processes import ProcessGroup
 from jaxmarl_port.runner.compilation import lean_tracing, mending_cache
 from jaxmarl_port.runner.devices import Layout
-from jaxmarl_port.runner.evaluator import Evaluator, Score, scores_as_json, trials_as_json
-from jaxmarl_port.runner.host.evaluator import HostEvaluator
-from jaxmarl_port.runner.host.threads import SeedThreads
-from jaxmarl_port.runner.host.trainer import HostTrainer
-from jaxmarl_port.runner.judge import Judge
-from jaxmarl_port.runner.keeper import Keeper
-from jaxmarl_port.runner.memory import advise_on_idleness
+from jaxmarl_port.runner.evaluator import Score
+from jaxmarl_port.runner.keeper import Keeper, validation_config
 from jaxmarl_port.runner.origin import Origin, transplant
 from jaxmarl_port.runner.progress import Progress
 from jaxmarl_port.runner.records import Records
 from jaxmarl_port.runner.resume import describe_rate, how_to_resume, require_within_budget
 from jaxmarl_port.runner.saver import Saver, Write
-from jaxmarl_port.runner.score_facts import score_facts
 from jaxmarl_port.runner.second_interrupt import Abandoned
 from jaxmarl_port.runner.seeds import Stream
 from jaxmarl_port.runner.signals import Interrupted, StoppedError, StopRequest
 from jaxmarl_port.runner.stall import StallWatch
-from jaxmarl_port.runner.swept import evaluation_of, settings_of
-from jaxmarl_port.runner.trainer import Trainer
+from jaxmarl_port.runner.summary import score_facts, scores_as_json, trials_as_json
+from jaxmarl_port.runner.swept import evaluation_of
 from jaxmarl_port.runner.transfer import announce
 from jaxmarl_port.storage.checkpoint import Checkpoint, failures_in
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.metrics import last_update
+from jaxmarl_port.tasks.agents import part_agents
 from jaxmarl_port.xla.trees import count_floats
 
 logger = logging.getLogger(__name__)
@@ -122,31 +116,20 @@ class TrainingLoop:
         opened: ExitStack,
     ) -> None:
         """Compiles every program, several at once, and gives the seeds their states."""
-        config, seeds = self._config, [trial.seed for trial in self._trials]
+        config = self._config
         settings = f" of each of {config.n_settings} settings" if config.sweep else ""
         self._progress.say(f"Compiling {config.method} for {config.seeds} seed(s){settings}.")
         started = time.perf_counter()
-        self._trainer: Trainer | HostTrainer
-        self._evaluator: Evaluator | HostEvaluator
-        if isinstance(learner, HostLearner):
-            # Several processes can stop only where they all agree to, between updates.
-            poll = self._stop.raise_if_asked if self._processes.count == 1 else lambda: None
-            threads = opened.enter_context(closing(SeedThreads(layout, poll)))
-            self._trainer = HostTrainer(learner, config, layout, threads, self._folder.recordings)
-            self._evaluator = HostEvaluator(learner.open_evaluator, threads, seeds)
-        else:
-            self._trainer = Trainer(learner, config, layout)
-            self._stop_if_asked()
-            self._evaluator = Evaluator(
-                evaluation_of(learner, config, layout.split),
-                layout,
-                seeds,
-                config.eval_batch,
-                self._trainer.params,
-                between_batches=self._stop_if_asked,
-                settings=settings_of(config),
-            )
-        self._judge = Judge.if_needed(config, layout, self._trainer.params, self._stop_if_asked)
+        evaluation = evaluation_of(learner, config, layout.split)
+        backend = backend_of(evaluation)(layout, self._stop_if_asked)
+        opened.callback(backend.close)
+        self._trainer = backend.open_trainer(learner, config, self._folder.recordings)
+        self._stop_if_asked()
+        self._evaluator = backend.open_evaluator(evaluation, config, self._trainer.params)
+        self._validator = None
+        if other := validation_config(config):
+            validation = evaluation_of(other.make_learner(layout.split), other, layout.split)
+            self._validator = backend.open_evaluator(validation, other, self._trainer.params)
         count = count_floats(self._trainer.params) // layout.n_slots
         self._progress.say(f"Each seed has {count:,} parameters.")
         self._stop_if_asked()
@@ -154,14 +137,12 @@ class TrainingLoop:
         if resumed is None:
             self._trainer.start()
         else:
-            best = self._keeper.best_in(resumed.arrays, resumed.update, self._judge is not None)
+            best = self._keeper.best_in(resumed.arrays, resumed.update, bool(self._validator))
             self._keeper.best = announce(best, layout)
             self._trainer.restore(resumed.arrays, resumed.update)
-        if isinstance(self._evaluator, Evaluator):
-            self._evaluator.wait_until_compiled()
-            self._evaluator.expect(config.final_episodes)
-            if advice := advise_on_idleness(self._trainer.program, config, layout):
-                self._progress.say(advice)
+        self._evaluator.get_ready(config.final_episodes)
+        if advice := self._trainer.advice():
+            self._progress.say(advice)
         self._compile_s += time.perf_counter() - started
 
         if resumed is not None:
@@ -237,7 +218,7 @@ class TrainingLoop:
         # This row comes after the checkpoint, as a run with a larger budget would not have it.
         if self._update % config.eval_every:
             self._write_rows()
-        scores = self._final_scores(self._trainer.params)
+        scores = self._final_scores(self._trainer.params, self._failed)
         summary = {
             "method": config.method,
             "n_devices": n_devices,
@@ -261,15 +242,15 @@ class TrainingLoop:
         """On the summary's episodes, as those that chose the weights flatter them."""
         config, best = self._config, self._keeper.best
         self._keeper.save_best(self._update, best)
-        scores = self._final_scores(self._trainer.params_from(best))
+        scores = self._final_scores(self._trainer.params_from(best), failures_in(best))
         return {
             "updates": best["update"].tolist(),
             **({"since": self._keeper.since} if self._keeper.since else {}),
             **scores_as_json(scores, config, failures_in(best)),
         }
 
-    def _final_scores(self, params: Any) -> dict[str, Score]:
-        return self._evaluator.score(params, self._config.final_episodes, Stream.FINAL)
+    def _final_scores(self, params: Any, failed: Container[int]) -> dict[str, Score]:
+        return self._evaluator.score(params, self._config.final_episodes, Stream.FINAL, 0, failed)
 
     def _write_rows_if_due(self) -> None:
         if self._update % self._config.eval_every == 0 and self._update > self._evaluated_update:
@@ -286,14 +267,14 @@ class TrainingLoop:
 
     def _evaluate(self, of_training: dict[str, np.ndarray]) -> list[dict[str, Any]]:
         """A row for each seed that has not failed."""
-        scores = self._evaluator.score(
-            self._trainer.params, self._config.eval_episodes, Stream.CURVE, self._update
-        )
+        params, episodes = self._trainer.params, self._config.eval_episodes
+        scores = self._evaluator.score(params, episodes, Stream.CURVE, self._update, self._failed)
         team, agents = part_agents({name: score.mean for name, score in scores.items()})
         is_lost = np.isin(np.arange(len(self._trials)), list(self._failed))
         returns = team["eval_return"]
-        if self._judge is not None:
-            returns = self._judge.returns(self._trainer.params, self._update)
+        if validator := self._validator:
+            scores = validator.score(params, episodes, Stream.CHOICE, self._update, self._failed)
+            returns = scores["eval_return"].mean
         self._keeper.consider(np.where(is_lost, np.nan, returns), self._trainer.weights)
         columns = of_training | team | agents
         position = {
@@ -344,5 +325,5 @@ class TrainingLoop:
             f"Stopped and saved at update {self._update}. {how_to_resume(self._folder)}"
             if self._update
             else "Stopped before the first update.",
-            leaves_work_running=isinstance(trainer, HostTrainer) and trainer.is_learning,
+            leaves_work_running=trainer is not None and trainer.is_learning,
         )

@@ -10,8 +10,7 @@ import numpy as np
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config, list_seeds, list_trials
-from jaxmarl_port.core.host import HostLearner
-from jaxmarl_port.core.learner import Learner
+from jaxmarl_port.core.learner import HostLearner, Learner
 from jaxmarl_port.options.keep import read_choice
 from jaxmarl_port.options.options import describe
 from jaxmarl_port.storage.folder import RunFolder

@@ -1,22 +1,31 @@
 """The programs that start and update all seeds, before they are compiled for any device."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.sharding import PartitionSpec
-from jax.stages import Lowered
+from jax.stages import Compiled, Lowered
 
 from jaxmarl_port.core.config import Config, list_trials
-from jaxmarl_port.core.host import HostLearner
-from jaxmarl_port.core.learner import BATCH_AXIS, HAD_NO_DATA, Learner, Metrics, part_state
+from jaxmarl_port.core.learner import (
+    BATCH_AXIS,
+    HAD_NO_DATA,
+    HostLearner,
+    Learner,
+    Metrics,
+    join_state,
+    part_state,
+)
 from jaxmarl_port.runner.devices import SEED_AXIS, Layout
+from jaxmarl_port.runner.memory import advise_on_idleness
 from jaxmarl_port.runner.seeds import (
+    PER_GAME,
     PER_SEED,
     Stream,
     of_slot,
@@ -24,13 +33,37 @@ from jaxmarl_port.runner.seeds import (
     over_seeds,
     stream_key,
 )
-from jaxmarl_port.runner.states import RUN_SPECS, SeedRun, starting_run
 from jaxmarl_port.runner.swept import Settings, settings_of, sweeping
 from jaxmarl_port.xla.factorisations import one_matrix_at_a_time
 from jaxmarl_port.xla.precision import in_precision
 from jaxmarl_port.xla.unrolling import with_scans_unrolled
 
 ROLLOUT_SPEC = PartitionSpec(SEED_AXIS, None, BATCH_AXIS)  # [slots, T, B, ...]
+
+
+class SeedRun(NamedTuple):
+    """A seed between updates. Outside the programs, each leaf has a leading axis of slots."""
+
+    state: Any  # the learner's, without the next two
+    games: Any  # [B, ...] or None
+    divided: Any  # by field, [B, ...], such as a replay buffer
+    update: Any  # [] updates done
+    failed: Any  # [] bool: the last update gave NaN
+    totals: Any  # by metric, [2]: its sum and its count since the last evaluation
+
+    @property
+    def whole_state(self) -> Any:
+        """The learner's, with all its fields."""
+        return join_state(self.state, self.games, self.divided)
+
+
+RUN_SPECS = SeedRun(PER_SEED, PER_GAME, PER_GAME, PER_SEED, PER_SEED, PER_SEED)
+
+
+def starting_run(state: Any, metric_names: Iterable[str]) -> SeedRun:
+    """A seed before its first update."""
+    totals = {name: jnp.zeros(2) for name in metric_names if name != HAD_NO_DATA}
+    return SeedRun(*part_state(state), jnp.int32(0), jnp.bool_(False), totals)
 
 
 class SeedPrograms(ABC):
@@ -45,7 +78,7 @@ class SeedPrograms(ABC):
         inputs: tuple[Any, ...] = (),
     ) -> None:
         self.config, self.layout = config, layout
-        self.trials = per_slot(layout, [t.seed for t in list_trials(config)], settings_of(config))
+        self.trials = trials_by_slot(config, layout)
         if layout.on_cpu:
             init, update = one_matrix_at_a_time(init), one_matrix_at_a_time(update)
         self._init, self._inputs = init, inputs
@@ -62,6 +95,10 @@ class SeedPrograms(ABC):
 
     def lower_start(self) -> Lowered:
         return self.start.lower(*self._trial_shapes)
+
+    def advice(self, update: Compiled) -> str | None:
+        """On how to make better use of the devices."""
+        return None
 
     def _lower(self, program: Any, *of_one_slot: Any) -> Lowered:
         """For the runs, their settings, and further arguments like `of_one_slot`."""
@@ -109,6 +146,9 @@ class DevicePrograms(SeedPrograms):
         program = over(self._advance, self.layout, specs, RUN_SPECS, donate_argnums=0)
         return self._lower(program, np.int32(0))
 
+    def advice(self, update: Compiled) -> str | None:
+        return advise_on_idleness(update, self.config, self.layout)
+
     def _advance(self, run: SeedRun, setting: Settings, until: Array) -> SeedRun:
         """Of one seed, or of all a device's seeds if they run side by side."""
         update = jax.vmap(self._update_seed) if self.layout.vmaps_seeds else self._update_seed
@@ -146,15 +186,10 @@ class HostPrograms(SeedPrograms):
         return jax.lax.cond(arguments[2], self._update_seed, lambda run, *_: run, *arguments)
 
 
-def programs_of(learner: Learner | HostLearner, config: Config, layout: Layout) -> SeedPrograms:
-    if isinstance(learner, HostLearner):
-        return HostPrograms(learner, config, layout)
-    return DevicePrograms(learner, config, layout)
-
-
-def per_slot(layout: Layout, seeds: list[int], settings: Settings) -> tuple[np.ndarray, Settings]:
+def trials_by_slot(config: Config, layout: Layout) -> tuple[np.ndarray, Settings]:
     """Each slot's seed and setting."""
-    return jax.tree.map(layout.pad, (np.array(seeds, np.uint32), settings))
+    seeds = np.array([trial.seed for trial in list_trials(config)], np.uint32)
+    return jax.tree.map(layout.pad, (seeds, settings_of(config)))
 
 
 def _accumulate(totals: Metrics, metrics: Metrics, restart: Array) -> Metrics:

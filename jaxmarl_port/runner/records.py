@@ -7,19 +7,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import jax
+import numpy as np
+
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.agent_returns import part_agents
 from jaxmarl_port.core.config import Config, list_trials
+from jaxmarl_port.core.learner import Learner
 from jaxmarl_port.files.disk import set_aside
 from jaxmarl_port.options.options import changed
 from jaxmarl_port.runner.cluster.processes import ProcessGroup
+from jaxmarl_port.runner.programs import starting_run
 from jaxmarl_port.runner.resume import continued
 from jaxmarl_port.runner.tensorboard import TensorBoard
 from jaxmarl_port.runner.wandb import WandB
-from jaxmarl_port.storage.checkpoint import Checkpoint
+from jaxmarl_port.storage.checkpoint import Checkpoint, Checkpoints
 from jaxmarl_port.storage.clock import ClockFile, read_clock
 from jaxmarl_port.storage.columns import COUNTS
 from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.storage.identify import Identifier
 from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.metrics import (
     AgentsFile,
@@ -29,6 +34,8 @@ from jaxmarl_port.storage.metrics import (
     read_agents,
     write_rows,
 )
+from jaxmarl_port.storage.trees import to_named_arrays
+from jaxmarl_port.tasks.agents import part_agents
 
 logger = logging.getLogger(__name__)
 
@@ -130,6 +137,17 @@ class Records:
     def close(self) -> None:
         if self._wandb is not None:
             self._wandb.close()
+
+
+def save_initial_run(folder: RunFolder, config: Config, learner: Learner, state: Any) -> None:
+    """Stores a `state` from elsewhere as update 0 of one seed, so that `--resume` trains on."""
+    arrays = to_named_arrays(starting_run(state, jax.eval_shape(learner.update, state)[1]))
+    one_seed = {name: array[np.newaxis] for name, array in arrays.items()}
+    with folder.locked():
+        if folder.holds_run():
+            raise InputError(f"{folder.path} already holds a run. Choose another --out.")
+        Checkpoints(folder.checkpoints).save(Checkpoint(0, one_seed, "", 0.0, 0.0))
+        folder.write_config(config, Identifier().of(config))
 
 
 def _agents_differ(row: Row) -> bool:

@@ -8,14 +8,12 @@ import jax
 import numpy as np
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.host import HostEvaluation
+from jaxmarl_port.runner.backend import backend_of
 from jaxmarl_port.runner.compilation import enable_compilation_cache, mending_cache
 from jaxmarl_port.runner.devices import Layout, find_devices
-from jaxmarl_port.runner.evaluator import Evaluator, Score, scores_as_json, trials_as_json
-from jaxmarl_port.runner.host.evaluator import HostEvaluator
-from jaxmarl_port.runner.host.threads import SeedThreads
-from jaxmarl_port.runner.score_facts import score_facts
+from jaxmarl_port.runner.evaluator import Score
 from jaxmarl_port.runner.seeds import Stream
+from jaxmarl_port.runner.summary import score_facts, scores_as_json, trials_as_json
 from jaxmarl_port.runner.transfer import place
 from jaxmarl_port.storage.stored import StoredRun
 
@@ -58,16 +56,12 @@ def _score(
     """How many episodes each seed of a run without a sweep played, and its scores."""
     config = run.config
     evaluation = config.make_evaluation(**choices)
-    max_episodes = None if isinstance(evaluation, HostEvaluation) else evaluation.max_episodes
+    max_episodes = evaluation.max_episodes
     n_episodes = n_episodes or max_episodes or config.final_episodes
     if max_episodes is not None and n_episodes > max_episodes:
         deals = choices.get("deals")
         raise InputError(f"--episodes is {n_episodes}, but {deals} holds {max_episodes}. Lower it.")
     params = place(jax.tree.map(layout.pad, run.all_params(config.make_reader())), layout)
-    with closing(SeedThreads(layout)) as threads, mending_cache():
-        evaluator = (
-            HostEvaluator(evaluation.open_evaluator, threads, run.seeds)
-            if isinstance(evaluation, HostEvaluation)
-            else Evaluator(evaluation, layout, run.seeds, config.eval_batch, params)
-        )
-        return n_episodes, evaluator.score(params, n_episodes, Stream.FINAL)
+    with closing(backend_of(evaluation)(layout)) as backend, mending_cache():
+        evaluator = backend.open_evaluator(evaluation, config, params)
+        return n_episodes, evaluator.score(params, n_episodes, Stream.FINAL, 0, run.failed)

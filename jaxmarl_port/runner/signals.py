@@ -52,10 +52,6 @@ class StopRequest:
         for number, handler in self._previous.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
-    def raise_if_asked(self) -> None:
-        if self.signal_number is not None:
-            raise StoppedError
-
     def note(self, number: int, frame: FrameType | None = None) -> None:
         # Schedulers and launchers often deliver a signal twice, so a second must not cut the save.
         self.signal_number = self.signal_number or number

@@ -1,6 +1,7 @@
 """Holds every seed, and trains those whose games are in the compiled program."""
 
 import time
+from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any
 
@@ -13,16 +14,17 @@ from jaxmarl_port.core.learner import Learner
 from jaxmarl_port.runner.compilation import compile_in_thread, compile_program
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.memory import keep_freed_pages, require_memory_for
-from jaxmarl_port.runner.programs import DevicePrograms, SeedPrograms
-from jaxmarl_port.runner.states import RUN_SPECS, SeedRun
+from jaxmarl_port.runner.programs import RUN_SPECS, DevicePrograms, SeedPrograms, SeedRun
 from jaxmarl_port.runner.transfer import fetch, gather, place, scatter
 from jaxmarl_port.storage.checkpoint import failures_in
 from jaxmarl_port.storage.kept import PARAMS
 from jaxmarl_port.storage.trees import NamedArrays, from_named_arrays, name_leaves, require_fit
 
 
-class SeedStates:
-    """Every seed's state on the devices, and what both trainers do with it."""
+class Trainer(ABC):
+    """Every seed's state on the devices, wherever its games run."""
+
+    most_updates_at_once: int
 
     def __init__(self, programs: SeedPrograms) -> None:
         """Begins to compile the update. There is no state until `start` or `restore`."""
@@ -75,6 +77,18 @@ class SeedStates:
     def metric_names(self) -> list[str]:
         return list(self._runs.totals)
 
+    @property
+    def is_learning(self) -> bool:
+        """Whether an update that was given up still runs, as a program cannot be cancelled."""
+        return False
+
+    def advice(self) -> str | None:
+        return self._programs.advice(self.program)
+
+    @abstractmethod
+    def advance(self, until: int) -> None:
+        """Trains every seed up to update `until`. Padding and failed seeds stand still."""
+
     def time_a_call(self) -> float:
         """The seconds that `advance` takes besides its updates."""
         return 0.0
@@ -125,7 +139,7 @@ class SeedStates:
         return runs
 
 
-class Trainer(SeedStates):
+class DeviceTrainer(Trainer):
     most_updates_at_once = 2**31
 
     def __init__(self, learner: Learner, config: Config, layout: Layout) -> None:
@@ -138,7 +152,6 @@ class Trainer(SeedStates):
         return time.perf_counter() - started
 
     def advance(self, until: int) -> None:
-        """Trains every seed up to update `until`. Padding and failed seeds stand still."""
         is_seed = np.arange(self._layout.n_slots) < self._layout.n_seeds
         targets = place(np.where(is_seed, until, 0).astype(np.int32), self._layout)
         self._runs = jax.block_until_ready(self.program(self._runs, self._settings, targets))

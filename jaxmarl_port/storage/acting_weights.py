@@ -1,16 +1,12 @@
 """Stored weights, of which only those that act must fit: not a critic's, nor a mixer's."""
 
-from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.interpreters.partial_eval import dce_jaxpr
 
-from jaxmarl_envs.host.steps import step_shapes
-from jaxmarl_port.core.host import HostLearner
-from jaxmarl_port.core.learner import Learner
+from jaxmarl_port.core.learner import HostLearner, Learner
 from jaxmarl_port.storage.kept import PARAMS
 from jaxmarl_port.storage.trees import (
     MisfitError,
@@ -18,7 +14,6 @@ from jaxmarl_port.storage.trees import (
     from_named_arrays,
     from_needed_arrays,
 )
-from jaxmarl_port.xla.trees import zeros_like_shapes
 
 
 def read_for_acting(arrays: NamedArrays, learner: Learner | HostLearner, n_trials: int) -> Any:
@@ -31,28 +26,15 @@ def read_for_acting(arrays: NamedArrays, learner: Learner | HostLearner, n_trial
         return from_named_arrays(arrays, template, PARAMS)
     except MisfitError:  # which alone is worth a trace
         acting = _find_acting(learner, shapes)
-    return from_needed_arrays(arrays, template, PARAMS, acting, partial(_stand_in, learner))
+    return from_needed_arrays(arrays, template, PARAMS, acting)
 
 
-def _find_acting(learner: Learner | HostLearner, params: Any) -> Any:
+def _find_acting(learner: Any, params: Any) -> Any:
     """For each leaf of `params`, of which only the shapes count, whether play depends on it."""
 
-    def play(params: Any) -> Any:
-        key = jax.random.key(0)
-        if not isinstance(learner, HostLearner):
-            return learner.evaluate(params, key, jnp.arange(1))
-        policy: Any = learner.policy(params)
-        if not hasattr(policy, "act_as_evaluated"):  # nothing says how it plays
-            return params
-        step = zeros_like_shapes(step_shapes(policy.env))
-        return policy.act(policy.start(), step), policy.act(policy.start(), step, key)
+    def evaluate(params: Any) -> Any:
+        return learner.evaluate(params, jax.random.key(0), jnp.arange(1))
 
-    program = jax.make_jaxpr(play)(params).jaxpr
+    program = jax.make_jaxpr(getattr(learner, "act_once", evaluate))(params).jaxpr
     _, are_read = dce_jaxpr(program, [True] * len(program.outvars))
     return jax.tree.unflatten(jax.tree.structure(params), are_read)
-
-
-def _stand_in(learner: Learner | HostLearner, like: Any) -> np.ndarray:
-    """For weights that do not fit. NaN shows any use, but on the host it marks a lost seed."""
-    shows = jnp.issubdtype(like.dtype, jnp.floating) and not isinstance(learner, HostLearner)
-    return np.full(like.shape, np.nan if shows else 0, like.dtype)

@@ -38,10 +38,8 @@ def from_named_arrays(arrays: NamedArrays, template: Any, prefix: str = "") -> A
     return map_stored(partial(_restore, arrays, prefix), template)
 
 
-def from_needed_arrays(
-    arrays: NamedArrays, template: Any, prefix: str, needed: Any, stand_in: Callable[[Any], Any]
-) -> Any:
-    """The same, but `stand_in` gives each leaf that does not fit and is false in `needed`."""
+def from_needed_arrays(arrays: NamedArrays, template: Any, prefix: str, needed: Any) -> Any:
+    """The same, but a misfit that is false in `needed` becomes NaN, so that any use of it shows."""
 
     def restore(name: str, like: Any, is_needed: bool) -> np.ndarray:
         try:
@@ -49,7 +47,8 @@ def from_needed_arrays(
         except MisfitError:
             if is_needed:
                 raise
-            return stand_in(like)
+            is_float = jax.dtypes.issubdtype(like.dtype, np.floating)
+            return np.full(like.shape, np.nan if is_float else 0, like.dtype)
 
     return map_stored(restore, template, needed)
 

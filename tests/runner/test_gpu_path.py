@@ -15,9 +15,9 @@ from jaxmarl_port.runner import devices, evaluator
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.host import trainer as host_trainer
 from jaxmarl_port.runner.memory import advise_on_idleness
-from jaxmarl_port.runner.programs import programs_of
+from jaxmarl_port.runner.programs import DevicePrograms, HostPrograms
 from jaxmarl_port.runner.seeds import PER_SEED, over_seeds
-from jaxmarl_port.runner.trainer import Trainer
+from jaxmarl_port.runner.trainer import DeviceTrainer
 from jaxmarl_port.storage.metrics import read_metrics
 from jaxmarl_port.xla.platforms import VMAP_SWITCH
 from jaxmarl_port.xla.unrolling import with_scans_unrolled
@@ -50,7 +50,7 @@ def test_a_nan_seed_stops_alone():
     def after(updates, nan_seed):
         config = ToyConfig(seeds=3, nan_seed=nan_seed)
         layout = Layout.spread(jax.devices()[:2], 3, config.can_split)
-        trainer = Trainer(config.make_learner(layout.split), config, layout)
+        trainer = DeviceTrainer(config.make_learner(layout.split), config, layout)
         trainer.start()
         for until in (min(15, updates), updates):
             trainer.advance(until)
@@ -68,6 +68,7 @@ def test_a_nan_seed_stops_alone():
 def test_an_update_makes_no_pass_over_a_large_state(on_host):
     config = BufferConfig(seeds=2, rows=4096, on_host=on_host)
     layout = Layout.spread(jax.devices()[:1], 2, config.can_split)
+    programs_of = HostPrograms if on_host else DevicePrograms
     compiled = (
         programs_of(config.make_learner(layout.split), config, layout).lower_update().compile()
     )
@@ -91,7 +92,7 @@ def test_the_switch_puts_seeds_side_by_side(monkeypatch):
 def test_a_chunk_sends_nothing_but_its_end_and_fetches_nothing():
     config = ToyConfig(seeds=4)
     layout = Layout.spread(jax.devices()[:2], 4, config.can_split)
-    trainer = Trainer(config.make_learner(layout.split), config, layout)
+    trainer = DeviceTrainer(config.make_learner(layout.split), config, layout)
     trainer.start()
     with jax.transfer_guard("disallow"):  # which lets only explicit transfers through
         trainer.advance(6)

@@ -6,7 +6,7 @@ from jaxmarl_envs import register
 from jaxmarl_envs.matrix import MatrixGame
 from jaxmarl_port import DialConfig, DmcConfig, MappoConfig, evaluate, train
 from jaxmarl_port.report.scales import Scale
-from jaxmarl_port.runner.score_facts import score_facts
+from jaxmarl_port.runner.summary import score_facts
 from tests.report.runs import compared
 from tests.toy import ToyConfig
 

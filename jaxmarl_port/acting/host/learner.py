@@ -11,14 +11,17 @@ from jax import Array
 from jaxmarl_envs import EngineError, Pool
 from jaxmarl_envs.host.game import HostGame
 from jaxmarl_envs.host.pool import DEADLINE
+from jaxmarl_envs.host.steps import step_shapes
 from jaxmarl_port.acting.host.collector import PoolCollector, SyncCollector
-from jaxmarl_port.acting.host.evaluator import PoolEvaluator
 from jaxmarl_port.acting.host.overlap import OverlapCollector
+from jaxmarl_port.acting.host.scorer import PoolScorer
 from jaxmarl_port.acting.learner import AlgorithmLearner
 from jaxmarl_port.acting.policy import ActorPolicy
 from jaxmarl_port.core.host import SeedPlacement
+from jaxmarl_port.core.learner import Evaluation
 from jaxmarl_port.files.disk import output_format, write_output
 from jaxmarl_port.files.gif import GifRecorder
+from jaxmarl_port.xla.trees import zeros_like_shapes
 
 
 class PoolLearner(AlgorithmLearner):
@@ -28,15 +31,23 @@ class PoolLearner(AlgorithmLearner):
         collector = OverlapCollector if self.overlaps else SyncCollector
         return collector(self, pool, key, placement.device, games)
 
-    def open_evaluator(self, placement: SeedPlacement) -> PoolEvaluator:
-        config = self.config
-        n_games = min(config.n_envs, config.eval_episodes)
-        pool = self._open_pool(self.task.eval_env, n_games, placement)
-        return PoolEvaluator(self.algorithm.actor, pool, config.greedy, placement.device)
+    def staged_evaluation(self) -> Evaluation:
+        return Evaluation(open_scorer=self._open_scorer)
+
+    def act_once(self, params: Any) -> Any:
+        policy = self.policy(params)
+        step = zeros_like_shapes(step_shapes(policy.env))
+        return [policy.act(policy.start(), step, key) for key in (None, jax.random.key(0))]
 
     def policy(self, params: Any) -> "HostPolicy":
         env: Any = self.task.eval_env
         return HostPolicy(env, params, self.algorithm.actor, self.config.greedy)
+
+    def _open_scorer(self, placement: SeedPlacement) -> PoolScorer:
+        config = self.config
+        n_games = min(config.n_envs, config.eval_episodes)
+        pool = self._open_pool(self.task.eval_env, n_games, placement)
+        return PoolScorer(self.algorithm.actor, pool, config.greedy, placement.device)
 
     def _open_pool(
         self, game: Any, n_games: int, placement: SeedPlacement, independent: bool = False
@@ -76,5 +87,5 @@ class HostPolicy(ActorPolicy):
             write_output(Path(path), first.read_bytes())
 
     def _play(self, pool: Pool, key: Array, **options: Any) -> None:
-        evaluator = PoolEvaluator(self._actor, pool, self._is_greedy, jax.local_devices()[0])
-        evaluator.evaluate(self.params, key, range(1), **options)
+        scorer = PoolScorer(self._actor, pool, self._is_greedy, jax.local_devices()[0])
+        scorer.evaluate(self.params, key, range(1), **options)

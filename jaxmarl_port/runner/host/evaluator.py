@@ -1,12 +1,12 @@
 """Scores every seed on games that run on the host."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
-import jax
 import numpy as np
 
-from jaxmarl_port.core.host import GameEvaluator, SeedPlacement
+from jaxmarl_port.core.config import Config, list_trials
+from jaxmarl_port.core.host import Scorer, SeedPlacement
 from jaxmarl_port.runner.evaluator import Score
 from jaxmarl_port.runner.host.threads import SeedThreads
 from jaxmarl_port.runner.seeds import Stream, evaluation_key
@@ -15,39 +15,39 @@ _EPISODES_AT_ONCE = 16_384  # whose keys and results are held
 
 
 class HostEvaluator:
-    """As `Evaluator`. Each thread has its own games, and the threads themselves answer a signal.
+    """Each thread has its own games, and the threads themselves answer a signal.
 
     Of the processes that share a seed, the first plays all its episodes. Parting them would change
     those of an engine that draws each episode from the last.
     """
 
     def __init__(
-        self,
-        open_evaluator: Callable[[SeedPlacement], GameEvaluator],
-        threads: SeedThreads,
-        seeds: list[int],
+        self, open_scorer: Callable[[SeedPlacement], Scorer], config: Config, threads: SeedThreads
     ) -> None:
-        self._threads, self._seeds = threads, seeds
+        self._threads, self._seeds = threads, [trial.seed for trial in list_trials(config)]
         self._slots = [slot for slot in threads.slots if threads.leads(slot)]
         groups = sorted({threads.group_of(slot) for slot in self._slots})
-        opened = threads.results([threads.open(open_evaluator, group) for group in groups])
-        self._evaluators = dict(zip(groups, opened, strict=True))
+        opened = threads.results([threads.open(open_scorer, group) for group in groups])
+        self._scorers = dict(zip(groups, opened, strict=True))
         self.names: list[str] = threads.processes.all_gather(opened and opened[0].names)[0]
 
+    def get_ready(self, final_episodes: int) -> None:
+        """Its games were opened on construction."""
+
     def score(
-        self, params: Any, n_episodes: int, stream: Stream, update: int = 0
+        self, params: Any, n_episodes: int, stream: Stream, update: int, failed: Container[int]
     ) -> dict[str, Score]:
         params = self._threads.own_parts(params)
 
         def play(slot: int) -> np.ndarray:
             """The sums of `Score`, [names, 2, 1]."""
             own, sums = params[slot], np.zeros((len(self.names), 2, 1))
-            if not all(np.isfinite(x).all() for x in jax.tree.leaves(own)):  # no action is legal
+            if slot in failed:  # weights that are NaN choose no legal action
                 return np.nan * sums
             key = evaluation_key(np.uint32(self._seeds[slot]), stream, update)
             for first in range(0, n_episodes, _EPISODES_AT_ONCE):
                 episodes = range(first, min(first + _EPISODES_AT_ONCE, n_episodes))
-                played = self._evaluators[self._threads.group_of(slot)].evaluate(own, key, episodes)
+                played = self._scorers[self._threads.group_of(slot)].evaluate(own, key, episodes)
                 for row, name in enumerate(self.names):
                     sums[row] = Score.sums(np.array([played[name]], float), so_far=sums[row])
             return sums

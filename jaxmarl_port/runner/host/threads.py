@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.1
 class SeedThreads:
     """Owns the threads, and the games opened through it. `poll` raises to stop them."""
 
-    def __init__(self, layout: Layout, poll: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, layout: Layout, poll: Callable[[], None]) -> None:
         self._layout = layout
         self._poll = poll
         self._closing = threading.Event()

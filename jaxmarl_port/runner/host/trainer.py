@@ -10,18 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmarl_port.core.config import Config, list_trials
-from jaxmarl_port.core.host import HostLearner
+from jaxmarl_port.core.learner import HostLearner
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.host.threads import SeedThreads
-from jaxmarl_port.runner.programs import ROLLOUT_SPEC, HostPrograms
+from jaxmarl_port.runner.programs import ROLLOUT_SPEC, HostPrograms, SeedRun
 from jaxmarl_port.runner.seeds import Stream, shardings, stream_key
-from jaxmarl_port.runner.states import SeedRun
-from jaxmarl_port.runner.trainer import SeedStates
+from jaxmarl_port.runner.trainer import Trainer
 from jaxmarl_port.runner.transfer import place
 from jaxmarl_port.storage.trees import NamedArrays
 
 
-class HostTrainer(SeedStates):
+class HostTrainer(Trainer):
     """The threads play, outside `shard_map`, and one program of all seeds learns.
 
     A learner that `overlaps` gets HTS-RL's schedule: it learns from one rollout while the next
@@ -65,7 +64,6 @@ class HostTrainer(SeedStates):
 
     @property
     def is_learning(self) -> bool:
-        """Whether an update that was given up still runs, as a program cannot be cancelled."""
         return self._learning is not None and not self._learning.done()
 
     def advance(self, until: int) -> None:

@@ -14,11 +14,11 @@ from jaxmarl_envs.host.bridge import first_seeds
 from jaxmarl_port.acting.actor import Actor, Observation
 from jaxmarl_port.acting.keys import begin_episode, continue_episode
 from jaxmarl_port.acting.rollout import observe, reset_carry
-from jaxmarl_port.core.agent_returns import by_agent
 from jaxmarl_port.core.learner import episode_keys
+from jaxmarl_port.tasks.agents import by_agent
 
 
-class PoolEvaluator:
+class PoolScorer:
     def __init__(self, actor: Actor, pool: Pool, is_greedy: bool, device: Any) -> None:
         self._actor, self._pool, self._device = actor, pool, device
         self._act = jax.jit(partial(_act, actor, is_greedy))
