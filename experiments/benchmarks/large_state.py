@@ -16,7 +16,7 @@ from jaxmarl_port import Config, Split, option
 from jaxmarl_port.bench.workload import Spread, timer
 from jaxmarl_port.core.learner import Metrics
 from jaxmarl_port.runner.devices import Layout
-from jaxmarl_port.runner.programs import programs_of
+from jaxmarl_port.runner.programs import DevicePrograms, HostPrograms
 from jaxmarl_port.xla.platforms import VMAP_SWITCH
 
 _COLUMNS = 1000
@@ -54,9 +54,7 @@ class BufferLearner:
 
 
 class HostBufferLearner(BufferLearner):
-    overlaps = False
-    # Only `learn` is timed.
-    behaviour_params = open_collector = open_evaluator = policy = NotImplemented
+    """Only `learn` is timed."""
 
     def rollout_shapes(self) -> Any:
         return jax.ShapeDtypeStruct((1, 1), jnp.float32)
@@ -69,6 +67,7 @@ def cost_of_an_update(config: BufferConfig) -> Spread:
     """In passes, with one update in each call."""
     n_seeds = config.seeds or 1
     layout = Layout.spread(jax.devices()[:1], n_seeds, config.can_split)
+    programs_of = HostPrograms if config.on_host else DevicePrograms
     programs = programs_of(config.make_learner(layout.split), config, layout)
     program, runs = programs.lower_update().compile(), programs.start(*programs.trials)
     add_one, other = jax.jit(lambda x: x + 1, donate_argnums=0), jnp.copy(runs.state.buffer)

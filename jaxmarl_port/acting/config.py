@@ -11,9 +11,7 @@ from jaxmarl_port.acting.learner import AlgorithmLearner, DeviceLearner
 from jaxmarl_port.acting.options import ActingOptions
 from jaxmarl_port.acting.pairing import pair_actors
 from jaxmarl_port.core.config import Config, Footprint
-from jaxmarl_port.core.host import HostEvaluation, HostLearner
-from jaxmarl_port.core.learner import Evaluation, Learner, Split
-from jaxmarl_port.core.pairing import Pairing
+from jaxmarl_port.core.learner import Evaluation, HostLearner, Learner, Pairing, Split
 from jaxmarl_port.options.options import changed, flag
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.xla.trees import count_bytes
@@ -48,9 +46,7 @@ class AlgorithmConfig(ActingOptions):
             return changed(self, opponent=None).make_reader()
         return super().make_reader()
 
-    def make_evaluation(
-        self, opponent: str | None = None, **choices: Any
-    ) -> Evaluation | HostEvaluation:
+    def make_evaluation(self, opponent: str | None = None, **choices: Any) -> Evaluation:
         if opponent is not None or self.render:
             other = changed(self, opponent=opponent or self.opponent, render=False)
             return other.make_evaluation(**choices)

@@ -11,16 +11,15 @@ from jaxmarl_envs import Pool
 from jaxmarl_envs.host.game import HostGame
 from jaxmarl_envs.pong import make_pong
 from jaxmarl_port.acting.actor import Actor, Observation, obeys_hears
-from jaxmarl_port.acting.host.evaluator import PoolEvaluator
+from jaxmarl_port.acting.host.scorer import PoolScorer
 from jaxmarl_port.acting.options import ActingOptions
 from jaxmarl_port.acting.policy import ActorPolicy, DevicePolicy
-from jaxmarl_port.core.agent_returns import by_agent
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.host import HostEvaluation, SeedPlacement
-from jaxmarl_port.core.learner import Evaluation, Metrics, Split, episode_keys
-from jaxmarl_port.core.pairing import Pairing, cannot_meet, count_seats
+from jaxmarl_port.core.host import SeedPlacement
+from jaxmarl_port.core.learner import Evaluation, Metrics, Pairing, Split, episode_keys
 from jaxmarl_port.options.options import changed
 from jaxmarl_port.storage.identify import require_same_task
+from jaxmarl_port.tasks.agents import by_agent, cannot_meet, count_seats
 from jaxmarl_port.tasks.opponent import RunOpponent
 
 _HOST_GAMES = 32
@@ -71,11 +70,11 @@ def pair_actors(first: ActingOptions, second: Config, seats: int | None) -> Pair
 
     if isinstance(env, HostGame):
 
-        def open_evaluator(placement: SeedPlacement) -> PoolEvaluator:
+        def open_scorer(placement: SeedPlacement) -> PoolScorer:
             pool = Pool(env, _HOST_GAMES, placement.cores, while_waiting=placement.while_waiting)
-            return PoolEvaluator(team, pool, False, placement.device)
+            return PoolScorer(team, pool, False, placement.device)
 
-        return Pairing(HostEvaluation(open_evaluator), seats, is_competitive)
+        return Pairing(Evaluation(open_scorer=open_scorer), seats, is_competitive)
 
     def evaluate(params: Any, key: Array, episodes: Array) -> Metrics:
         return jax.vmap(DevicePolicy(env, params, team, False).score)(episode_keys(key, episodes))

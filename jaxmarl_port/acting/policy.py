@@ -14,10 +14,10 @@ from jaxmarl_envs.host.game import HostGame
 from jaxmarl_port.acting.actor import Actor, hears_for, obeys_hears
 from jaxmarl_port.acting.keys import begin_episode, continue_episode
 from jaxmarl_port.acting.rollout import observe
-from jaxmarl_port.core.agent_returns import by_agent
 from jaxmarl_port.core.learner import Metrics
 from jaxmarl_port.files.disk import output_format
 from jaxmarl_port.files.gif import GifRecorder
+from jaxmarl_port.tasks.agents import by_agent
 from jaxmarl_port.xla.trees import add_axis, drop_axis
 
 

@@ -20,7 +20,7 @@ from jaxmarl_port.learners.dmc.learner import DmcLearner
 from jaxmarl_port.learners.dmc.objective import estimates_wins
 from jaxmarl_port.learners.dmc.stored import open_run
 from jaxmarl_port.options.options import flag
-from jaxmarl_port.runner.initial_run import save_initial_run
+from jaxmarl_port.runner.records import save_initial_run
 from jaxmarl_port.storage.folder import RunFolder
 
 logger = logging.getLogger(__name__)

@@ -9,9 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.host import HostEvaluation, HostLearner
-from jaxmarl_port.core.learner import Evaluation, Learner, Split
-from jaxmarl_port.core.pairing import Pairing
+from jaxmarl_port.core.learner import Evaluation, HostLearner, Learner, Pairing, Split
 from jaxmarl_port.options.address import split_address
 from jaxmarl_port.options.keep import Keep, read_choice
 from jaxmarl_port.options.options import (
@@ -211,13 +209,10 @@ class Config(Options, ABC):
     def footprint(self) -> Footprint:
         return Footprint(0, 0, ())
 
-    def make_evaluation(self, **choices: Any) -> Evaluation | HostEvaluation:
+    def make_evaluation(self, **choices: Any) -> Evaluation:
         """What `jaxmarl-port eval` plays. A method takes those `choices` that it has a use for."""
         self.refuse_choices(choices)
-        learner = self.make_learner(Split())
-        if isinstance(learner, HostLearner):
-            return HostEvaluation(learner.open_evaluator)
-        return Evaluation.of(learner)
+        return Evaluation.of(self.make_learner(Split()))
 
     def make_pairing(self, other: "Config", seats: int | None) -> Pairing:
         """What `jaxmarl-port match` plays, with this run's weights in the first `seats`."""

@@ -80,6 +80,16 @@ def is_own(cls: type[Config]) -> bool:
     return cls.method not in METHODS or cls is not config_class(cls.method)
 
 
+def is_greedy(method: str, stated: object) -> bool | None:
+    """Whether a run is scored on its best actions. `stated` is its option `greedy`.
+
+    None is for a user's own learner that does not say.
+    """
+    if isinstance(stated, bool):
+        return stated
+    return True if method in METHODS else None  # those without the option never sample
+
+
 def imported_configs(base: type[Config] = Config) -> Iterator[type[Config]]:
     """Newest first."""
     for subclass in reversed(base.__subclasses__()):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl_port.core.greedy import is_greedy
+from jaxmarl_port.core.methods import is_greedy
 from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.files.figures import figure_at
 from jaxmarl_port.learners import config_class

@@ -10,6 +10,7 @@ from typing import Any
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config, count_trials, default_seeds, list_settings
 from jaxmarl_port.options.options import changed, flag
+from jaxmarl_port.runner.backend import require_one_program
 from jaxmarl_port.runner.cluster.processes import ProcessGroup
 from jaxmarl_port.runner.compilation import enable_compilation_cache
 from jaxmarl_port.runner.cuda import check_cuda
@@ -24,7 +25,6 @@ from jaxmarl_port.runner.memory import require_memory, worth_splitting
 from jaxmarl_port.runner.origin import origin_of
 from jaxmarl_port.runner.progress import Progress
 from jaxmarl_port.runner.resume import reconcile
-from jaxmarl_port.runner.swept import require_one_program
 from jaxmarl_port.runner.tensorboard import require_tensorboard
 from jaxmarl_port.runner.wandb import require_wandb
 from jaxmarl_port.storage.folder import RunFolder, package_versions

@@ -1,8 +1,8 @@
 """One learner for all the settings of a sweep: the swept options become traced arguments."""
 
 import contextlib
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 from typing import Any, NoReturn
 
 import jax
@@ -10,8 +10,7 @@ from jax import Array
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config, list_seeds
-from jaxmarl_port.core.host import HostLearner
-from jaxmarl_port.core.learner import Evaluation, Learner, Metrics, Split
+from jaxmarl_port.core.learner import Evaluation, HostLearner, Learner, Metrics, Split
 from jaxmarl_port.options.options import flag
 
 Settings = dict[str, Any]  # the swept options, each [trials] outside the programs and [] inside
@@ -49,7 +48,7 @@ def sweeping(learner: Learner | HostLearner, config: Config, split: Split) -> An
     return learner if config.sweep is None else SweptLearner(config, split, config.sweep.names)
 
 
-def evaluation_of(learner: Learner, config: Config, split: Split) -> Evaluation:
+def evaluation_of(learner: Learner | HostLearner, config: Config, split: Split) -> Evaluation:
     """The `learner`'s. In a sweep, its traced functions also take the swept options."""
     evaluation = Evaluation.of(learner)
     if config.sweep is None:
@@ -64,26 +63,15 @@ def settings_of(config: Config) -> Settings:
     return config.sweep.columns(len(list_seeds(config))) if config.sweep else {}
 
 
-def require_one_program(learner: Learner | HostLearner, config: Config) -> None:
-    """Refuses a sweep over an option that the learner needs as a Python number."""
+def require_traceable(config: Config, use: Callable[[SweptLearner, Settings], Any]) -> None:
+    """Refuses a sweep over an option with which `use` cannot be traced."""
     if config.sweep is None:
         return
     columns = config.sweep.columns(n_seeds=1)
 
     def trace(*names: str) -> None:
         swept = SweptLearner(config, Split(), names)
-
-        def use(setting: dict[str, Array]) -> Any:
-            key = jax.random.key(0)
-            state = swept.init(key, **setting)
-            if isinstance(learner, HostLearner):
-                rollout = jax.tree.map(jax.numpy.zeros_like, learner.rollout_shapes())
-                return swept.learn(state, rollout, **setting)
-            prepared = swept.prepare(state.params, **setting)
-            scores = swept.evaluate(prepared, key, jax.numpy.arange(2), **setting)
-            return swept.update(state, **setting), scores
-
-        jax.eval_shape(use, {name: columns[name][0] for name in names})
+        jax.eval_shape(partial(use, swept), {name: columns[name][0] for name in names})
 
     try:
         trace(*columns)

@@ -10,8 +10,7 @@ import jax
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core import methods
 from jaxmarl_port.core.config import Config, count_trials, list_seeds, list_trials
-from jaxmarl_port.core.host import HostLearner
-from jaxmarl_port.core.learner import Learner
+from jaxmarl_port.core.learner import HostLearner, Learner
 from jaxmarl_port.options.keep import Choice
 from jaxmarl_port.options.options import changed
 from jaxmarl_port.storage.acting_weights import read_for_acting

@@ -13,9 +13,9 @@ from jaxmarl_port.api.runs import train_and_draw
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.learner import Split
 from jaxmarl_port.files.figures import printable
+from jaxmarl_port.runner.backend import require_one_program
 from jaxmarl_port.runner.origin import origin_of
 from jaxmarl_port.runner.signals import Interrupted
-from jaxmarl_port.runner.swept import require_one_program
 from jaxmarl_port.runner.tensorboard import require_tensorboard
 from jaxmarl_port.runner.wandb import require_wandb
 from jaxmarl_port.study.failures import Failures

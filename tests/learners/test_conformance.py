@@ -6,7 +6,8 @@ import pytest
 
 from jaxmarl_port import AlgorithmConfig, Split, evaluate, train
 from jaxmarl_port.learners import METHODS, config_class
-from jaxmarl_port.runner.swept import SweptLearner, require_one_program
+from jaxmarl_port.runner.backend import require_one_program
+from jaxmarl_port.runner.swept import SweptLearner
 from jaxmarl_port.storage.checkpoint import Checkpoints
 from jaxmarl_port.storage.metrics import read_metrics
 from jaxmarl_port.xla.platforms import VMAP_SWITCH

@@ -10,12 +10,11 @@ import jax.numpy as jnp
 import pytest
 
 from jaxmarl_port import DialConfig, DmcConfig, InputError, Split, train
-from jaxmarl_port.core.host import HostLearner
 from jaxmarl_port.learners import config_class
 from jaxmarl_port.options.options import describe
+from jaxmarl_port.runner.programs import starting_run
 from jaxmarl_port.runner.resume import reconcile
 from jaxmarl_port.runner.scoring import run_evaluation
-from jaxmarl_port.runner.states import starting_run
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.stored import StoredRun
 from jaxmarl_port.storage.trees import from_named_arrays
@@ -45,7 +44,7 @@ def test_a_stored_state_fits_todays_learner_whole(folder):
 
     def start(key):
         state = learner.init(key)
-        if isinstance(learner, HostLearner):
+        if not hasattr(learner, "update"):
             rollout = jax.tree.map(jnp.zeros_like, learner.rollout_shapes())
             return starting_run(state, learner.learn(state, rollout)[1])._replace(games=None)
         return starting_run(state, learner.update(state)[1])

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.learner import Learner, Split
-from jaxmarl_port.core.pairing import Pairing
+from jaxmarl_port.core.learner import Learner, Pairing, Split
 from jaxmarl_port.learners.dial import presets
 from jaxmarl_port.learners.dial.learner import DialLearner
 from jaxmarl_port.learners.dial.pairing import pair_teams

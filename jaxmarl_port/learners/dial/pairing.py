@@ -8,14 +8,13 @@ from jax import Array
 
 from jaxmarl_envs.core import OptionalMembers
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.agent_returns import by_agent
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.learner import Evaluation, Metrics, Split, episode_keys
-from jaxmarl_port.core.pairing import Pairing, cannot_meet, count_seats
+from jaxmarl_port.core.learner import Evaluation, Metrics, Pairing, Split, episode_keys
 from jaxmarl_port.learners.dial.learner import DialLearner
 from jaxmarl_port.learners.dial.policy import DialPolicy
 from jaxmarl_port.learners.dial.settings import DialSettings
 from jaxmarl_port.storage.identify import require_same_task
+from jaxmarl_port.tasks.agents import by_agent, cannot_meet, count_seats
 
 
 def pair_teams(first: DialSettings, second: Config, seats: int | None) -> Pairing:

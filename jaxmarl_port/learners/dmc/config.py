@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.learner import Evaluation, Learner, Split
-from jaxmarl_port.core.pairing import Pairing
+from jaxmarl_port.core.learner import Evaluation, Learner, Pairing, Split
 from jaxmarl_port.learners.dmc.learner import DmcLearner
 from jaxmarl_port.learners.dmc.pairing import pair_players
 from jaxmarl_port.learners.dmc.settings import DmcSettings

@@ -8,11 +8,10 @@ from jax import Array
 
 from jaxmarl_envs import doudizhu
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.agent_returns import by_agent
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.learner import Evaluation, Metrics, episode_keys
-from jaxmarl_port.core.pairing import Pairing, cannot_meet
+from jaxmarl_port.core.learner import Evaluation, Metrics, Pairing, episode_keys
 from jaxmarl_port.learners.dmc.settings import DmcSettings
+from jaxmarl_port.tasks.agents import by_agent, cannot_meet
 
 
 def pair_players(first: DmcSettings, second: Config, seats: int | None) -> Pairing:

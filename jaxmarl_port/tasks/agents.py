@@ -1,0 +1,41 @@
+"""A game's agents in its scores: each one's own return, and the seats of two runs in a match."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from jaxmarl_envs.errors import InputError
+
+MAX_AGENTS = 128  # each is an output of the compiled evaluation
+_NAME = re.compile(r"agent_(\d+)_return")
+
+
+def by_agent(returns: Any) -> dict[str, Any]:
+    """From [..., A] to a metric for each agent, [...]. Empty for one agent, or for too many."""
+    n_agents = returns.shape[-1]
+    if not 1 < n_agents <= MAX_AGENTS:
+        return {}
+    return {f"agent_{agent}_return": returns[..., agent] for agent in range(n_agents)}
+
+
+def part_agents(metrics: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The team's metrics, and the agents' returns in the agents' order."""
+    numbers = {name: int(found[1]) for name in metrics if (found := _NAME.fullmatch(name))}
+    team = {name: values for name, values in metrics.items() if name not in numbers}
+    return team, {name: metrics[name] for name in sorted(numbers, key=numbers.__getitem__)}
+
+
+def count_seats(n_agents: int, asked: int | None) -> int:
+    """By default half, which suits two teams."""
+    if not 2 <= n_agents <= MAX_AGENTS:
+        raise InputError(
+            f"A match needs a game of 2 to {MAX_AGENTS} agents, and this one has {n_agents}. "
+            "Compare these runs with report."
+        )
+    if asked is not None and asked >= n_agents:
+        raise InputError(f"--seats must be at most {n_agents - 1} in this game, not {asked}.")
+    return asked or n_agents // 2
+
+
+def cannot_meet(first: str, second: str) -> InputError:
+    return InputError(f"A {first} run cannot play with a {second} run. Leave one of them out.")
