@@ -1,10 +1,9 @@
 """Text as people save it."""
 
-import codecs
+import io
+from json import detect_encoding
 
 
 def decode_text(raw: bytes) -> str:
-    """UTF-8, or UTF-16 with a byte-order mark, with every line end made a line feed."""
-    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    """UTF-8, 16 or 32, with or without a byte-order mark. Every line end becomes a line feed."""
+    return io.TextIOWrapper(io.BytesIO(raw), detect_encoding(raw)).read()
