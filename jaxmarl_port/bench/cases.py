@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from jaxmarl_envs.errors import no_such
 from jaxmarl_port.bench import peers
+from jaxmarl_port.bench.flops import matmul
 from jaxmarl_port.bench.games import doudizhu_play, random_play
 from jaxmarl_port.bench.learners import GAMES_OPTION, training
-from jaxmarl_port.bench.matmul import matmul
 from jaxmarl_port.bench.workload import Workload
 from jaxmarl_port.xla.precision import PRECISIONS
 

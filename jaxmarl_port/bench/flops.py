@@ -1,4 +1,4 @@
-"""Counts the floating-point operations of the matrix products that a function runs.
+"""The floating-point operations of matrix products: how many a function runs, and how fast.
 
 XLA's own estimate counts a loop's body once, and DMC's loops have lengths that depend on the cards.
 So the traced program is run with a counter, which follows its loops and branches.
@@ -16,10 +16,28 @@ from jax.extend.core import JaxprEqn, Literal, jaxpr_as_fun
 from jax.interpreters.partial_eval import dce_jaxpr
 
 from jaxmarl_envs.errors import InputError
+from jaxmarl_port.bench.workload import Workload, timer
+from jaxmarl_port.xla.precision import in_precision
 from jaxmarl_port.xla.rewriting import calling, operations_in, rewritten
 
 Counted = tuple[list[Any], Any]  # results, and the operations that they took, []
 _CALLS = ("jit", "closed_call", "eval_jaxpr", "custom_vjp_call", "remat2")
+
+
+def matmul(precision: str) -> Workload:
+    """The yardstick: large products, in GFLOP.
+
+    They are asked for as the learners ask, so a recent GPU uses TF32.
+    """
+    size = 1024 if jax.default_backend() == "cpu" else 8192
+    matrix = jax.random.normal(jax.random.key(0), (size, size))
+    multiply = jax.jit(in_precision(jnp.matmul, precision)).lower(matrix, matrix).compile()
+
+    def work() -> float:
+        multiply(matrix, matrix).block_until_ready()
+        return 2e-9 * size**3
+
+    return Workload(timer(work))
 
 
 def count_flops(function: Callable[..., Any], *arguments: Any) -> float:

@@ -16,7 +16,7 @@ from typing import Any, Self
 import jax
 
 from jaxmarl_envs.errors import describe_failure
-from jaxmarl_port.bench.matmul import matmul
+from jaxmarl_port.bench.flops import matmul
 from jaxmarl_port.bench.workload import Workload
 
 

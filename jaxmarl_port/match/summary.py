@@ -11,8 +11,7 @@ from jaxmarl_port.match.options import MatchOptions
 from jaxmarl_port.match.play import Results, play_all
 from jaxmarl_port.match.players import Player, name_players, open_players
 from jaxmarl_port.match.ratings import fit_ratings, rating_intervals
-from jaxmarl_port.report.finding import RunFinder
-from jaxmarl_port.report.losses import read_losses
+from jaxmarl_port.report.finding import RunFinder, read_lost_seeds
 from jaxmarl_port.report.plot import settings_of
 
 
@@ -49,7 +48,7 @@ def _lost_seeds(folders: Sequence[str], setting: str | None) -> Iterator[dict[st
     finder = RunFinder()
     for folder in folders:
         run = finder.open(Path(folder).expanduser())
-        (lost, n_seeds), wanted = read_losses(run), settings_of(run, setting)
+        (lost, n_seeds), wanted = read_lost_seeds(run), settings_of(run, setting)
         for own, n_lost in lost.items():
             if wanted is None or own in wanted:
                 yield {"run": folder, "setting": own or None, "lost_seeds": n_lost, "of": n_seeds}

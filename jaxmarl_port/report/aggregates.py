@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxmarl_port.report.few_seeds import share_interval, welch_reach
-from jaxmarl_port.report.statistics import interquartile_mean
+from jaxmarl_port.report.statistics import interquartile_mean, share_interval, welch_reach
 
 Scores = Sequence[np.ndarray]
 

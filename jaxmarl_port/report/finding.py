@@ -1,6 +1,7 @@
 """The runs below some folders, by their files alone. No code that they name is imported."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,7 @@ from jaxmarl_port.options.sweep import Sweep
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.listing import SET_ASIDE, Listed, read_listing
+from jaxmarl_port.storage.metrics import read_metrics
 
 _SIGNS = {"config.json", "metrics.csv", "summary.json"}  # any one of them, as a run may be damaged
 _WITHIN_A_RUN = {"checkpoints", "kept", "recordings", "tensorboard", "wandb"}
@@ -82,3 +84,28 @@ def find_folders(roots: Sequence[Path], notes: list[str]) -> Iterator[Path]:
             folders[:] = sorted(set(folders) - (_WITHIN_A_RUN if is_run else {SET_ASIDE}))
             if is_run:
                 yield Path(here)
+
+
+class LostSeeds(NamedTuple):
+    by_setting: Counter[str]  # which is "" without a sweep
+    n_seeds: int  # of each setting
+
+
+def read_lost_seeds(run: FoundRun) -> LostSeeds:
+    """Whether or not the run has finished."""
+    folder = RunFolder(run.path)
+    try:
+        summary = folder.read_summary()
+        lost = Counter(each.get("setting") or "" for each in summary["failed"])
+        return LostSeeds(lost, len(summary["seeds"]))
+    except (InputError, AttributeError, LookupError, TypeError):
+        pass
+    # Until there is a summary, a lost seed is one that the latest evaluation lacks.
+    columns = read_metrics(folder.metrics) if folder.metrics.is_file() else {}
+    n_seeds = run.options.get("seeds")
+    if not (isinstance(n_seeds, int) and len(columns.get("seed", ()))):
+        return LostSeeds(Counter(), 0)
+    latest = columns["update"] == columns["update"].max()
+    left = columns["setting"][latest].tolist() if "setting" in columns else [""] * latest.sum()
+    trained = Counter(dict.fromkeys(run.sweep.labels if run.sweep else [""], n_seeds))
+    return LostSeeds(trained - Counter(left), n_seeds)

@@ -13,8 +13,7 @@ from jaxmarl_port.options.options import symbols_of
 from jaxmarl_port.options.sweep import Sweep
 from jaxmarl_port.report.curves import Curve, read_curves
 from jaxmarl_port.report.drawing import MAX_NAMED, add_legend, draw_panels, wrapped
-from jaxmarl_port.report.finding import FoundRun, RunFinder
-from jaxmarl_port.report.losses import read_losses
+from jaxmarl_port.report.finding import FoundRun, RunFinder, read_lost_seeds
 from jaxmarl_port.report.marks import lost_mark, play_mark
 from jaxmarl_port.report.naming import name_games
 
@@ -79,12 +78,12 @@ def _legend(
     sources: Mapping[str, list[tuple[int, str]]], runs: Mapping[int, FoundRun]
 ) -> list[list[str]]:
     """A curve goes on with the seeds that are left, so a mark says how many are not."""
-    losses = {index: read_losses(run) for index, run in runs.items()}
+    lost_seeds = {index: read_lost_seeds(run) for index, run in runs.items()}
     plays = {index: is_greedy(run.method, run.options.get("greedy")) for index, run in runs.items()}
     everyones, names = set(plays.values()), []
     for name, own in sources.items():
-        n_lost = sum(losses[index].by_setting[setting] for index, setting in own)
-        lost = lost_mark(n_lost, sum(losses[index].n_seeds for index, _ in own))
+        n_lost = sum(lost_seeds[index].by_setting[setting] for index, setting in own)
+        lost = lost_mark(n_lost, sum(lost_seeds[index].n_seeds for index, _ in own))
         names.append([name, lost, play_mark({plays[index] for index, _ in own}, everyones)])
     return names
 

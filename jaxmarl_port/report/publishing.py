@@ -6,6 +6,7 @@ import itertools
 import json
 import logging
 import os
+import re
 import shutil
 import signal
 import threading
@@ -18,13 +19,23 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.files.disk import PARTIAL_SUFFIX, read_text, write_atomically
 from jaxmarl_port.files.figures import printable
 from jaxmarl_port.report.marks import some
-from jaxmarl_port.report.unrecorded import find_unrecorded
 
 logger = logging.getLogger(__name__)
 
 RECORD = ".report-files.json"  # by each file's name, its SHA-256 as the report wrote it
 _LEASE_SECONDS = 20.0
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_PAGE = "report.html"
+# Earlier releases kept no record, so their files are known by something that each holds.
+_SIGNS = {
+    "table.csv": rb"label.game.statistic.value.low.high.seeds",
+    "table.tex": rb"\A% .* weights, on fresh episodes\. ",
+    "aggregate.json": rb'": \{"tasks": \[',
+    "marl_eval.json": rb'"run_0":\{"step_0":\{"step_count":',
+    _PAGE: rb"content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\"",
+}
+_CAPTION = re.compile(rb"\(([a-z]+(?:-\d+)?)\.pdf\)</figcaption>")
+_A_COLUMN_WIDE = rb"/MediaBox \[ 0 0 234 "
 
 Record = dict[str, str]
 
@@ -46,7 +57,7 @@ def _replace(draft: Path, out: Path, new: Record) -> None:
     record = _read_record(out)
     old = [name for name, digest in record.items() if _digest(out / name) == digest]
     # With no digest, one of these may hold the user's changes.
-    unrecorded = [] if record else find_unrecorded(out)
+    unrecorded = [] if record else _find_unrecorded(out)
     ours = {*old, *unrecorded}
     if taken := [name for name in new if name not in ours and os.path.lexists(out / name)]:
         raise InputError(
@@ -137,6 +148,22 @@ def _read_record(out: Path) -> Record:
         }
     except (InputError, AttributeError, TypeError, ValueError):
         return {}
+
+
+def _find_unrecorded(out: Path) -> list[str]:
+    """An earlier release's files, with the page last: the others are known only beside it."""
+    if not _has(out / _PAGE, _SIGNS[_PAGE]):
+        return []
+    stems = dict.fromkeys(x.decode() for x in _CAPTION.findall((out / _PAGE).read_bytes()))
+    signs = {f"{stem}.{ending}": rb"Matplotlib" for stem in stems for ending in ("pdf", "svg")}
+    for path in sorted(out.glob("games/**/*.pdf")):
+        if _has(path, rb"Matplotlib"):
+            signs[path.relative_to(out).as_posix()] = _A_COLUMN_WIDE
+    return [name for name, sign in (signs | _SIGNS).items() if _has(out / name, sign)]
+
+
+def _has(path: Path, sign: bytes) -> bool:
+    return path.is_file() and not path.is_symlink() and bool(re.search(sign, path.read_bytes()))
 
 
 def _digest(path: Path) -> str:

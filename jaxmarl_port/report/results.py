@@ -14,11 +14,10 @@ from jaxmarl_envs.scales import Scales, read_scales
 from jaxmarl_port.core.methods import is_greedy
 from jaxmarl_port.files.figures import printable
 from jaxmarl_port.options.sweep import Trial
-from jaxmarl_port.report.curves import LARGEST
+from jaxmarl_port.report.curves import LARGEST, read_columns
 from jaxmarl_port.report.finding import FoundRun, RunFinder, find_folders
 from jaxmarl_port.report.marks import some
 from jaxmarl_port.report.naming import name_games, name_methods, variant_of
-from jaxmarl_port.report.points import read_columns
 from jaxmarl_port.report.table import trained_best
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.listing import Listed

@@ -21,17 +21,18 @@ from jaxmarl_port.runner.resume import continued
 from jaxmarl_port.runner.tensorboard import TensorBoard
 from jaxmarl_port.runner.wandb import WandB
 from jaxmarl_port.storage.checkpoint import Checkpoint, Checkpoints
-from jaxmarl_port.storage.clock import ClockFile, read_clock
 from jaxmarl_port.storage.columns import COUNTS
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identify import Identifier
 from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.metrics import (
     AgentsFile,
+    ClockFile,
     MetricsFile,
     Row,
     last_update,
     read_agents,
+    read_clock,
     write_rows,
 )
 from jaxmarl_port.storage.trees import to_named_arrays

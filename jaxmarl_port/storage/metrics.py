@@ -1,4 +1,4 @@
-"""metrics.csv, and the files of its form beside it: a row per seed and evaluation."""
+"""metrics.csv, with a row per seed and evaluation, and the other CSV files of a run."""
 
 import csv
 import io
@@ -63,6 +63,23 @@ class AgentsFile:
                 file.write(_lines(rows, self._columns).encode())
 
 
+class ClockFile:
+    """clock.csv: the seconds of training before each evaluation.
+
+    They stand apart from metrics.csv, which is the same on every machine and after every resume.
+    """
+
+    def __init__(self, path: Path, last_update: int) -> None:
+        """Keeps the rows up to `last_update`, as a killed run may have outlived its checkpoint."""
+        self._path = path
+        kept = [_clock_line(*row) for row in read_clock(path).items() if row[0] <= last_update]
+        write_atomically(path, b"".join([b"update,train_s\n", *kept]))
+
+    def append(self, update: int, train_s: float) -> None:
+        with self._path.open("ab") as file:
+            file.write(_clock_line(update, train_s))
+
+
 def write_rows(path: Path, rows: Sequence[Row], columns: Sequence[str]) -> None:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerow(columns)
@@ -79,6 +96,15 @@ def read_initial(path: Path) -> dict[str, np.ndarray]:
     """The same for the evaluation before the first update, which older runs lack."""
     fix = "Correct it, or delete it and lose the curve's first point."
     return read_csv(path, FIRST_COLUMNS, fix) if path.is_file() else {}
+
+
+def read_clock(path: Path) -> dict[int, float]:
+    """Seconds by update. A run of an earlier release has none."""
+    if not path.is_file() or not path.stat().st_size:
+        return {}
+    columns = read_csv(path, ("update", "train_s"), "Correct it, or delete it and lose the times.")
+    rows = zip(columns["update"].tolist(), columns["train_s"].tolist(), strict=True)
+    return {int(update): seconds for update, seconds in rows if not math.isnan(seconds)}
 
 
 def last_update(text: str) -> int:
@@ -101,3 +127,7 @@ def _cell(value: float | str) -> str:
     if isinstance(value, int | str):
         return str(value)
     return "" if math.isnan(value) else f"{value:.7g}"
+
+
+def _clock_line(update: int, train_s: float) -> bytes:
+    return f"{update},{train_s:.3f}\n".encode()

@@ -17,7 +17,7 @@ from jaxmarl_port.report.statistics import (
     student_interval,
 )
 from jaxmarl_port.report.table import format_table
-from jaxmarl_port.storage.clock import ClockFile, read_clock
+from jaxmarl_port.storage.metrics import ClockFile, read_clock
 
 METRICS = "seed,update,env_steps,eval_return\n0,1,10,1\n1,1,10,3\n0,2,20,5\n"
 REACH_OF_TWO = scipy.stats.t.ppf(0.975, 1)  # of seeds that are 2 apart

@@ -18,7 +18,7 @@ import pytest
 
 from jaxmarl_port import HtsConfig, InputError, load_policy, train
 from jaxmarl_port.runner.cluster.processes import SILENCE_SECONDS, ProcessGroup
-from jaxmarl_port.runner.cluster.whereabouts import Whereabouts, own_gpus
+from jaxmarl_port.runner.cluster.topology import Peer, own_gpus
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.storage.checkpoint import Checkpoints
 from jaxmarl_port.storage.folder import RunFolder
@@ -300,7 +300,7 @@ def test_machines_whose_own_names_resolve_to_loopback_train_one_run(tmp_path, tw
     ],
 )
 def test_processes_on_one_machine_take_different_gpus(places, expected):
-    everyone = [Whereabouts(*place, address=None) for place in places]
+    everyone = [Peer(*place, address=None) for place in places]
     assert [own_gpus(everyone, index) for index in range(len(places))] == expected
 
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from jaxmarl_envs import InputError
-from jaxmarl_port.storage.clock import ClockFile, read_clock
-from jaxmarl_port.storage.metrics import MetricsFile, read_metrics
+from jaxmarl_port.storage.metrics import ClockFile, MetricsFile, read_clock, read_metrics
 
 HEADER = "seed,update,env_steps,eval_return"
 TEXT = f"{HEADER},loss,wp\n0,100,3200,-0.25,,\n1,100,3200,1.125,1.5e-05,1\n"

@@ -21,7 +21,7 @@ import jax
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.runner.cluster.links import accept_others, connect_to_first, listening_address
-from jaxmarl_port.runner.cluster.whereabouts import Whereabouts, make_cpus_reachable, own_gpus
+from jaxmarl_port.runner.cluster.topology import Peer, make_cpus_reachable, own_gpus
 from jaxmarl_port.runner.compilation import set_unstable_option
 from jaxmarl_port.runner.signals import Interrupted
 
@@ -69,8 +69,8 @@ class ProcessGroup:
     def start_jax(self, config: Config) -> None:
         if config.coordinator is None or self.count == 1:
             return
-        own = Whereabouts.of_this_process(self._links.values(), config.n_devices)
-        everyone = [Whereabouts(*theirs) for theirs in self.all_gather(own)]
+        own = Peer.of_this_process(self._links.values(), config.n_devices)
+        everyone = [Peer(*theirs) for theirs in self.all_gather(own)]
         make_cpus_reachable(everyone, self.index)
         set_unstable_option("jax_enable_preemption_service", False)  # it would take over SIGTERM
         # Only process 0 fills the cache, and its stored programs deadlock with others' fresh ones.

@@ -6,7 +6,7 @@ import pytest
 from jax._src import xla_bridge
 from jax._src.lib import _jax
 
-from jaxmarl_port.runner.cluster.whereabouts import Whereabouts, make_cpus_reachable
+from jaxmarl_port.runner.cluster.topology import Peer, make_cpus_reachable
 
 
 @pytest.mark.parametrize("lost", ["registering", "gloo"])
@@ -21,6 +21,6 @@ def test_a_jax_without_them_starts_and_says_what_to_do(lost, monkeypatch, caplog
         monkeypatch.setattr(
             xla_bridge, "register_backend_factory", lambda _, make, **__: clients.append(make())
         )
-    make_cpus_reachable([Whereabouts("first", None, None, "192.0.2.1")], 0)
+    make_cpus_reachable([Peer("first", None, None, "192.0.2.1")], 0)
     assert f"give {socket.gethostname()} the address 192.0.2.1" in caplog.text
     assert clients == ["the usual client"] * (lost == "gloo")

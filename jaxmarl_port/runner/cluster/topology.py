@@ -16,8 +16,8 @@ logger = logging.getLogger(__name__)
 _CHANGED_INTERNALS = (ImportError, AttributeError, TypeError)
 
 
-class Whereabouts(NamedTuple):
-    """Of one process."""
+class Peer(NamedTuple):
+    """One process of the run."""
 
     machine: str
     visible_gpus: str | None  # as CUDA_VISIBLE_DEVICES lists them
@@ -25,13 +25,13 @@ class Whereabouts(NamedTuple):
     address: str | None  # by which other machines reach it, if its links show one
 
     @classmethod
-    def of_this_process(cls, links: Iterable[Connection], n_devices: int | None) -> "Whereabouts":
+    def of_this_process(cls, links: Iterable[Connection], n_devices: int | None) -> "Peer":
         outward = (address for address in map(_own_address, links) if not is_loopback(address))
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         return cls(socket.gethostname(), visible, n_devices, next(outward, None))
 
 
-def own_gpus(everyone: list[Whereabouts], index: int) -> list[int] | None:
+def own_gpus(everyone: list[Peer], index: int) -> list[int] | None:
     """Among those that it sees. None leaves it all of them, as no other process sees the same."""
     own = everyone[index]
     sharers = [i for i, other in enumerate(everyone) if other[:2] == own[:2]]
@@ -46,7 +46,7 @@ def own_gpus(everyone: list[Whereabouts], index: int) -> list[int] | None:
     return list(range(sum(counts[:rank]), sum(counts[: rank + 1])))
 
 
-def make_cpus_reachable(everyone: list[Whereabouts], index: int) -> None:
+def make_cpus_reachable(everyone: list[Peer], index: int) -> None:
     """Gloo listens at the address of the machine's own name, which Debian makes 127.0.1.1."""
     address = everyone[index].address or everyone[0].address  # over loopback, the machine is one
     with contextlib.suppress(OSError):
