@@ -13,10 +13,9 @@ from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.files.figures import figure_at
 from jaxmarl_port.learners import config_class
 from jaxmarl_port.options.options import describe
-from jaxmarl_port.report.curves import read_curves
+from jaxmarl_port.report.curves import read_columns, read_curves
 from jaxmarl_port.report.drawing import draw_curve, draw_histogram, label_axes
 from jaxmarl_port.report.marks import lost_mark, marked, play_mark
-from jaxmarl_port.report.points import read_columns
 from jaxmarl_port.reproduce.command import command_for
 from jaxmarl_port.reproduce.plan import Figure, Histogram, Panel, Run
 from jaxmarl_port.storage.folder import RunFolder
