@@ -46,7 +46,7 @@ def format_match(match: dict[str, Any]) -> str:
         rows.append((number, name, *extra, *(f"{cell:.3f}" for cell in row)))
     notes += [
         *describe_play([player["greedy"] for player in match["players"]]),
-        *_lost_seeds(match),
+        *_lost(match),
     ]
     if len(order) == 1:
         notes.append("There is one player. Name more runs, or more checkpoints with --checkpoint.")
@@ -59,9 +59,7 @@ def draw_match(match: dict[str, Any], path: Path) -> None:
     count, is_competitive = len(names), match["kind"] == "competitive"
     side = 2.5 + min(0.45 * count, 3 + 0.15 * count)
     margin = 0.08 * max(len(line) for name in names for line in name.splitlines())
-    losses = [
-        line for x in _lost_seeds(match) for line in textwrap.wrap(x, int(12 * (side + margin)))
-    ]
+    losses = [line for x in _lost(match) for line in textwrap.wrap(x, int(12 * (side + margin)))]
     size = side + margin + 0.8, side + 0.16 * len(losses)
     with figure_at(path, size, [*names, *losses]) as figure:
         axes = figure.subplots()
@@ -99,7 +97,7 @@ def _names(match: dict[str, Any], order: list[int]) -> list[str]:
     ]
 
 
-def _lost_seeds(match: dict[str, Any]) -> list[str]:
+def _lost(match: dict[str, Any]) -> list[str]:
     return [
         printable(", ".join(filter(None, (x["run"], x["setting"]))))
         + f": {lost_mark(x['lost_seeds'], x['of'])} to NaN."

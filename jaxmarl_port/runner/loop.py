@@ -204,12 +204,11 @@ class TrainingLoop:
         self._progress.close()
 
     def _stop_if_asked(self) -> None:
-        """A signal to any process stops all."""
-        asked = [
-            number for number in self._processes.all_gather(self._stop.signal_number) if number
-        ]
-        if asked:
-            self._stop.signal_number = asked[0]
+        """A signal to any process stops all. A lone process's host games ask at every step."""
+        own, processes = self._stop.signal_number, self._processes
+        numbers = processes.all_gather(own) if processes.count > 1 else [own]
+        if first := next(filter(None, numbers), None):
+            self._stop.signal_number = first
             raise StoppedError
 
     def _finish(self, n_devices: int) -> dict[str, Any]:

@@ -19,11 +19,13 @@ from tests.learners.games import Quiz
 SMALL = {"width": 4, "layers": 1, "agent_id": False, "seeds": 1, "final_episodes": 8}
 
 
-def store(config, out: Path):
+def store(config, out: Path, failed=False):
     """A run with random weights, which spares compiling its training."""
     rng, shapes = np.random.default_rng(0), config.make_reader().state_shapes.params
     params = jax.tree.map(lambda x: rng.normal(size=(1, *x.shape)).astype(x.dtype), shapes)
-    state = {"state": {"params": params}, "update": np.ones(1, int), "failed": np.zeros(1, bool)}
+    if failed:
+        params = jax.tree.map(lambda x: np.full_like(x, np.nan), params)
+    state = {"state": {"params": params}, "update": np.ones(1, int), "failed": np.array([failed])}
     RunFolder(out).write_config(config)
     Checkpoints(out / "checkpoints").save(Checkpoint(1, to_named_arrays(state), "", 0.0, 0.0))
     return out
@@ -68,3 +70,9 @@ def test_a_policy_of_a_host_game_loads_for_a_larger_team(tmp_path):
     after = load_policy(run, env=ECHO)
     assert after.env.n_agents == 5
     np.testing.assert_equal(*(jax.device_get(x.params["policy"]) for x in (before, after)))
+    assert evaluate(run, env=ECHO)["final"]["eval_return"][0] >= 0  # its critic is NaN
+
+
+def test_a_lost_seed_of_a_host_game_is_not_played(tmp_path):
+    run = store(MappoConfig(env=ECHO, env_options="fault=raise", **SMALL), tmp_path, failed=True)
+    assert evaluate(run, env=ECHO)["final"]["eval_return"] == [None]

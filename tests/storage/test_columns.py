@@ -38,6 +38,7 @@ def write(folder, text, encoding="utf-8"):
         (TEXT.rstrip(), "utf-8"),
         (resaved(TEXT, ";", ",").replace("\n", "\r\n"), "utf-8-sig"),
         (resaved(TEXT, "\t", ","), "utf-16"),
+        (TEXT.replace("\n", "\r"), "utf-16-le"),
         (resaved(TEXT, ",", ",", '"'), "utf-8"),
         (resaved(TEXT, ", ").replace("-0", "\N{MINUS SIGN}0"), "utf-8"),
         ("sep=;\n" + resaved(TEXT, ";") + ";;;;;\n", "utf-8"),
@@ -52,7 +53,7 @@ def test_resaved_metrics_read_alike(tmp_path, text, encoding):
 
 @pytest.mark.parametrize("separator", ",;")
 def test_a_long_sweep_keeps_every_row_and_its_setting(tmp_path, separator):
-    settings = [f"lr=0.{n % 3} {'x' * 300}" for n in range(4000)]  # more than one block
+    settings = [f"lr=0.{n % 3} {'x' * 300}" for n in range(4000)]
     rows = [f"0,{n},{n},0.5,{setting}" for n, setting in enumerate(settings)]
     columns = read_metrics(
         write(tmp_path, resaved("\n".join([f"{HEADER},setting", *rows]), separator))
