@@ -24,7 +24,7 @@ from jaxmarl_port.learners.dmc.agent import Agent, Params
 from jaxmarl_port.learners.dmc.learner import DmcLearner
 from jaxmarl_port.learners.dmc.stored import open_run
 from jaxmarl_port.options.option import flag
-from jaxmarl_port.runner.initial_run import save_initial_run
+from jaxmarl_port.runner.records import save_initial_run
 from jaxmarl_port.storage.folder import RunFolder
 
 logger = logging.getLogger(__name__)

@@ -14,10 +14,8 @@ from jaxmarl_envs import doudizhu
 from jaxmarl_envs.doudizhu import SEATS, Auction, Objective, State
 from jaxmarl_envs.doudizhu.auction import Bidding
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.agent_returns import by_agent
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.core.learner import Evaluation, Metrics, episode_keys
-from jaxmarl_port.core.pairing import Pairing, cannot_meet
+from jaxmarl_port.core.learner import Evaluation, Metrics, Pairing, episode_keys
 from jaxmarl_port.learners.dmc.agent import Agent, AnySeatPlayer, Params, play_out
 from jaxmarl_port.learners.dmc.bidding import (
     BASELINE_BIDDERS,
@@ -29,6 +27,7 @@ from jaxmarl_port.learners.dmc.bidding import (
 from jaxmarl_port.learners.dmc.search import searching_player
 from jaxmarl_port.learners.dmc.selfplay import contracts_of
 from jaxmarl_port.learners.dmc.settings import DmcSettings
+from jaxmarl_port.tasks.agents import by_agent, cannot_meet
 
 BASELINES: dict[str, AnySeatPlayer] = {
     "random": doudizhu.random_player,
