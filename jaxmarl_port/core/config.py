@@ -52,8 +52,6 @@ class Config(Options, ABC):
     """A run. A method subclasses this, adds its own options and builds its learner."""
 
     method: ClassVar[str]  # its name in `config.json`, and after `jaxmarl-port train`
-    # How the names of a checkpoint's arrays began in earlier releases, and begin now.
-    former_array_names: ClassVar[dict[str, str]] = {}
     presets: ClassVar[Table] = (
         when().use(seeds=None, eval_every=10, eval_episodes=128, final_episodes=1024),
     )

@@ -14,6 +14,7 @@ from jaxmarl_port.match.options import MatchOptions
 from jaxmarl_port.options.keep import Choice, read_choice
 from jaxmarl_port.storage.identity import ROLES
 from jaxmarl_port.storage.kept import kept_updates, load_chosen
+from jaxmarl_port.storage.migrations import former_array_names
 from jaxmarl_port.storage.stored import StoredRun
 from jaxmarl_port.tasks.changes import playing_with
 from jaxmarl_port.tasks.options import TaskOptions
@@ -86,7 +87,7 @@ def _players_of(folder: str, options: MatchOptions) -> Iterator[Player]:
     wanted = range(len(labels)) if options.setting is None else [last.find_setting(options.setting)]
     for choice in _choices(last, options.checkpoint):
         _require_one_code(last, choice)
-        checkpoint = load_chosen(last.folder, choice).renamed(last.config.former_array_names)
+        checkpoint = load_chosen(last.folder, choice).renamed(former_array_names(last.config))
         for index in wanted:
             run = replace(last, checkpoint=checkpoint).setting_at(index)
             reader = run.config.make_reader()

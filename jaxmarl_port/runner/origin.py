@@ -17,6 +17,7 @@ from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identify import Identifier
 from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.kept import PARAMS, digest_of_weights, is_learned, is_weight, load_chosen
+from jaxmarl_port.storage.migrations import former_array_names
 from jaxmarl_port.storage.trees import NamedArrays, name_leaves
 
 _NETWORKS = ("Network", "Channel")  # the groups of options that say what weights compute
@@ -40,7 +41,7 @@ def origin_of(config: Config, learner: Learner | HostLearner) -> Origin | None:
     folder = RunFolder(config.init_from)
     source = folder.read_identity()
     choice = read_choice(config.init_checkpoint or "last")
-    arrays = load_chosen(folder, choice).renamed(config.former_array_names).arrays
+    arrays = load_chosen(folder, choice).renamed(former_array_names(config)).arrays
     first_seed, n_seeds = source.seeds.start, len(source.seeds)
     sound = np.flatnonzero(~arrays["failed"][:n_seeds])  # of a sweep's first setting
     if not len(sound):

@@ -35,6 +35,7 @@ from jaxmarl_port.storage.metrics import (
     read_clock,
     write_rows,
 )
+from jaxmarl_port.storage.migrations import former_array_names
 from jaxmarl_port.storage.trees import to_named_arrays
 from jaxmarl_port.tasks.agents import part_agents
 
@@ -75,7 +76,7 @@ class Records:
             )[0]
             latest = latest or (first and Checkpoint(**first))
         self._earlier_rows = latest.metrics_csv if latest else ""
-        return latest and latest.renamed(self._config.former_array_names)
+        return latest and latest.renamed(former_array_names(self._config))
 
     def open(self, metric_names: list[str]) -> None:
         if not self._processes.is_first:

@@ -17,6 +17,7 @@ from jaxmarl_port.storage.acting_weights import read_for_acting
 from jaxmarl_port.storage.checkpoint import Checkpoint, failures_in
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.kept import load_chosen
+from jaxmarl_port.storage.migrations import former_array_names
 from jaxmarl_port.storage.reopening import Reopening
 from jaxmarl_port.user_code.names import Code
 
@@ -42,7 +43,7 @@ class StoredRun:
         reopening = Reopening(folder.read_identity().at(checkpoint), typed)
         config = reopening.open_config(folder, config_class)
         chosen = load_chosen(folder, checkpoint)
-        return cls(folder, config, chosen.renamed(config.former_array_names), reopening)
+        return cls(folder, config, chosen.renamed(former_array_names(config)), reopening)
 
     @property
     def seeds(self) -> list[int]:

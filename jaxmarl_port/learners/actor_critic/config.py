@@ -1,7 +1,7 @@
 """The actor-critic's methods: each lists its parts, its presets and its algorithm."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from jaxmarl_envs import InputError
 from jaxmarl_port.acting.actor import Algorithm
@@ -31,15 +31,6 @@ class MappoConfig(SharingOptions, VariantOptions, TwoNetworkOptions, JointUpdate
 
     method = "mappo"
     presets = presets.MAPPO
-
-    former_array_names: ClassVar[dict[str, str]] = {
-        "state/optimizer": "state/algorithm/optimizer",
-        "state/normalizers": "state/algorithm/normalizers",
-        "games/critic_hidden": "games/algorithm",
-        "games/playing/hidden": "games/rollout/carry",
-        "games/playing/earned": "games/rollout/episode_return",
-        "games/playing": "games/rollout",
-    }
 
     def make_algorithm(self, spec: EnvSpec, split: Split) -> Algorithm:
         return PPO(self, spec, split)
