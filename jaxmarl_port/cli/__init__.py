@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from jaxmarl_port.core.config import Config
 
 # Each command's module, with its function unless that is `main`, and its line of help.
-_COMMANDS = {
+COMMANDS = {
     "train": ("train", "train a method over many seeds"),
     "resume": ("resume", "go on with a run, with its stored options"),
     "study": ("study", "train methods on games from one file, and report"),
@@ -112,7 +112,7 @@ def _run(command: Callable[[list[str]], int], arguments: Sequence[str] | None) -
 def _dispatch(arguments: list[str]) -> int:
     if not arguments or arguments[0] in ("-h", "--help"):
         print("usage: jaxmarl-port COMMAND [--help]\n")
-        for name, (_, description) in _COMMANDS.items():
+        for name, (_, description) in COMMANDS.items():
             print(f"  {name:<11}{description}")
         return 0 if arguments else 2
     if arguments[0] == "--version":
@@ -121,11 +121,11 @@ def _dispatch(arguments: list[str]) -> int:
         print(f"jaxmarl-port {package_versions()['jaxmarl-port']}")
         return 0
     command = arguments[0].lower()
-    require_choice("command", command, _COMMANDS)
+    require_choice("command", command, COMMANDS)
     if command not in _TAKE_THE_GPU:  # JAX would claim 75% of it, and a run may have that already
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     _check_install(command, arguments)
-    module, _, function = _COMMANDS[command][0].partition(":")
+    module, _, function = COMMANDS[command][0].partition(":")
     return getattr(import_whole(f"{__name__}.{module}"), function or "main")(arguments[1:])
 
 

@@ -24,7 +24,7 @@ class Parser(argparse.ArgumentParser):
             allow_abbrev=False,  # a new option would break programs that abbreviate
             argument_default=argparse.SUPPRESS,
         )
-        self._options: type[Options] | None = None
+        self.options: type[Options] | None = None
         self._flags: dict[str, argparse.Action] = {}
         # argparse takes -1e-3 for a flag.
         self._negative_number_matcher = re.compile(r"-\.?\d")
@@ -37,14 +37,14 @@ class Parser(argparse.ArgumentParser):
                 self._flags[name] = group.add_argument(
                     flag(name), help=spec.help.replace("%", "%%"), **_shape_of(spec)
                 )
-        self._options = options
+        self.options = options
 
     def format_help(self) -> str:
         """Only now are the defaults worked out, as that may build a game."""
-        if self._options is not None:
-            defaults, rows = self._options(), self._options.presets
+        if self.options is not None:
+            defaults, rows = self.options(), self.options.presets
             varying = {name for row in rows if row.facts or row.tests for name in row.values}
-            specs = describe(self._options)
+            specs = describe(self.options)
             for name, action in self._flags.items():
                 default = getattr(defaults, name)
                 notes = [f"default: {default}"] * (default is not None)
