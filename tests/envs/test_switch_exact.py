@@ -3,7 +3,7 @@ import pytest
 
 from jaxmarl_envs import InputError, make
 from jaxmarl_envs.switch.exact import exact_return, total_return
-from jaxmarl_envs.switch.players import Rule, best_silent, parity
+from tests.envs.prisoners import Rule, best_silent, parity
 
 
 def on_the_last_day(game):

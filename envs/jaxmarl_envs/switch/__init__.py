@@ -1,4 +1,4 @@
-"""The switch riddle, its exact scores and its known protocols."""
+"""The switch riddle and its exact scores."""
 
 from jaxmarl_envs.switch.game import NONE, TELL, SwitchRiddle, SwitchState, usual_days
 
