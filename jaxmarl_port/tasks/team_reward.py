@@ -1,6 +1,5 @@
 """Whether an environment pays all its agents alike, as far as random play shows."""
 
-import time
 from typing import Any
 
 import jax
@@ -10,11 +9,10 @@ from jax import Array
 from jaxmarl_envs import Env, Pool, VmapBatch, random_action
 from jaxmarl_envs.host.game import HostGame
 from jaxmarl_envs.host.pool import DEADLINE
-from jaxmarl_envs.host.sampling import sample_action
+from jaxmarl_envs.host.trial import play_randomly
 
 _STEPS = 500
 _GAMES_ON_A_DEVICE = 8
-_SECONDS_ON_THE_HOST = 2.0
 
 
 def pays_unequally(env: Env | HostGame, deadline: float | None) -> bool:
@@ -38,12 +36,6 @@ def _play(env: Env) -> np.ndarray:
 
 
 def _play_on_host(game: HostGame, deadline: float) -> np.ndarray:
-    generator, rewards = np.random.default_rng(0), [np.zeros((1, game.n_agents))]
     with Pool(game, 1, deadline=deadline) as pool:
-        step = pool.reset([0])
-        give_up_at = time.monotonic() + _SECONDS_ON_THE_HOST
-        while len(rewards) <= _STEPS and time.monotonic() < give_up_at:
-            action = [sample_action(game.action_space, m, generator) for m in step.action_mask[0]]
-            outcome, step = pool.step([action], [len(rewards)])
-            rewards.append(np.array(outcome.reward))
-    return np.stack(rewards)
+        steps = play_randomly(pool, pool.reset([0]), _STEPS)
+        return np.stack([step.outcome.reward for step in steps])

@@ -2,10 +2,12 @@
 
 import logging
 import time
+from collections.abc import Iterator
 
 import jax
 import numpy as np
 
+from jaxmarl_envs.batch import BatchStep
 from jaxmarl_envs.core import TimeStep
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.host.game import HostGame
@@ -18,21 +20,28 @@ _MOST_STEPS = 200
 _MOST_SECONDS = 2.0
 
 
+def play_randomly(pool: Pool, step: TimeStep, most_steps: int) -> Iterator[BatchStep]:
+    """Plays a pool's one game on from `step`, for a few seconds at most."""
+    generator, give_up_at = np.random.default_rng(0), time.monotonic() + _MOST_SECONDS
+    for count in range(1, most_steps + 1):
+        action = [sample_action(pool.game.action_space, m, generator) for m in step.action_mask[0]]
+        played = pool.step([action], [count])
+        yield played
+        step = played.upcoming
+        if time.monotonic() > give_up_at:
+            break
+
+
 def try_out(game: HostGame, deadline: float = DEADLINE) -> None:
     """Plays random actions until an observation changes, which is mostly at the first step."""
-    generator = np.random.default_rng(0)
     with Pool(game, 1, deadline=deadline) as pool:
-        first = step = pool.reset([0])
-        give_up_at = time.monotonic() + _MOST_SECONDS
-        for count in range(1, _MOST_STEPS + 1):
-            action = [sample_action(game.action_space, m, generator) for m in step.action_mask[0]]
-            outcome, step = pool.step([action], [count])
+        first, count = pool.reset([0]), 0
+        for outcome, step in play_randomly(pool, first, _MOST_STEPS):
+            count += 1
             for shown in (first, outcome):
                 _require_finite(shown)
             if not (_looks_like(first, outcome) and _looks_like(first, step)):
                 return
-            if time.monotonic() > give_up_at:
-                break
     logger.warning(
         "The game's observations never changed in %d random steps, so the agents may be blind. "
         "If it draws them only with a render mode, give it the option render_mode=rgb_array.",
