@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxmarl_envs import InputError, VmapBatch, check_env, make, random_action, register, registry
+from jaxmarl_envs import InputError, VmapBatch, check_env, make, random_action
 from jaxmarl_port import IppoConfig, Split, VdnConfig
 
 pytest.importorskip("jaxmarl")
@@ -103,12 +103,3 @@ def test_without_the_package_the_install_command_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "jaxmarl", None)
     with pytest.raises(InputError, match=r"smax/3m needs .* pip install jaxmarl"):
         make("smax/3m")
-
-
-@pytest.mark.parametrize("name", ["smax/3m", "matrix/swap"])
-def test_a_program_may_still_register_a_name_that_was_free(name, monkeypatch):
-    monkeypatch.setattr(registry, "_FACTORIES", dict(registry._FACTORIES))
-    register(name, lambda: make("switch"))
-    assert make(name.upper()).n_agents == 3
-    with pytest.raises(InputError, match="already"):
-        register(name, lambda: None)

@@ -65,7 +65,7 @@ def test_a_registered_game_gets_its_options():
     assert make("mine", size=3) == {"size": 3}
 
 
-@pytest.mark.parametrize("name", ["SWITCH", "mine:make", "jaxmarl/mine"])
+@pytest.mark.parametrize("name", ["SWITCH", "levers", "mine:make", "jaxmarl/mine", "smax/3m"])
 def test_a_name_that_means_something_else_is_refused(name):
     with pytest.raises(InputError, match="Choose another name"):
         register(name, dict)
