@@ -156,6 +156,16 @@ def test_an_opponent_has_one_spelling(tmp_path, monkeypatch):
         assert find_opponent(text) == str(tmp_path.resolve() / name)
 
 
+def test_a_run_by_import_path_is_an_opponent_in_a_game_of_that_path(folder, tmp_path):
+    path = "jaxmarl_envs.pong:make_pong"
+    by_path = copy_with(folder, tmp_path / "path", env=path)
+    for opponent in (folder, by_path):
+        (met,) = MappoConfig(env=path, opponent=str(opponent)).task.env.setup.custom_opponents
+        assert (met.name, met.view.stack) == (str(opponent), 6)
+    with pytest.raises(InputError, match="Name a run with --env pong"):
+        load_opponent(by_path)
+
+
 def test_bad_opponents_are_refused(folder, tmp_path):
     for opponent, message in [
         ("strog", "Did you mean STRONG"),
