@@ -61,7 +61,7 @@ def _commands() -> Iterator[str]:
         )
         for action in parser._actions[1:]:  # after --help
             if action.dest not in specs:
-                yield f"- `{(action.option_strings or [action.metavar])[0]}`: {action.help}"
+                yield f"- `{next(iter(action.option_strings), action.metavar)}`: {action.help}"
             elif command != "train" and action.dest not in of_code:
                 yield _line(specs[action.dest])
         if of_code:
