@@ -3,7 +3,7 @@
 from jaxmarl_port.networks.blocks import Style
 from jaxmarl_port.networks.distributions import PolicyHead, sample_each, to_game
 from jaxmarl_port.networks.encoders import Encoder, Encoding
-from jaxmarl_port.networks.heads import QHead
+from jaxmarl_port.networks.q_network import QHead
 from jaxmarl_port.networks.recurrence import Recurrence
 
 __all__ = [

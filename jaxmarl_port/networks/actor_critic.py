@@ -16,8 +16,7 @@ from jaxmarl_port.networks.blocks import Blocks, Style
 from jaxmarl_port.networks.critics import BoxValues, ChoiceValues, StateValues, Values
 from jaxmarl_port.networks.distributions import Distribution, Gated, PolicyHead
 from jaxmarl_port.networks.encoders import Encoder, Encoding, flatten, form_of, parts_of
-from jaxmarl_port.networks.recurrence import Hidden, Recurrence
-from jaxmarl_port.networks.trunk import unroll_trunk
+from jaxmarl_port.networks.recurrence import Hidden, Recurrence, unroll_trunk
 from jaxmarl_port.xla.trees import replace_axes
 
 
@@ -55,8 +54,8 @@ class Inputs(NamedTuple):
 class Memory(NamedTuple):
     """Before a sequence, with a time axis of 1, or after each of its steps."""
 
-    actor: Hidden  # [T, B, A, width]
-    critic: Hidden  # [T, B, A, width], with an A of 1 if it reads only the global state
+    actor: Hidden  # [T, B, A, ...]
+    critic: Hidden  # [T, B, A, ...], with an A of 1 if it reads only the global state
 
 
 class Outputs(NamedTuple):

@@ -1,14 +1,18 @@
-"""Dense blocks, in one style throughout a network."""
+"""Initial weights and dense blocks, in one style throughout a network."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 from jax import Array
+from jax.custom_batching import sequential_vmap
 from jax.nn.initializers import Initializer
 
-from jaxmarl_port.networks.initializers import orthogonal
+Cell = Callable[..., Any]  # makes one of Flax's recurrent cells, or the like, from its width
 
 # Each with the gain that PyTorch recommends for the layer before it.
 ACTIVATIONS = {
@@ -27,6 +31,7 @@ class Style:
     init: str = "orthogonal"  # or xavier
     layer_norm: bool = False
     norm_first: bool = False  # LayerNorm comes before the activation, in convolutions too
+    cell: Cell | None = None  # of a memory's layers, in place of the GRU
 
     def kernel_init(self, gain: float | None = None) -> Initializer:
         """By default with the activation's gain. Biases always start at zero."""
@@ -63,3 +68,32 @@ class Blocks(nn.Module):
             if self.style.layer_norm and not self.style.norm_first:
                 x = layer_norm(x)
         return x
+
+
+def orthogonal(gain: float) -> Any:
+    """JAX's, but one matrix at a time under `vmap`.
+
+    On a CPU a batch of QR factorisations waits for XLA's threads while holding one of them, so as
+    many batches at once as there are threads wait for ever.
+    """
+
+    def initialise(key: Array, shape: tuple[int, ...], dtype: Any = jnp.float32) -> Array:
+        draw = sequential_vmap(lambda key: jax.nn.initializers.orthogonal()(key, shape, dtype))
+        return gain * draw(key)
+
+    return initialise
+
+
+def symmetric_uniform(limit: float) -> Any:
+    """An initialiser that is uniform between -`limit` and `limit`."""
+
+    def initialise(key: Array, shape: tuple[int, ...], dtype: Any = jnp.float32) -> Array:
+        return jax.random.uniform(key, shape, dtype, -limit, limit)
+
+    return initialise
+
+
+def torch_linear(fan_in: int) -> dict[str, Any]:
+    """The `kernel_init` and `bias_init` of a torch.nn.Linear with `fan_in` inputs."""
+    initialise = symmetric_uniform(max(fan_in, 1) ** -0.5)
+    return {"kernel_init": initialise, "bias_init": initialise}

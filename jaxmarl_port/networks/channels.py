@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl_port.networks.attention import attend, with_oneself
 from jaxmarl_port.networks.blocks import Style
 
 
@@ -29,6 +29,22 @@ def mean_of_others(messages: Array, alive: Array, is_open: Array, hears: Array |
         return counts.astype(sent.dtype) @ sent / jnp.maximum(counts.sum(-1, keepdims=True), 1)
     others = alive.sum(axis=-1, keepdims=True) - alive
     return (sent.sum(axis=-2, keepdims=True) - sent) / jnp.maximum(others, 1)[..., None]
+
+
+def attend(query: Array, key: Array, value: Array, visible: Array | None, heads: int = 1) -> Array:
+    """softmax(q k / sqrt(size)) v, [N, askers, features], over sources, [N, sources, ...].
+
+    `visible` broadcasts to [N, askers, sources]. An asker that sees nobody gets zeros.
+    """
+    query, key, value = (x.reshape(*x.shape[:2], heads, -1) for x in (query, key, value))
+    scores = jnp.einsum("nahf,nshf->nhas", query, key) / jnp.sqrt(key.shape[-1])
+    weights = jax.nn.softmax(scores, where=None if visible is None else visible[..., None, :, :])
+    return jax.lax.collapse(jnp.einsum("nhas,nshf->nahf", weights, value), 2, 4)
+
+
+def with_oneself(hears: Array) -> Array:
+    """Whom each agent may attend to, [..., A, A]. It needs no channel to know its own state."""
+    return hears | jnp.eye(hears.shape[-1], dtype=bool)
 
 
 class Channel(nn.Module):

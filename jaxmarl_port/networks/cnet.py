@@ -3,20 +3,21 @@
 A counts the agents that share these weights, and B the games.
 """
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl_port.networks.blocks import Style
+from jaxmarl_port.networks.blocks import Style, symmetric_uniform, torch_linear
 from jaxmarl_port.networks.encoders import ConvNet
-from jaxmarl_port.networks.gru import StackedGRU
-from jaxmarl_port.networks.heads import QHead
-from jaxmarl_port.networks.initializers import symmetric_uniform, torch_linear
-from jaxmarl_port.networks.kernels.gru import step_layers
-from jaxmarl_port.networks.kernels.products import as_rows, step_product
+from jaxmarl_port.networks.q_network import QHead
+from jaxmarl_port.networks.recurrence import Cells, Hidden
+from jaxmarl_port.xla.kernels.gru import embed_and_multiply, step_layers
+from jaxmarl_port.xla.kernels.products import as_rows, step_dot, step_product
+from jaxmarl_port.xla.kernels.stock import StockEmbedding, is_stock
 
 Moments = tuple[Array, Array]  # the mean and the variance over games, each [A, 1, features]
 _EPSILON = 1e-5
@@ -102,6 +103,19 @@ class ImageEncoder(nn.Module):
         return _linear("image", self.width, x), normalise.used
 
 
+class Embedding(nn.Module):
+    """What the memory is given: the sum of an embedding for each input, [..., width]."""
+
+    width: int
+
+    @nn.compact
+    def __call__(self, features: Array, heard: Array | None, image: Array | None = None) -> Array:
+        normal = nn.initializers.normal(1.0)
+        x = nn.Dense(self.width, use_bias=False, kernel_init=normal, name="embedding")(features)
+        x = x if image is None else x + image
+        return x if heard is None else x + nn.relu(_linear("heard", self.width, heard))
+
+
 class CNet(nn.Module):
     width: int
     n_actions: int
@@ -116,11 +130,11 @@ class CNet(nn.Module):
     @nn.compact
     def __call__(
         self,
-        hidden: tuple[Array, ...],
+        hidden: Hidden,
         inputs: CNetInput,
         statistics: dict[str, Moments] | None = None,
         is_first: Array | None = None,
-    ) -> tuple[tuple[Array, ...], CNetOutput, dict[str, Moments]]:
+    ) -> tuple[Hidden, CNetOutput, dict[str, Moments]]:
         """One step from `hidden`, each [A, B, width]: the next, the output and the statistics used.
 
         Without `statistics` it takes the batch's. `is_first`, [] bool, promises a blank `hidden`.
@@ -132,9 +146,8 @@ class CNet(nn.Module):
 
         if self.message_size:
             inputs = inputs._replace(heard=normalise("heard_norm", inputs.heard))
-        hidden = self._remember(hidden, inputs, is_first)
-        output = nn.Dense(self.width, name="output", dot_general=_dot, **torch_linear(self.width))
-        x = output(hidden[-1])
+        hidden, x = self._remember(hidden, inputs, is_first)
+        x = nn.Dense(self.width, name="output", dot_general=step_dot, **torch_linear(self.width))(x)
         x = nn.relu(normalise("output_norm", x) if self.output_norm else x)
 
         if not self.message_size:
@@ -147,58 +160,32 @@ class CNet(nn.Module):
 
     @nn.nowrap
     def _remember(
-        self, hidden: tuple[Array, ...], inputs: CNetInput, is_first: Array | None
-    ) -> tuple[Array, ...]:
-        initialise = symmetric_uniform(self.gru_init)
-        gru = StackedGRU(initialise, initialise, name="gru")
-        if self.is_initializing():
-            gru(hidden, hidden[0])  # makes the weights
-        weights = gru.variables["params"]
-        kernel = weights["layer_0"]["input"]["kernel"]
-        if inputs.listens is None or inputs.image is not None:
-            product = step_product(as_rows(self._embed(inputs)), kernel)
+        self, hidden: Hidden, inputs: CNetInput, is_first: Array | None
+    ) -> tuple[Hidden, Array]:
+        """`cells` of the `embedding`, by kernels where those compute the same."""
+        cells = Cells(Style(self.width), symmetric_uniform(self.gru_init), name="gru")
+        embedding = Embedding(self.width)
+        nn.share_scope(self, embedding)
+        features, heard, listens, image = inputs
+        embed = partial(embedding, features, heard if self.message_size else None, image)
+        like_x = jax.ShapeDtypeStruct((*features.shape[:2], self.width), jnp.float32)
+        if not cells.are_stock(hidden, like_x):
+            return cells(hidden, embed())
+
+        if self.is_initializing():  # a kernel makes no weights
+            cells(hidden, hidden[0])
+            embed()
+        weights = self.variables["params"]
+        kernel = weights["gru"]["layer_0"]["input"]["kernel"]
+        stock = StockEmbedding(self.width, parent=None)
+        if listens is not None and image is None and is_stock(embedding, stock, features, heard):
+            product = as_rows(embed_and_multiply(weights, features, heard, listens, kernel))
         else:
-            product = as_rows(self._multiply_distinct_rows(inputs, inputs.listens, kernel))
-        states = step_layers(weights, tuple(map(as_rows, hidden)), product, is_first)
-        return tuple(state.reshape(hidden[0].shape) for state in states)
-
-    @nn.nowrap
-    def _embed(self, inputs: CNetInput) -> Array:
-        x = self._embed_features(inputs.features)
-        x = x if inputs.image is None else x + inputs.image
-        return x + self._embed_heard(inputs.heard) if self.message_size else x
-
-    @nn.nowrap
-    def _multiply_distinct_rows(self, inputs: CNetInput, listens: Array, kernel: Array) -> Array:
-        """`_embed(inputs) @ kernel`, from a row for each feature, game and agent, not each pair."""
-        features, heard, listens = inputs.features, inputs.heard, listens[..., None]
-        n_games, n_features = features.shape[1:]
-        spoken = jnp.where(listens, heard, 0.0).sum(axis=0)
-        # Normalised, silence differs by agent. Any game in which the agent does not listen has it.
-        silence = jnp.take_along_axis(heard, listens.argmin(axis=1, keepdims=True), axis=1)[:, 0]
-        rows = [
-            self._embed_features(jnp.eye(n_features)),
-            self._embed_heard(jnp.vstack([spoken, silence])),
-        ]
-        of_feature, of_game, of_agent = jnp.split(
-            step_product(jnp.vstack(rows), kernel), [n_features, n_features + n_games]
-        )
-        return _dot(features, of_feature) + jnp.where(listens, of_game, of_agent[:, None])
-
-    @nn.nowrap
-    def _embed_features(self, features: Array) -> Array:
-        normal = nn.initializers.normal(1.0)
-        return nn.Dense(self.width, use_bias=False, kernel_init=normal, name="embedding")(features)
-
-    @nn.nowrap
-    def _embed_heard(self, heard: Array) -> Array:
-        return nn.relu(_linear("heard", self.width, heard))
+            product = step_product(as_rows(embed()), kernel)
+        states = step_layers(weights["gru"], tuple(map(as_rows, hidden)), product, is_first)
+        hidden = tuple(state.reshape(like_x.shape) for state in states)
+        return hidden, hidden[-1]
 
 
 def _linear(name: str, size: int, x: Array) -> Array:
     return nn.Dense(size, name=name, **torch_linear(x.shape[-1]))(x)
-
-
-def _dot(x: Array, kernel: Array, *_: Any, **__: Any) -> Array:
-    """What `flax.linen.Dense` calls in place of `jax.lax.dot_general`."""
-    return step_product(as_rows(x), kernel).reshape(*x.shape[:-1], -1)

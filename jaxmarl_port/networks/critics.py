@@ -14,7 +14,7 @@ from jax import Array
 
 from jaxmarl_port.networks.blocks import Blocks, Style
 from jaxmarl_port.networks.distributions import Choices, Gaussian, clip_to_bounds, pick
-from jaxmarl_port.networks.heads import QHead
+from jaxmarl_port.networks.q_network import QHead
 
 _PROBE_PAIRS = 8
 

@@ -17,7 +17,7 @@ from jax.nn.initializers import Initializer
 
 from jaxmarl_envs.bounds import has_range
 from jaxmarl_envs.spaces import choice_sizes, split_mask
-from jaxmarl_port.networks.initializers import orthogonal
+from jaxmarl_port.networks.blocks import orthogonal
 
 # Finite, so that an illegal choice adds 0 to the entropy and to every gradient, and not NaN.
 _ILLEGAL = -1e30

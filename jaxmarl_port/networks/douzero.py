@@ -1,5 +1,6 @@
-"""The value network of DouZero (Zha et al. 2021, arXiv 2106.06135), in any size."""
+"""DouZero's value network (Zha et al. 2021, arXiv 2106.06135), in any size, and one for bids."""
 
+import itertools
 from typing import Any
 
 import flax.linen as nn
@@ -8,9 +9,27 @@ import jax.numpy as jnp
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from jaxmarl_port.networks.kernels.products import Linear, product
+from jaxmarl_port.xla.kernels.products import product
 
 STATE_LAYERS = ("lstm", "context", "state")  # the parts of a MoveValue that `encode` uses
+
+
+class Linear(nn.Module):
+    """`nn.Dense` of its inputs side by side, with weights that start at zero.
+
+    The inputs stay apart, so that no gradient is computed for those that are data.
+    """
+
+    width: int
+    use_bias: bool = True
+
+    @nn.compact
+    def __call__(self, *inputs: Array) -> Array:
+        """Each [N, features], to [N, width]."""
+        *starts, total = itertools.accumulate(x.shape[-1] for x in inputs)
+        kernel = self.param("kernel", nn.initializers.zeros, (total, self.width))
+        bias = self.param("bias", nn.initializers.zeros, (self.width,)) if self.use_bias else 0
+        return sum(map(product, inputs, jnp.split(kernel, starts)), bias)  # type: ignore[return-value]
 
 
 class Lstm(nn.Module):
@@ -88,3 +107,15 @@ def initial_weights(shapes: Any, key: Array) -> Any:
         name: jax.tree.map(lambda x, name=name: x * fan_in[name] ** -0.5, layer)
         for name, layer in weights.items()
     }
+
+
+class BidValues(nn.Module):
+    width: int
+    n_bids: int
+
+    @nn.compact
+    def __call__(self, x: Array) -> list[Array]:
+        """[N, features] to each bid's value and its logit of winning, both [N, n_bids]."""
+        for _ in range(2):
+            x = nn.relu(nn.Dense(self.width)(x))
+        return jnp.split(nn.Dense(2 * self.n_bids, kernel_init=nn.initializers.zeros)(x), 2, axis=1)

@@ -1,5 +1,6 @@
 """From an observation of any form to a vector of features. N counts observations."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,7 +13,8 @@ from jax import Array
 
 from jaxmarl_envs.spaces import choice_sizes
 from jaxmarl_port.networks.blocks import Blocks, Style, layer_norm
-from jaxmarl_port.networks.kernels.convolution import convolve
+from jaxmarl_port.xla.kernels.convolution import convolve
+from jaxmarl_port.xla.trees import replace_axes
 
 
 class Convolution(NamedTuple):
@@ -70,6 +72,18 @@ def read_by(space: Space, obs: Any) -> Any:
     if isinstance(space, Dict):
         return {name: read_by(part, obs[name]) for name, part in space.items()}
     return as_floats(space, obs) if isinstance(space, Box) else obs
+
+
+def one_hot_agents(axes: tuple[int, ...]) -> Array:
+    """Whose each row is, [T B A, A], where `axes` is (T, B, A)."""
+    return jnp.tile(jnp.eye(axes[2]), (axes[0] * axes[1], 1))
+
+
+def encode_team(encode: Callable[[Any, Array | None], Array], view: Any, agent_id: bool) -> Array:
+    """From `view`, [T, B, A, ...], to rows, [T B A, width]."""
+    axes = jax.tree.leaves(view)[0].shape[:3]
+    identity = one_hot_agents(axes) if agent_id and axes[2] > 1 else None
+    return encode(replace_axes(view, 3, (-1,)), identity)
 
 
 class Encoder(nn.Module):

@@ -1,5 +1,6 @@
 """Each agent's action values, and QMIX's network that mixes them into the team's."""
 
+from dataclasses import replace
 from typing import Any
 
 import flax.linen as nn
@@ -7,14 +8,35 @@ import jax
 import jax.numpy as jnp
 from gymnasium.spaces import Space
 from jax import Array
+from jax.nn.initializers import Initializer
 
-from jaxmarl_port.networks.blocks import Style
+from jaxmarl_port.networks.blocks import Style, orthogonal
 from jaxmarl_port.networks.encoders import Encoder, Encoding, flatten
-from jaxmarl_port.networks.heads import QHead
-from jaxmarl_port.networks.initializers import orthogonal
-from jaxmarl_port.networks.recurrence import Hidden, Recurrence
-from jaxmarl_port.networks.trunk import unroll_trunk
+from jaxmarl_port.networks.recurrence import Hidden, Recurrence, unroll_trunk
 from jaxmarl_port.xla.trees import replace_axes
+
+
+class QHead(nn.Module):
+    """Action values. Dueling makes them a state value plus centred advantages (Wang 2016)."""
+
+    n_actions: int
+    dueling: bool = False
+    kernel_init: Initializer = nn.initializers.lecun_normal()
+    bias_init: Initializer = nn.initializers.zeros
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        """[..., features] to [..., n_actions]."""
+
+        def dense(name: str, size: int) -> Array:
+            return nn.Dense(
+                size, kernel_init=self.kernel_init, bias_init=self.bias_init, name=name
+            )(x)
+
+        if not self.dueling:
+            return dense("q", self.n_actions)
+        advantage = dense("advantage", self.n_actions)
+        return dense("value", 1) + advantage - advantage.mean(axis=-1, keepdims=True)
 
 
 class QNetwork(nn.Module):
@@ -29,7 +51,7 @@ class QNetwork(nn.Module):
     def __call__(self, obs: Any, hidden: Hidden, done: Array) -> tuple[Array, Hidden]:
         """Q-values, [T, B, A, C, K], and the states after each step. See `unroll_trunk`."""
         encoder = Encoder(self.observation_space, self.encoding, self.style, name="encoder")
-        recurrence = Recurrence(Style(init=self.style.init), name="recurrence")
+        recurrence = Recurrence(replace(self.style, layer_norm=False), name="recurrence")
         states, x = unroll_trunk(encoder, recurrence, obs, hidden, done, self.agent_id)
         outputs = self.choices[0] * self.choices[1]
         q = QHead(outputs, self.dueling, self.style.kernel_init(1), name="head")(x)

@@ -1,4 +1,4 @@
-"""An actor-critic whose actors talk: from one step to the next by a GRU, and in rounds within it.
+"""An actor-critic whose actors talk: from one step to the next in memory, and in rounds within it.
 
 The critic hears nothing. A value that knew this step's gates would take away their advantage.
 """
@@ -6,6 +6,7 @@ The critic hears nothing. A value that knew this step's gates would take away th
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from gymnasium.spaces import Discrete
 from jax import Array
@@ -14,14 +15,16 @@ from jaxmarl_port.networks.actor_critic import ActorCritic, Inputs, Memory, Outp
 from jaxmarl_port.networks.blocks import Style, layer_norm
 from jaxmarl_port.networks.channels import Channel, Talk
 from jaxmarl_port.networks.distributions import Choices, Distribution, Gated, PolicyHead
-from jaxmarl_port.networks.gru import StackedGRU
-from jaxmarl_port.networks.recurrence import Hidden
-from jaxmarl_port.networks.trunk import encode_team
-from jaxmarl_port.xla.trees import replace_axes
+from jaxmarl_port.networks.encoders import encode_team
+from jaxmarl_port.networks.recurrence import Cells, Hidden, reset_value
+from jaxmarl_port.xla.trees import replace_axes, take, where_rows
 
 
-class ListeningGRU(nn.Module):
-    """One step. The GRU takes x + C c, where c is heard of the states that the last step left."""
+class Listening(nn.Module):
+    """One step. The cell takes x + C c, where c is heard of the states that the last step left.
+
+    Of a state with several arrays an agent sends the last, which in Flax's LSTM is h.
+    """
 
     talk: Talk
     style: Style
@@ -30,13 +33,14 @@ class ListeningGRU(nn.Module):
     def __call__(self, hidden: Hidden, step: tuple[Any, ...]) -> tuple[Hidden, Any]:
         """The states to carry on; and those after the step, the output and what was sent."""
         x, alive, is_open, hears, done = step
-        heard = Channel(self.talk, self.style, x.shape[-1])(hidden[-1], alive, is_open, hears)
-        gru = StackedGRU(self.style.kernel_init(1), nn.initializers.zeros)
+        sent, blank = jax.tree.leaves(hidden)[-1], (reset_value(self.style),) * len(hidden)
+        heard = Channel(self.talk, self.style, x.shape[-1])(sent, alive, is_open, hears)
+        after, output = Cells(self.style, name="StackedGRU_0")(hidden, x + heard)
         # An absent agent forgets, so that whoever takes its place has nothing of it to send.
-        states = tuple(jnp.where(alive[..., None], h, 0) for h in gru(hidden, x + heard))
-        output = layer_norm(states[-1]) if self.style.layer_norm else states[-1]
-        carried = tuple(jnp.where(done[:, None, None], 0, h) for h in states)
-        return carried, (states, output, hidden[-1])
+        states = where_rows(alive, after, blank)
+        output = states[-1] if output is after[-1] else where_rows(alive, output, 0)
+        output = layer_norm(output) if self.style.layer_norm else output
+        return where_rows(done, blank, states), (states, output, sent)
 
 
 class Rounds(nn.Module):
@@ -63,7 +67,7 @@ class TalkingActorCritic(ActorCritic):
     def setup(self) -> None:
         super().setup()
         style = self.architecture.style
-        over_time = nn.scan(ListeningGRU, variable_broadcast="params", split_rngs={"params": False})
+        over_time = nn.scan(Listening, variable_broadcast="params", split_rngs={"params": False})
         self.listening = over_time(self.talk, style)
         self.rounds = Rounds(self.talk, style)
         self.gate = PolicyHead(Discrete(2), style.kernel_init(self.architecture.gain))
@@ -98,7 +102,7 @@ class TalkingActorCritic(ActorCritic):
         x = replace_axes(encode_team(self.encoder, inputs.obs, plan.agent_id), 1, alive.shape)
         states, first_sent = hidden, x
         if hidden:
-            start = tuple(state[0] for state in hidden)
+            start = take(hidden, 0)
             _, (states, x, first_sent) = self.listening(start, (x, alive, is_open, hears, done))
         x = self.rounds(*replace_axes((x, alive, is_open, hears), 2, (-1,)))
         return states, replace_axes(x, 2, (-1,)), first_sent

@@ -11,12 +11,11 @@ from jax import Array
 
 from jaxmarl_envs.spaces import choice_sizes
 from jaxmarl_port.networks.actor_critic import Architecture, Inputs, Memory, Outputs
-from jaxmarl_port.networks.attention import attend, with_oneself
 from jaxmarl_port.networks.blocks import Blocks, Style, layer_norm
+from jaxmarl_port.networks.channels import attend, with_oneself
 from jaxmarl_port.networks.critics import StateValues
 from jaxmarl_port.networks.distributions import Distribution, PolicyHead
-from jaxmarl_port.networks.encoders import Encoder
-from jaxmarl_port.networks.trunk import one_hot_agents
+from jaxmarl_port.networks.encoders import Encoder, one_hot_agents
 from jaxmarl_port.xla.trees import replace_axes
 
 Cache = tuple[Array | None, Array | None]  # a block's keys and values, twice, each [N, A, 2 width]

@@ -20,6 +20,16 @@ def take(rows: Any, indices: Any) -> Any:
     return jax.tree.map(lambda x: x[indices], rows)
 
 
+def where_rows(mask: Any, these: Any, those: Any) -> Any:
+    """`jnp.where` for a `mask` of the leading axes. One of the two trees may lack those axes."""
+
+    def where(this: Any, that: Any) -> Any:
+        trailing = range(mask.ndim, max(jnp.ndim(this), jnp.ndim(that)))
+        return jnp.where(jnp.expand_dims(mask, tuple(trailing)), this, that)
+
+    return jax.tree.map(where, these, those)
+
+
 def join_leading_axes(tree: Any) -> Any:
     """[M, N, ...] to [M N, ...], also for an array with no elements."""
     return jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), tree)

@@ -14,8 +14,8 @@ from jaxmarl_port.networks.blocks import Style
 from jaxmarl_port.networks.critics import BoxValues, ChoiceValues, StateValues, rescale_outputs
 from jaxmarl_port.networks.distributions import Choices, Gaussian, PolicyHead, to_game
 from jaxmarl_port.networks.encoders import Attention, flatten
-from jaxmarl_port.networks.gru import GRUCell
-from jaxmarl_port.networks.kernels.gru import step_gru, unroll_gru
+from jaxmarl_port.networks.recurrence import GRUCell
+from jaxmarl_port.xla.kernels.gru import step_gru, unroll_gru
 
 STYLE = Style(4, "tanh", "xavier", layer_norm=False)
 close = partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-5)
@@ -31,11 +31,11 @@ def random_weights(module, *arguments):
 def test_the_fast_gru_has_the_cells_outputs_and_gradients(fast):
     rng = np.random.default_rng(0)
     start, x, done = rng.normal(size=(3, 4)), rng.normal(size=(6, 3, 5)), rng.random((6, 3)) < 0.3
-    cell = GRUCell(jax.nn.initializers.zeros, jax.nn.initializers.zeros)
+    cell = GRUCell(4, jax.nn.initializers.zeros, jax.nn.initializers.zeros)
 
     def plain(weights, start, x, done):
         def step(hidden, now):
-            state = cell.apply({"params": weights}, hidden, now[0])
+            state, _ = cell.apply({"params": weights}, hidden, now[0])
             return jnp.where(now[1][:, None], 0, state), state
 
         return jax.lax.scan(step, start, (x, done))[1]

@@ -3,8 +3,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmarl_port.networks.gru import GRUCell
-from jaxmarl_port.networks.heads import QHead
+from jaxmarl_port.networks.q_network import QHead
+from jaxmarl_port.networks.recurrence import GRUCell
 
 NORMAL = nn.initializers.normal(0.5)
 
@@ -23,7 +23,8 @@ def test_the_fused_gru_is_flaxs():
         }
 
     ours = {"params": {"input": fuse("i"), "hidden": fuse("h")}}
-    np.testing.assert_allclose(GRUCell(NORMAL, NORMAL).apply(ours, hidden, x), expected, atol=1e-6)
+    found = GRUCell(4, NORMAL, NORMAL).apply(ours, hidden, x)
+    np.testing.assert_allclose(found, [expected, expected], atol=1e-6)
 
 
 def test_a_dueling_heads_mean_is_its_state_value():

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxmarl_port.networks.kernels.products import Linear
+from jaxmarl_port.networks.douzero import Linear
 
 
 @pytest.mark.parametrize(("sizes", "use_bias"), [((5,), False), ((3, 1, 4), True)])

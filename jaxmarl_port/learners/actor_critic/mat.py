@@ -9,22 +9,25 @@ from jax import Array
 from jaxmarl_port.acting.actor import Observation
 from jaxmarl_port.learners.actor_critic.options import MatOptions
 from jaxmarl_port.learners.actor_critic.ppo import PPO
-from jaxmarl_port.learners.actor_critic.team import Params, Sample, Team, as_inputs
+from jaxmarl_port.learners.actor_critic.team import Sample, Team, Weights, as_inputs
 from jaxmarl_port.networks.distributions import sample_each, to_game
 from jaxmarl_port.networks.recurrence import Hidden
 from jaxmarl_port.networks.transformer import MultiAgentTransformer, audible_in
-from jaxmarl_port.tasks.task import EnvSpec
 from jaxmarl_port.xla.trees import add_axis
 
 
 class TransformerTeam(Team):
-    def __init__(self, config: MatOptions, spec: EnvSpec) -> None:
-        super().__init__(config, spec)
-        self.obeys_hears = config.channel == "limited"
-        self.network = MultiAgentTransformer(self.architecture, config.blocks, config.heads)
+    config: MatOptions
+
+    @property
+    def obeys_hears(self) -> bool:
+        return self.config.channel == "limited"
+
+    def make_network(self) -> MultiAgentTransformer:
+        return MultiAgentTransformer(self.architecture, self.config.blocks, self.config.heads)
 
     def act(
-        self, params: Params, carry: Hidden, observation: Observation, keys: Array, *, greedy: bool
+        self, params: Weights, carry: Hidden, observation: Observation, keys: Array, *, greedy: bool
     ) -> tuple[Hidden, Array, Sample]:
         """Each agent's turn decodes one position, and keeps its keys and values for the rest."""
         inputs = as_inputs(add_axis(observation))

@@ -1,8 +1,8 @@
 """The whole update of MAPPO, IPPO and A2C: values, advantages, and epochs of minibatches."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, cast
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,74 +14,56 @@ from jaxmarl_port.acting.actor import Algorithm, Transition
 from jaxmarl_port.acting.rollout import reset_carry
 from jaxmarl_port.core.learner import Metrics, Split
 from jaxmarl_port.learners.actor_critic.extra_loss import ExtraLoss
+from jaxmarl_port.learners.actor_critic.losses import (
+    ByHead,
+    Minibatch,
+    head_loss,
+    policy_loss,
+    policy_terms,
+)
 from jaxmarl_port.learners.actor_critic.options import ActorCriticOptions
 from jaxmarl_port.learners.actor_critic.standardization import MOMENTS, observe_inputs
-from jaxmarl_port.learners.actor_critic.team import Params, Team, as_inputs
-from jaxmarl_port.networks.actor_critic import Inputs, Memory, is_of_critic
+from jaxmarl_port.learners.actor_critic.team import Team, Weights, as_inputs
+from jaxmarl_port.learners.builders import make_adam
+from jaxmarl_port.networks.actor_critic import Memory, is_of_critic
+from jaxmarl_port.networks.blocks import Cell
 from jaxmarl_port.networks.critics import rescale_outputs
-from jaxmarl_port.networks.distributions import Choices, pick
-from jaxmarl_port.networks.recurrence import Hidden
+from jaxmarl_port.networks.recurrence import Hidden, reset_value
 from jaxmarl_port.rl.averages import masked_count
 from jaxmarl_port.rl.returns import values_while_waiting
 from jaxmarl_port.tasks.task import EnvSpec
 from jaxmarl_port.xla.batching import where_needed
 from jaxmarl_port.xla.packing import packed_scan
-from jaxmarl_port.xla.trees import add_axis
+from jaxmarl_port.xla.trees import add_axis, take
 
-ByHead = dict[str, Array]  # "critic_value", and "actor_value" if the actor has a value head
+Loss = Callable[[Weights, Minibatch], tuple[Array, Metrics]]
 
 
 class PPOState(NamedTuple):
-    params: Params
+    params: Weights
     optimizer: Any
     normalizers: dict[str, rl.Normalizer]  # by head
-    games: Hidden  # [B, A or 1, width] the critic's memory
+    games: Hidden  # [B, A or 1, ...] the critic's memory, under `Algorithm`'s name for such a field
 
 
-class Minibatch(NamedTuple):
-    """Sequences cut from a rollout, which B counts. Without a GRU, each is one step."""
-
-    memory: Memory  # [1, B, ...] before each sequence
-    inputs: Inputs  # [T, B, ...]
-    done: Array  # [T, B]
-    action: Array  # [T, B, A, C] in the distribution's form
-    log_prob: Array  # [T, B, A] under the weights that acted
-    advantage: Array  # [T, B, A]
-    policy_mask: Array  # [T, B, A] bool: counts in the policy's loss
-    value_mask: Array  # [T, B, A] bool: counts in the values' losses
-    targets: ByHead  # [T, B, A] in the head's normalised units
-    old_values: ByHead  # [T, B, A, components] before this update
-    reward: Array  # [T, B, A]
-    next_obs: Any  # [T, B, A, ...] before any reset
-    component_log_probs: Array | None = None  # [T, B, A, C] `log_prob`'s terms, if they are needed
-
-    @classmethod
-    def example(cls, team: Team, heads: Iterable[str]) -> "Minibatch":
-        """Blank, for one set of weights."""
-        inputs, memory, done, action = team.example()
-        zero, mask = jnp.zeros(action.shape[:3]), jnp.ones(action.shape[:3], bool)
-        by_head = dict.fromkeys(heads, zero), dict.fromkeys(heads, zero[..., None])
-        return cls(memory, inputs, done, action, zero, zero, mask, mask, *by_head, zero, inputs.obs)
-
-
-Loss = Callable[[Params, Minibatch], tuple[Array, Metrics]]
-
-
-class Values(NamedTuple):
+class RolloutValues(NamedTuple):
     """The critic's view of a rollout, in its heads' normalised units."""
 
     now: Array  # [T, B, A]
     next: Array  # [T, B, A] before any reset; any finite number after a terminal step
     trained: ByHead  # [T, B, A, components] the outputs that are fitted to the returns
-    memory: Hidden  # [T + 1, B, A or 1, width] before each step, and after the last
+    memory: Hidden  # [T + 1, B, A or 1, ...] before each step, and after the last
 
 
 class PPO(Algorithm):
+    """A subclass may name a `cell`, such as `flax.linen.LSTMCell`, in place of each GRU."""
+
+    cell: ClassVar[Cell | None] = None
     team_class: ClassVar[Callable[..., Team]] = Team
 
     def __init__(self, config: ActorCriticOptions, spec: EnvSpec, split: Split) -> None:
         self.config, self.split = config, split
-        self.actor = self.team = type(self).team_class(config, spec)
+        self.actor = self.team = type(self).team_class(config, spec, type(self).cell)
         self.optimizer = make_optimizer(config)
         self.extra_loss = ExtraLoss(config.extra_loss, self.team) if config.extra_loss else None
         # Agents with weights of their own have averages of their own.
@@ -97,14 +79,15 @@ class PPO(Algorithm):
         normalizers = {head: rl.Normalizer.identity(shape) for head in heads}
         memory = self.team.blank_memory(config.n_envs // self.split.count).critic
         if self.extra_loss:
-            params = self.extra_loss.with_weights(params, key, Minibatch.example(self.team, heads))
+            params = self.extra_loss.with_weights(params, key, heads)
         return PPOState(params, self.init_optimizer(params), normalizers, memory)
 
-    def init_optimizer(self, params: Params) -> Any:
+    def init_optimizer(self, params: Weights) -> Any:
         return self.team.each(self.optimizer.init)(params)
 
     def learn(self, state: PPOState, batch: Transition, key: Array) -> tuple[PPOState, Metrics]:
-        state, metrics = self.update_epochs(*self.prepare(state, batch), key)
+        state, sequences = self.prepare(state, batch)
+        state, metrics = self.update_epochs(state, sequences, key)
         return self.observe_inputs(state, batch), metrics
 
     def prepare(self, state: PPOState, batch: Transition) -> tuple[PPOState, Minibatch]:
@@ -134,24 +117,33 @@ class PPO(Algorithm):
             state, old_values = self.renormalize(state, old_values, returns, value_mask)
         targets = {head: units.normalize(returns) for head, units in state.normalizers.items()}
 
-        length = config.sequence_length
-        memory = Memory(batch.carry, tuple(hidden[:-1] for hidden in values.memory))
-        played = as_inputs(batch.observation), batch.done, sample.action, sample.log_prob
-        judged = advantage, policy_mask, value_mask, targets, old_values
-        others = batch.reward, batch.next_observation.obs, sample.component_log_probs
-        sequences = Minibatch(
-            rl.chunk(jax.tree.map(lambda hidden: hidden[::length], memory), 1),
-            *rl.chunk((*played, *judged, *others), length),
+        memory = Memory(batch.carry, take(values.memory, slice(-1)))
+        steps = Minibatch(
+            memory=Memory((), ()),  # only that before each sequence is needed
+            inputs=as_inputs(batch.observation),
+            done=batch.done,
+            action=sample.action,
+            log_prob=sample.log_prob,
+            advantage=advantage,
+            policy_mask=policy_mask,
+            value_mask=value_mask,
+            targets=targets,
+            old_values=old_values,
+            reward=batch.reward,
+            next_obs=batch.next_observation.obs,
+            component_log_probs=sample.component_log_probs,
         )
-        return state._replace(games=tuple(hidden[-1] for hidden in values.memory)), sequences
+        starts = rl.chunk(take(memory, slice(None, None, config.sequence_length)), 1)
+        sequences = rl.chunk(steps, config.sequence_length)._replace(memory=starts)
+        return state._replace(games=take(values.memory, -1)), sequences
 
     def terminal(self, batch: Transition) -> Array:
         """[T, B] bool: nothing is earned after this step."""
         return batch.terminated if self.config.proper_time_limits else batch.done
 
-    def values(self, state: PPOState, batch: Transition, terminal: Array) -> Values:
+    def values(self, state: PPOState, batch: Transition, terminal: Array) -> RolloutValues:
         unroll, action = partial(self.team.unroll, state.params), batch.extras.action
-        start = Memory(tuple(hidden[:1] for hidden in batch.carry), add_axis(state.games))
+        start = Memory(take(batch.carry, slice(1)), add_axis(state.games))
         outputs = unroll(as_inputs(batch.observation), start, batch.done, action)
         now = outputs.values["critic_value"].expected
 
@@ -162,13 +154,14 @@ class PPO(Algorithm):
         is_needed = batch.done.at[-1].set(True) & ~terminal
         outcomes = as_inputs(batch.next_observation), outputs.memory, batch.done, action
         next_value = where_needed(is_needed, value_of, outcomes, jnp.roll(now, -1, axis=0))
-        carried = reset_carry(outputs.memory.critic, (0,) * len(start.critic), batch.done)
-        memory = tuple(
-            jnp.concatenate([first, later[:, :, : first.shape[2]]])  # agents may share one critic
-            for first, later in zip(start.critic, carried, strict=True)
+        blank = tuple(reset_value(self.team.architecture.style) for _ in start.critic)
+        memory = jax.tree.map(  # agents that share one critic share its first row
+            lambda first, later: jnp.concatenate([first, later[:, :, : first.shape[2]]]),
+            start.critic,
+            reset_carry(outputs.memory.critic, blank, batch.done),
         )
         trained = {head: values.of_action for head, values in outputs.values.items()}
-        return Values(now, next_value, trained, memory)
+        return RolloutValues(now, next_value, trained, memory)
 
     def renormalize(
         self, state: PPOState, old_values: ByHead, returns: Array, mask: Array
@@ -189,16 +182,16 @@ class PPO(Algorithm):
         self, state: PPOState, sequences: Minibatch, key: Array
     ) -> tuple[PPOState, Metrics]:
         update, before = self.team.each(self.optimizer.update), (state.params, state.optimizer)
-        (params, optimizer), metrics = self.descend(self.loss, update, before, sequences, key)
+        (params, optimizer), metrics = self.minimize(self.loss, update, before, sequences, key)
         return state._replace(params=params, optimizer=optimizer), metrics
 
-    def descend(
+    def minimize(
         self, loss: Loss, update: Callable[..., Any], start: Any, sequences: Minibatch, key: Array
-    ) -> tuple[tuple[Params, Any], Metrics]:
+    ) -> tuple[tuple[Weights, Any], Metrics]:
         """The weights and the optimiser's state, from `start`, after every epoch's minibatches."""
         config = self.config
 
-        def step(carry: tuple[Params, Any], chosen: Array | None) -> tuple[Any, Metrics]:
+        def step(carry: tuple[Weights, Any], chosen: Array | None) -> tuple[Any, Metrics]:
             params, optimizer = carry
             batch = sequences if chosen is None else jax.tree.map(lambda x: x[:, chosen], sequences)
             gradient, metrics = self.split.sum(jax.grad(loss, has_aux=True)(params, batch))
@@ -210,25 +203,11 @@ class PPO(Algorithm):
         end, by_step = packed_scan(step, start, indices, config.epochs * config.minibatches)
         return end, {name: values.mean() for name, values in by_step.items()}
 
-    def loss(self, params: Params, batch: Minibatch) -> tuple[Array, Metrics]:
+    def loss(self, params: Weights, batch: Minibatch) -> tuple[Array, Metrics]:
         """This device's term of the loss and of each metric. Agents' own losses add."""
         config = self.config
         outputs = self.team.unroll(params, batch.inputs, batch.memory, batch.done, batch.action)
-        log_prob = outputs.policy.log_prob(batch.action)
-        log_ratio = jnp.where(batch.policy_mask, log_prob - batch.log_prob, 0)
-        terms = {
-            "entropy": outputs.policy.entropy(),
-            "approx_kl": jnp.expm1(log_ratio) - log_ratio,
-            "policy_loss": self.policy_loss(log_prob, log_ratio, batch.advantage),
-        }
-        if batch.component_log_probs is not None:
-            own = pick(cast(Choices, outputs.policy).log_probs, batch.action)
-            own_ratios = jnp.where(batch.policy_mask[..., None], own - batch.component_log_probs, 0)
-            by_component = jax.vmap(self.policy_loss, (-1, -1, None))
-            terms["policy_loss"] = by_component(own, own_ratios, batch.advantage).sum(axis=0)
-            terms["entropy"] /= own.shape[-1]
-        if config.clip is not None:
-            terms["clip_fraction"] = jnp.float32(jnp.abs(jnp.expm1(log_ratio)) > config.clip)
+        terms = policy_terms(outputs.policy, batch, self.policy_loss, config.clip)
         if self.extra_loss:
             terms["extra_loss"] = self.extra_loss(params, batch, outputs)
         metrics = {name: self.mean(term, batch.policy_mask) for name, term in terms.items()}
@@ -238,9 +217,9 @@ class PPO(Algorithm):
 
         weights = {"critic_value": config.value_weight, "actor_value": config.actor_value_weight}
         for head, values in outputs.values.items():
-            old, target = batch.old_values[head], batch.targets[head][..., None]
-            error = rl.value_loss(values.of_action, old, target, config.huber, config.value_clip)
-            metrics[f"{head}_loss"] = self.mean(error.mean(axis=-1), batch.value_mask)
+            old, target = batch.old_values[head], batch.targets[head]
+            error = head_loss(values.of_action, old, target, config.huber, config.value_clip)
+            metrics[f"{head}_loss"] = self.mean(error, batch.value_mask)
             loss += weights[head] * metrics[f"{head}_loss"]
         return loss.sum(), {name: x.mean() for name, x in (metrics | {"loss": loss}).items()}
 
@@ -249,9 +228,7 @@ class PPO(Algorithm):
 
     def policy_loss(self, log_prob: Array, log_ratio: Array, advantage: Array) -> Array:
         """For each step and agent, [T, B, A]. The ratio is to the weights that acted."""
-        if self.config.clip is None:
-            return -log_prob * advantage
-        return rl.clipped_surrogate(log_ratio, advantage, self.config.clip)
+        return policy_loss(log_prob, log_ratio, advantage, self.config.clip)
 
     def observe_inputs(self, state: PPOState, batch: Transition) -> PPOState:
         if not self.config.standardize_inputs:
@@ -261,7 +238,7 @@ class PPO(Algorithm):
         return state._replace(params=state.params | {MOMENTS: moments})
 
     def learn_lagged(
-        self, state: PPOState, behaviour_params: Params, batch: Transition, key: Array
+        self, state: PPOState, behaviour_params: Weights, batch: Transition, key: Array
     ) -> tuple[PPOState, Metrics]:
         """HTS-RL's delayed gradient: the step of the weights that played moves the current ones."""
         lagged = state._replace(params=behaviour_params)
@@ -280,7 +257,7 @@ class PPO(Algorithm):
 def make_optimizer(config: ActorCriticOptions) -> optax.GradientTransformation:
     """For one set of weights: Adam for the actor and for the critic, or one for a shared trunk."""
 
-    def owners(params: Params) -> dict[str, str]:
+    def owners(params: Weights) -> dict[str, str]:
         return {name: "critic" if is_of_critic(name) else "actor" for name in params}
 
     adams = make_adams(config)
@@ -292,4 +269,4 @@ def make_adams(config: ActorCriticOptions) -> dict[str, optax.GradientTransforma
         "actor": config.lr,
         "critic": config.lr if config.critic_lr is None else config.critic_lr,
     }
-    return {k: config.make_adam(lr, config.epochs * config.minibatches) for k, lr in rates.items()}
+    return {k: make_adam(config, lr, config.epochs * config.minibatches) for k, lr in rates.items()}

@@ -11,10 +11,12 @@ from jax import Array
 from jaxmarl_envs import InputError
 from jaxmarl_port.acting.actor import Observation
 from jaxmarl_port.core.learner import Metrics
+from jaxmarl_port.learners.actor_critic.losses import Minibatch
 from jaxmarl_port.learners.actor_critic.options import ChannelOptions
-from jaxmarl_port.learners.actor_critic.ppo import PPO, Minibatch, PPOState
-from jaxmarl_port.learners.actor_critic.team import Params, Sample, Team, as_inputs
+from jaxmarl_port.learners.actor_critic.ppo import PPO, PPOState
+from jaxmarl_port.learners.actor_critic.team import Sample, Team, Weights, as_inputs
 from jaxmarl_port.networks.actor_critic import Inputs, Memory
+from jaxmarl_port.networks.blocks import Cell
 from jaxmarl_port.networks.distributions import Gated, sample_each, to_game
 from jaxmarl_port.networks.recurrence import Hidden
 from jaxmarl_port.networks.talking import TalkingActorCritic
@@ -23,7 +25,9 @@ from jaxmarl_port.xla.trees import add_axis, drop_axis
 
 
 class TalkingTeam(Team):
-    def __init__(self, config: ChannelOptions, spec: EnvSpec) -> None:
+    config: ChannelOptions
+
+    def __init__(self, config: ChannelOptions, spec: EnvSpec, cell: Cell | None = None) -> None:
         if spec.n_agents == 1:
             raise InputError(
                 f"{config.env} has one agent, who has nobody to talk to. Use mappo, or a game "
@@ -34,16 +38,18 @@ class TalkingTeam(Team):
                 f"{config.env} ends after one step, before a GRU's message arrives. "
                 "Give --rounds 1 or more."
             )
-        super().__init__(config, spec)
+        super().__init__(config, spec, cell)
         self.obeys_hears = config.channel == "limited"
-        self.network = TalkingActorCritic(self.architecture, config.talk)
+
+    def make_network(self) -> TalkingActorCritic:
+        return TalkingActorCritic(self.architecture, self.config.talk)
 
 
 class GatedTeam(TalkingTeam):
     """Agents choose their gates, talk, and then choose their actions."""
 
     def act(
-        self, params: Params, carry: Hidden, observation: Observation, keys: Array, *, greedy: bool
+        self, params: Weights, carry: Hidden, observation: Observation, keys: Array, *, greedy: bool
     ) -> tuple[Hidden, Array, Sample]:
         now = as_inputs(add_axis(observation)), add_axis(Memory(carry, ()))
         arguments = *now, jnp.zeros((1, len(keys)), bool)

@@ -19,6 +19,7 @@ from jaxmarl_port.learners.actor_critic.standardization import (
     can_standardize,
     standardize,
 )
+from jaxmarl_port.learners.builders import make_encoding, make_style
 from jaxmarl_port.networks.actor_critic import (
     ActorCritic,
     Architecture,
@@ -28,12 +29,13 @@ from jaxmarl_port.networks.actor_critic import (
     critic_space,
     is_of_critic,
 )
+from jaxmarl_port.networks.blocks import Cell
 from jaxmarl_port.networks.distributions import pick, sample_each, to_game
-from jaxmarl_port.networks.recurrence import Hidden
+from jaxmarl_port.networks.recurrence import Hidden, initial_state
 from jaxmarl_port.tasks.task import EnvSpec
 from jaxmarl_port.xla.trees import add_axis, drop_axis, zeros_like_shapes
 
-Params = dict[str, Any]
+Weights = dict[str, Any]
 
 
 class Sample(NamedTuple):
@@ -48,7 +50,7 @@ class Sample(NamedTuple):
 class Team:
     """The `Actor`, which also runs the critic."""
 
-    def __init__(self, config: ActorCriticOptions, spec: EnvSpec) -> None:
+    def __init__(self, config: ActorCriticOptions, spec: EnvSpec, cell: Cell | None = None) -> None:
         self.config, self.spec = config, spec
         state_space = spec.state_space if config.reads_global_state else None
         agent_state = config.critic == "agent"
@@ -58,8 +60,8 @@ class Team:
             state_space=state_space,
             agent_state=agent_state,
             action_space=spec.action_space,
-            style=config.style,
-            encoding=config.encoding(spec, None if state_space is None else of_critic),
+            style=make_style(config, cell),
+            encoding=make_encoding(config, spec, None if state_space is None else of_critic),
             agent_id=config.agent_id,
             shared_trunk=config.shared_trunk,
             head_layers=config.head_layers,
@@ -69,7 +71,7 @@ class Team:
             gain=config.gain,
             max_std=config.max_std,
         )
-        self.network: Any = ActorCritic(self.architecture)
+        self.network = self.make_network()
         if config.component_ratios and not isinstance(spec.action_space, MultiDiscrete):
             raise InputError("--component-ratios needs MultiDiscrete actions. Leave it out.")
         if config.max_std is not None and not isinstance(spec.action_space, Box):
@@ -80,8 +82,11 @@ class Team:
                 "Leave it out."
             )
 
-    def init(self, key: Array) -> Params:
-        def init_one(key: Array) -> Params:
+    def make_network(self) -> Any:
+        return ActorCritic(self.architecture)
+
+    def init(self, key: Array) -> Weights:
+        def init_one(key: Array) -> Weights:
             params = dict(self.network.init(key, *self.example())["params"])
             if self.config.standardize_inputs:
                 params[MOMENTS] = blank_moments(self.architecture)
@@ -89,7 +94,7 @@ class Team:
 
         params = self.each(init_one)(self.keys_by_set(key))
         return {
-            name: jax.tree.map(lambda x: x[0], weights) if self.is_everyones(name) else weights
+            name: jax.tree.map(lambda x: x[0], weights) if self.is_shared_by_all(name) else weights
             for name, weights in params.items()
         }
 
@@ -97,7 +102,7 @@ class Team:
         return self.blank_memory(n_envs).actor
 
     def act(
-        self, params: Params, carry: Hidden, observation: Observation, keys: Array, *, greedy: bool
+        self, params: Weights, carry: Hidden, observation: Observation, keys: Array, *, greedy: bool
     ) -> tuple[Hidden, Array, Sample]:
         inputs = as_inputs(add_axis(observation))
         arguments = inputs, add_axis(Memory(carry, ())), jnp.zeros((1, len(keys)), bool)
@@ -108,17 +113,17 @@ class Team:
         return carry, played, Sample(action, policy.log_prob(action), by_component)
 
     def unroll(
-        self, params: Params, inputs: Inputs, memory: Memory, done: Array, action: Array
+        self, params: Weights, inputs: Inputs, memory: Memory, done: Array, action: Array
     ) -> Outputs:
         """Actor and critic over sequences, [T, B, ...]. What is not used is not computed."""
         return self.apply("__call__", params, inputs, memory, done, action)
 
     def blank_memory(self, n_envs: int) -> Memory:
-        """Each state is [B, A, width], with no time axis."""
-        config, n_agents = self.config, self.spec.n_agents
+        """What the network's cell starts an episode from: [B, A, ...], with no time axis."""
+        config, n_agents, style = self.config, self.spec.n_agents, self.architecture.style
 
         def blank(rows: int) -> Hidden:
-            return tuple(jnp.zeros((n_envs, rows, config.width)) for _ in range(config.gru_layers))
+            return tuple(initial_state(style, (n_envs, rows)) for _ in range(config.gru_layers))
 
         # All agents would give a shared central critic the same input, so it runs once a game.
         is_shared = config.share_params or config.has_one_critic
@@ -136,12 +141,12 @@ class Team:
             by_agent = jax.tree.map(lambda x: x[:, :, :1], by_agent)
         return *by_agent[:2], jnp.zeros((1, 1), bool), by_agent[2]
 
-    def is_everyones(self, name: str) -> bool:
+    def is_shared_by_all(self, name: str) -> bool:
         """Among sets of weights: whether those of this name have no leading axis."""
         return self.config.has_one_critic and is_of_critic(name)
 
-    def set_axes(self, params: Params) -> dict[str, int | None]:
-        return {name: None if self.is_everyones(name) else 0 for name in params}
+    def set_axes(self, params: Weights) -> dict[str, int | None]:
+        return {name: None if self.is_shared_by_all(name) else 0 for name in params}
 
     def keys_by_set(self, key: Array) -> Array:
         return key if self.config.share_params else jax.random.split(key, self.spec.n_agents)
@@ -150,22 +155,22 @@ class Team:
         """`function` of one set of weights, and of what belongs to it, as a function of all."""
         return function if self.config.share_params else jax.vmap(function)
 
-    def by_agent(self, function: Callable[..., Any], params: Params, *arguments: Any) -> Any:
+    def by_agent(self, function: Callable[..., Any], params: Weights, *arguments: Any) -> Any:
         """`function(params, *arguments)`, [T, B, A, ...], with each agent's own set of weights."""
         if self.config.share_params:
             return function(params, *arguments)
         n_sets = len(jax.tree.leaves(params["policy"])[0])
         is_own = jax.tree.map(lambda x: x.shape[2:3] == (n_sets,), arguments)
 
-        def of_agent(params: Params, own: Any) -> Any:
+        def of_agent(params: Weights, own: Any) -> Any:
             own = jax.tree.map(lambda x, mapped: add_axis(x, 2) if mapped else x, own, is_own)
             return drop_axis(function(params, *own), 2)
 
         axes = jax.tree.map(lambda mapped: 2 if mapped else None, is_own)
         return jax.vmap(of_agent, (self.set_axes(params), axes), 2)(params, arguments)
 
-    def apply(self, method: str, params: Params, *arguments: Any) -> Any:
-        def of_set(params: Params, inputs: Inputs, *rest: Any) -> Any:
+    def apply(self, method: str, params: Weights, *arguments: Any) -> Any:
+        def of_set(params: Weights, inputs: Inputs, *rest: Any) -> Any:
             if self.config.standardize_inputs:
                 inputs = standardize(self.architecture, params[MOMENTS], inputs)
             return self.network.apply({"params": params}, inputs, *rest, method=method)

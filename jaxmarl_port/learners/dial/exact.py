@@ -14,6 +14,7 @@ from jaxmarl_envs.switch.exact import MAX_SCHEDULES, NOTHING, count_schedules, e
 from jaxmarl_port.learners.dial.channel import from_number, to_number
 from jaxmarl_port.learners.dial.rollout import speak
 from jaxmarl_port.learners.dial.team import Statistics, Team, Weights
+from jaxmarl_port.networks.recurrence import Hidden
 
 _ROWS_AT_ONCE = 256  # one size, so that one program serves every day
 
@@ -34,8 +35,7 @@ class _Prisoners(NamedTuple):
     statistics: Statistics
 
     def start(self, n_agents: int) -> Any:
-        config = self.team.config
-        hidden = (np.zeros((n_agents, 1, config.width), np.float32),) * config.layers
+        hidden = jax.device_get(self.team.blank_memory(1).hidden)
         return hidden, np.full((n_agents, 1), NOTHING, np.int32)
 
     def play_day(
@@ -55,7 +55,7 @@ def _play_day(
     weights: Weights,
     statistics: Statistics,
     day: Array,
-    hidden: tuple[Array, ...],
+    hidden: Hidden,
     said: Array,
     inside: Array,
     heard: Array,

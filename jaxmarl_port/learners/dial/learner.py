@@ -24,13 +24,13 @@ from jaxmarl_port.learners.dial.team import Statistics, Team, Weights
 from jaxmarl_port.learners.schedules import ramp
 
 
-class Params(NamedTuple):
+class DialParams(NamedTuple):
     weights: Weights
     update: Array  # [] updates done, which sets the exploration of the batch that calibrates a test
 
 
 class DialState(NamedTuple):
-    params: Params
+    params: DialParams
     target_weights: Weights  # None without a target network
     optimizer: Any
     key: Array
@@ -61,7 +61,7 @@ class DialLearner:
     def init(self, key: Array) -> DialState:
         init_key, key = jax.random.split(key)
         weights = self.team.init(init_key)
-        params = Params(weights, jnp.int32(0))
+        params = DialParams(weights, jnp.int32(0))
         target = jax.tree.map(jnp.copy, weights) if self.config.target_network else None
         return DialState(params, target, self.optimizer.init(weights), key)
 
@@ -91,9 +91,9 @@ class DialLearner:
         update, target = state.params.update + 1, state.target_weights
         if target is not None:
             target = optax.periodic_update(weights, target, update, self.config.target_every)
-        return DialState(Params(weights, update), target, optimizer, state.key), metrics
+        return DialState(DialParams(weights, update), target, optimizer, state.key), metrics
 
-    def evaluate(self, params: Params, key: Array, episodes: Array) -> Metrics:
+    def evaluate(self, params: DialParams, key: Array, episodes: Array) -> Metrics:
         return self._test(self._calibrated(params), key, episodes)
 
     def staged_evaluation(self) -> Evaluation:
@@ -105,10 +105,10 @@ class DialLearner:
             score_exactly=exactly if can_play_every_schedule(self.game) else None,
         )
 
-    def policy(self, params: Params) -> DialPolicy:
+    def policy(self, params: DialParams) -> DialPolicy:
         return DialPolicy(self.test_team, *jax.jit(self._calibrated)(params))
 
-    def _calibrated(self, params: Params) -> tuple[Weights, Statistics]:
+    def _calibrated(self, params: DialParams) -> tuple[Weights, Statistics]:
         return params.weights, calibrate(self.test_team, *params)
 
     def _test(self, calibrated: tuple[Weights, Statistics], key: Array, episodes: Array) -> Metrics:

@@ -43,10 +43,11 @@ def message_loss(config: DialSettings, episodes: Episodes, update: Array) -> Arr
     if config.logit_penalty is not None:
         # A saturated sigmoid passes no gradient, which freezes the first protocol to be found.
         loss += config.logit_penalty * logit**2
-    if config.listening_loss is not None and episodes.contrary is not None:
+    if config.listening_loss is not None and episodes.counterfactual is not None:
         # Zero if the opposite message would have been answered with the opposite message.
         has_heard = episodes.hears.any(axis=-1).at[0].set(False)
-        loss += config.listening_loss * has_heard[..., None] * (logit + episodes.contrary) ** 2
+        weight = config.listening_loss * has_heard[..., None]
+        loss += weight * (logit + episodes.counterfactual) ** 2
     if (start := config.penalties_from) is not None:
         # At full weight, they would silence a team that has nothing to say yet.
         loss *= jnp.clip((update / config.horizon - start) / (1 - start), 0.0, 1.0)

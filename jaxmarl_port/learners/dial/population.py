@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_port.core.learner import Metrics, Split
-from jaxmarl_port.learners.dial.learner import DialLearner, DialState, Params
+from jaxmarl_port.learners.dial.learner import DialLearner, DialParams, DialState
 from jaxmarl_port.learners.dial.rollout import GREEDY, episode_return, play
 from jaxmarl_port.learners.dial.settings import TRIAL_EPISODES, DialSettings
 from jaxmarl_port.xla.platforms import by_platform
@@ -19,7 +19,7 @@ from jaxmarl_port.xla.trees import take
 
 
 class PopulationState(NamedTuple):
-    params: Params  # the leading team's, which is the one that is tested and stored as a policy
+    params: DialParams  # the leading team's, which is the one that is tested and stored as a policy
     rest_of_leader: DialState  # without its `params`
     rivals: DialState  # each leaf [population - 1, ...]
     fitness: Array  # [population] trial returns, summed since the last selection
@@ -64,7 +64,7 @@ class PopulationLearner:
         teams, fitness = jax.tree.map(partial(jnp.where, is_due), selected, (teams, fitness))
         return _as_state(teams, fitness, state.key), take(metrics, 0)
 
-    def trial_return(self, params: Params, key: Array) -> Array:
+    def trial_return(self, params: DialParams, key: Array) -> Array:
         """The mean return, [], in the training game, with greedy actions and whole bits.
 
         Training returns would favour protocols that end early, before a random action spoils them.

@@ -43,7 +43,7 @@ class Episodes(NamedTuple):
     state: Any = None  # [T, B, ...] the game's
     next_state: Any = None  # [T, B, ...]
     # [T, B, A or 1, M] in training: the logits, had every message of the step before been inverted
-    contrary: Array | None = None
+    counterfactual: Array | None = None
 
 
 def episode_return(episodes: Episodes) -> Array:
@@ -121,20 +121,22 @@ def play(
     game = config.game if exploration else config.test_game
     keys = split_by_step(keys, game.max_steps)
     state, seen = jax.vmap(game.reset)(keys[0])
-    sight = team.look_once(weights, take(statistics, 0), seen.obs)
+    images = team.encode_fixed_images(weights, take(statistics, 0), seen.obs)
 
     def one_step(carry: Any, inputs: Any) -> tuple[Any, tuple[Episodes, Statistics]]:
         state, seen, memory = carry
         step_keys, draws, given, is_first = inputs
         hears = jax.vmap(team.hears)(state)
         hidden, output, used = team.forward(
-            weights, given, memory, seen.obs, hears, is_first, sight
+            weights, given, memory, seen.obs, hears, is_first, images
         )
         action, message = decide(team, output, seen, draws)
         message = jnp.zeros_like(message) if muted else message
-        contrary = None
+        counterfactual = None
         if draws and config.listening_loss is not None:
-            contrary = team.contrary_logits(weights, used, memory, seen.obs, hears, sight)
+            counterfactual = team.counterfactual_logits(
+                weights, used, memory, seen.obs, hears, images
+            )
         next_state, outcome = jax.vmap(game.step)(state, action, step_keys)
         record = Episodes(
             obs=seen.obs,
@@ -150,7 +152,7 @@ def play(
             running=~seen.done,
             state=state,
             next_state=next_state,
-            contrary=contrary,
+            counterfactual=counterfactual,
         )
         return (next_state, outcome, Memory(hidden, action, message)), (record, used)
 
@@ -174,12 +176,12 @@ def unroll_target(
     In DIAL it passes its own messages, with the same `noise`, [T, B, A, M]. In RIAL messages are
     actions, and so part of the history.
     """
-    sight = team.look_once(weights, None, take(episodes.obs, 0))
+    images = team.encode_fixed_images(weights, None, take(episodes.obs, 0))
 
     def one_step(memory: Memory, inputs: Any) -> tuple[Memory, CNetOutput]:
         played, step_noise, is_first = inputs
         hidden, output, _ = team.forward(
-            weights, None, memory, played.obs, played.hears, is_first, sight
+            weights, None, memory, played.obs, played.hears, is_first, images
         )
         is_rial = team.config.algo == "rial"
         message = played.message if is_rial else regularise(output.message, step_noise)

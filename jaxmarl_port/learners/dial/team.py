@@ -14,19 +14,21 @@ from jaxmarl_envs.core import Observation, OptionalMembers
 from jaxmarl_port.core.learner import Split
 from jaxmarl_port.learners.dial.channel import deliver_broadcast, deliver_limited
 from jaxmarl_port.learners.dial.settings import DialSettings
+from jaxmarl_port.networks.blocks import Style
 from jaxmarl_port.networks.cnet import CNet, CNetInput, CNetOutput, ImageEncoder
 from jaxmarl_port.networks.encoders import as_floats, flatten
+from jaxmarl_port.networks.recurrence import Hidden, initial_state
 from jaxmarl_port.xla.trees import add_axis, drop_axis, join_leading_axes
 
 Weights = Any  # each leaf has a leading axis A unless the agents share them
 Statistics = Any  # batch normalisation's means and variances, each [T, A, 1, features]
-Sight = tuple[Array | None, Statistics]  # encoded images, [A, B, width], and the statistics used
+Images = tuple[Array | None, Statistics]  # encoded images, [A, B, width], and the statistics used
 
 
 class Memory(NamedTuple):
     """What the agents carry from one step to the next."""
 
-    hidden: tuple[Array, ...]  # [A, B, width] for each layer, as the network has it
+    hidden: Hidden  # [A, B, width] for each layer, as the network has it
     action: Array  # [B, A] the previous one; -1 before the first
     message: Array  # [B, A, M] sent on the previous step
 
@@ -81,7 +83,7 @@ class Team:
     def blank_memory(self, n_games: int) -> Memory:
         config, agents = self.config, (n_games, self.config.game.n_agents)
         return Memory(
-            hidden=(jnp.zeros((*agents[::-1], config.width)),) * config.layers,
+            hidden=(initial_state(Style(config.width), agents[::-1]),) * config.layers,
             action=jnp.full(agents, -1, jnp.int32),
             message=jnp.zeros((*agents, config.message_size)),
         )
@@ -105,31 +107,31 @@ class Team:
         obs: Observation,
         hears: Array,
         is_first: Array | None = None,
-        sight: Sight | None = None,
-    ) -> tuple[tuple[Array, ...], CNetOutput, Statistics]:
+        images: Images | None = None,
+    ) -> tuple[Hidden, CNetOutput, Statistics]:
         """The next hidden states, the outputs, [B, A, ...], and the statistics that it used.
 
         `obs` is [B, A, ...]. `statistics` are this step's, or None in training, where each agent
-        normalises by its own batch. `is_first`, [] bool, promises a blank memory. `sight` is what
-        `look_once` gave.
+        normalises by its own batch. `is_first`, [] bool, promises a blank memory. `images` is what
+        `encode_fixed_images` gave.
         """
-        image, of_image = sight or self._look(weights, statistics, obs)
+        image, of_image = images or self._encode_images(weights, statistics, obs)
         inputs = self._inputs(memory, obs, hears)._replace(image=image)
         hidden, output, used = self.apply(weights, statistics, memory.hidden, inputs, is_first)
         return hidden, output, used | of_image
 
-    def contrary_logits(
+    def counterfactual_logits(
         self,
         weights: Weights,
         statistics: Statistics,
         memory: Memory,
         obs: Observation,
         hears: Array,
-        sight: Sight | None,
+        images: Images | None,
     ) -> Array:
         """What the listeners would say, [B, A or 1, M], had every message been inverted."""
         inputs = self._inputs(memory._replace(message=1 - memory.message), obs, hears)
-        inputs = inputs._replace(image=(sight or self._look(weights, statistics, obs))[0])
+        inputs = inputs._replace(image=(images or self._encode_images(weights, statistics, obs))[0])
         hidden, listens = memory.hidden, inputs.listens
         if listens is not None and not self.config.batch_norm:  # only the listener's row is needed
             hidden, inputs = jax.tree.map(
@@ -138,19 +140,21 @@ class Team:
             )
         return self.apply(weights, statistics, hidden, inputs)[1].message
 
-    def look_once(self, weights: Weights, statistics: Statistics, obs: Observation) -> Sight | None:
+    def encode_fixed_images(
+        self, weights: Weights, statistics: Statistics, obs: Observation
+    ) -> Images | None:
         """Encodes an episode's first `obs`, if the game promises that it will not change."""
         is_fixed = OptionalMembers.of(self.config.game).has_fixed_observations
-        return self._look(weights, statistics, obs) if is_fixed else None
+        return self._encode_images(weights, statistics, obs) if is_fixed else None
 
     def apply(
         self,
         weights: Weights,
         statistics: Statistics,
-        hidden: tuple[Array, ...],
+        hidden: Hidden,
         inputs: CNetInput,
         is_first: Array | None = None,
-    ) -> tuple[tuple[Array, ...], CNetOutput, Statistics]:
+    ) -> tuple[Hidden, CNetOutput, Statistics]:
         """As `forward`, once the messages are delivered."""
 
         step = partial(self.network.apply, is_first=is_first)
@@ -189,7 +193,7 @@ class Team:
             return deliver_broadcast(sent)
         return deliver_limited(sent, hears)
 
-    def _look(self, weights: Weights, statistics: Statistics, obs: Observation) -> Sight:
+    def _encode_images(self, weights: Weights, statistics: Statistics, obs: Observation) -> Images:
         if self.config.encoder == "linear":
             return None, {}
         encode = self.image_encoder.apply

@@ -13,9 +13,10 @@ from jaxmarl_port import rl
 from jaxmarl_port.acting.actor import Algorithm, Observation, Transition
 from jaxmarl_port.acting.rollout import Rollouts
 from jaxmarl_port.core.learner import Metrics, Split
+from jaxmarl_port.learners.builders import make_adam
 from jaxmarl_port.learners.value.options import PqnOptions, ReplayOptions, ValueOptions
 from jaxmarl_port.learners.value.sequences import Sequences, as_sequences
-from jaxmarl_port.learners.value.team import Params, QTeam, Weights, value_of
+from jaxmarl_port.learners.value.team import QParams, QTeam, Weights, value_of
 from jaxmarl_port.rl import replay
 from jaxmarl_port.tasks.task import EnvSpec
 from jaxmarl_port.xla.batching import where_needed
@@ -23,7 +24,7 @@ from jaxmarl_port.xla.trees import add_axis, replace_axes
 
 
 class QState(NamedTuple):
-    params: Params
+    params: QParams
     optimizer: Any
     updates: Array  # [] done
     target: Weights | None = None
@@ -41,11 +42,13 @@ class QLearning(Algorithm):
         self.config, self.split = config, split
         self.actor = self.team = QTeam(config, spec)
         rule = optax.radam if config.optimizer == "radam" else None
-        self.optimizer = config.make_adam(config.lr, config.steps_of_optimizer, rule)
+        self.optimizer = make_adam(config, config.lr, config.steps_of_optimizer, rule)
 
     def init(self, key: Array) -> QState:
         weights, updates = self.team.init(key), jnp.int32(0)
-        return QState(Params(weights, self.epsilon(updates)), self.optimizer.init(weights), updates)
+        return QState(
+            QParams(weights, self.epsilon(updates)), self.optimizer.init(weights), updates
+        )
 
     def epsilon(self, updates: Array) -> Array:
         config = self.config
@@ -105,7 +108,7 @@ class QLearning(Algorithm):
         loss = mean((value - returns) ** 2, split=self.split)
         return loss, {"loss": loss, "q_value": mean(value, split=self.split)}
 
-    def descend(
+    def minimize(
         self, state: QState, loss: Callable[[Weights, Any], tuple[Array, Metrics]], batches: Any
     ) -> tuple[QState, Metrics]:
         """A step of the optimiser for each of `batches`, and epsilon's for the update."""
@@ -121,7 +124,7 @@ class QLearning(Algorithm):
         metrics = {name: x.mean() for name, x in by_step.items()} | {
             "epsilon": state.params.epsilon
         }
-        params = Params(weights, self.epsilon(updates))
+        params = QParams(weights, self.epsilon(updates))
         return state._replace(params=params, optimizer=optimizer, updates=updates), metrics
 
 
@@ -152,7 +155,7 @@ class ReplayQLearning(QLearning):
         def loss(weights: Weights, chosen: tuple[Array, Array]) -> tuple[Array, Metrics]:
             return self.sequence_loss(weights, replay.gather(buffer, *chosen, new), state.target)
 
-        learnt, metrics = self.descend(state, loss, indices)
+        learnt, metrics = self.minimize(state, loss, indices)
         # A condition would copy the buffer under vmap, so the first steps are taken and undone.
         has_started = learnt.updates >= config.learning_starts / config.steps_per_update
         weights, optimizer = optax.tree.where(
@@ -183,7 +186,7 @@ class PQN(QLearning):
         def minibatch_loss(weights: Weights, chosen: Array) -> tuple[Array, Metrics]:
             return loss(weights, jax.tree.map(lambda x: x[:, chosen], data))
 
-        return self.descend(state, minibatch_loss, rl.minibatch_indices(key, *sizes, self.split))
+        return self.minimize(state, minibatch_loss, rl.minibatch_indices(key, *sizes, self.split))
 
     def rollout_returns(self, weights: Weights, batch: Transition) -> Array:
         def best_value(obs: Any, action_mask: Array, done: Array) -> Array:

@@ -11,17 +11,18 @@ from jaxmarl_envs import InputError
 from jaxmarl_envs.spaces import legal_choice
 from jaxmarl_port.acting.actor import Observation
 from jaxmarl_port.acting.rollout import observe
+from jaxmarl_port.learners.builders import make_encoding, make_style
 from jaxmarl_port.learners.value.options import ValueOptions
 from jaxmarl_port.networks.distributions import legal_choices, pick, to_game
 from jaxmarl_port.networks.q_network import MonotonicMixer, QNetwork
-from jaxmarl_port.networks.recurrence import Hidden
+from jaxmarl_port.networks.recurrence import Hidden, initial_state
 from jaxmarl_port.tasks.task import EnvSpec
 from jaxmarl_port.xla.trees import add_axis, drop_axis, zeros_like_shapes
 
 Weights = dict[str, Any]  # "agent", and "mixer" for QMIX
 
 
-class Params(NamedTuple):
+class QParams(NamedTuple):
     weights: Weights
     epsilon: Array  # [] an agent's chance of a random action
 
@@ -44,8 +45,14 @@ class QTeam:
             )
         self.config, self.spec = config, spec
         choices = jax.eval_shape(self.legal, spec.step.action_mask).shape[-2:]
-        layout = choices, config.encoding(spec), config.style, config.agent_id, config.dueling
-        self.network = QNetwork(spec.observation_space, *layout)
+        self.network = QNetwork(
+            observation_space=spec.observation_space,
+            choices=choices,
+            encoding=make_encoding(config, spec),
+            style=make_style(config, norm_first=True),
+            agent_id=config.agent_id,
+            dueling=config.dueling,
+        )
         if config.mixer == "qmix":
             sizes = config.mixer_width, config.hypernet_width, config.mixer_gain
             self.mixer = MonotonicMixer(spec.state_space, *sizes)  # type: ignore[arg-type]
@@ -60,11 +67,11 @@ class QTeam:
         return weights
 
     def initial_carry(self, n_envs: int) -> Hidden:
-        shape = n_envs, self.spec.n_agents, self.config.width
-        return tuple(jnp.zeros(shape) for _ in range(self.config.gru_layers))
+        axes = n_envs, self.spec.n_agents
+        return tuple(initial_state(self.network.style, axes) for _ in range(self.config.gru_layers))
 
     def act(
-        self, params: Params, carry: Hidden, observation: Observation, keys: Array, *, greedy: bool
+        self, params: QParams, carry: Hidden, observation: Observation, keys: Array, *, greedy: bool
     ) -> tuple[Hidden, Array, Choice]:
         arguments = add_axis((observation.obs, carry, jnp.zeros(len(keys), bool)))
         q, carry = drop_axis(self.unroll(params.weights, *arguments))

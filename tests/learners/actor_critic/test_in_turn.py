@@ -56,14 +56,14 @@ def test_happo_with_its_factor_held_at_1_is_unshared_mappo(options, monkeypatch)
 
 def test_happos_factor_is_the_product_of_the_updated_agents_ratios_in_a_random_order(monkeypatch):
     learner = games.make_learner(games.Walk(), HappoConfig, **SMALL, epochs=2, minibatches=1)
-    algorithm, seen, descend = learner.algorithm, [], HAPPO.descend
+    algorithm, seen, minimize = learner.algorithm, [], HAPPO.minimize
 
     def spy(self, loss, update, start, sequences, key):
         agent = sequences.inputs.obs[0, 0, 0, 1]
         jax.debug.callback(lambda *x: seen.append(x), agent, sequences.advantage, ordered=True)
-        return descend(self, loss, update, start, sequences, key)
+        return minimize(self, loss, update, start, sequences, key)
 
-    monkeypatch.setattr(HAPPO, "descend", spy)
+    monkeypatch.setattr(HAPPO, "minimize", spy)
     state, rollout = jax.jit(learner.collect)(jax.jit(learner.init)(jax.random.key(0)))
     before, batch = jax.jit(algorithm.prepare)(state.algorithm_state, rollout)
     update, unroll, orders = jax.jit(algorithm.update_epochs), jax.jit(algorithm.team.unroll), set()

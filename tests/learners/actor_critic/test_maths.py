@@ -1,11 +1,20 @@
 """Returns, normalisers and losses against their definitions."""
 
+from functools import partial
+
 import jax
 import numpy as np
 import pytest
 
 from jaxmarl_port import MappoConfig
+from jaxmarl_port.learners.actor_critic.losses import (
+    Minibatch,
+    head_loss,
+    policy_loss,
+    policy_terms,
+)
 from jaxmarl_port.learners.actor_critic.ppo import make_optimizer
+from jaxmarl_port.networks.distributions import Choices
 from jaxmarl_port.rl import Normalizer, clipped_surrogate, lambda_returns, value_loss
 
 
@@ -56,6 +65,36 @@ def test_the_value_error_is_huber_and_clipped():
     value, old, target = np.array([[1.0, 0], [0, 0], [1, 30]])
     np.testing.assert_allclose(value_loss(value, old, target, 10, None), [0, 250])
     np.testing.assert_allclose(value_loss(value, old, target, 10, 0.2), [0.32, 250], rtol=1e-6)
+
+
+def test_a_heads_outputs_share_the_target_and_their_errors_average():
+    value, target = np.array([[1.0, 5.0]]), np.array([2.0])
+    np.testing.assert_allclose(head_loss(value, value, target, 10, None), [(0.5 + 4.5) / 2])
+
+
+@pytest.mark.parametrize(
+    ("clip", "by_component", "expected"),
+    [
+        # The components' ratios are 1.5 and 0.5, so the action's is 0.75. The advantage is 2.
+        (0.2, False, -0.75 * 2),
+        (0.2, True, -1.2 * 2 - 0.5 * 2),
+        (None, False, -np.log(0.75 * 0.25) * 2),
+    ],
+)
+def test_the_policys_terms_equal_their_definitions(clip, by_component, expected):
+    policy = Choices(np.log([[[0.75, 0.25], [0.25, 0.75]]]), np.ones((1, 2, 2), bool))
+    batch = Minibatch(*[None] * 12)._replace(
+        action=np.zeros((1, 2), int),
+        log_prob=np.log([0.25]),
+        advantage=np.array([2.0]),
+        policy_mask=np.array([True]),
+        component_log_probs=np.log([[0.5, 0.5]]) if by_component else None,
+    )
+    terms = jax.jit(lambda: policy_terms(policy, batch, partial(policy_loss, clip=clip), clip))()
+    entropy = -(0.75 * np.log(0.75) + 0.25 * np.log(0.25)) * (1 if by_component else 2)
+    wanted = {"policy_loss": expected, "entropy": entropy, "approx_kl": -0.25 - np.log(0.75)}
+    wanted |= {} if clip is None else {"clip_fraction": 1}
+    assert {name: float(x[0]) for name, x in terms.items()} == pytest.approx(wanted, rel=1e-4)
 
 
 def test_the_critic_has_its_own_rate_and_both_anneal_by_update():

@@ -5,8 +5,9 @@ import jax
 import jax.numpy as jnp
 
 from jaxmarl_port.learners.dial.team import Team
+from jaxmarl_port.networks.blocks import Style
 from jaxmarl_port.networks.cnet import CNetOutput
-from jaxmarl_port.networks.gru import StackedGRU
+from jaxmarl_port.networks.recurrence import Cells
 
 
 class PlainNet(nn.Module):
@@ -15,11 +16,11 @@ class PlainNet(nn.Module):
         def normalise(name, x):
             return nn.BatchNorm(False, use_fast_variance=False, name=name)(x)
 
-        width, unused = hidden[0].shape[-1], nn.initializers.zeros
+        width = hidden[0].shape[-1]
         x = nn.Dense(width, use_bias=False, name="embedding")(features)
         x += nn.relu(nn.Dense(width, name="heard")(normalise("heard_norm", heard)))
-        hidden = StackedGRU(unused, unused, name="gru")(hidden, x)
-        x = nn.relu(normalise("output_norm", nn.Dense(width, name="output")(hidden[-1])))
+        hidden, x = Cells(Style(width), name="gru")(hidden, x)
+        x = nn.relu(normalise("output_norm", nn.Dense(width, name="output")(x)))
         q = self.variables["params"]["action"]["q"]
         return hidden, CNetOutput(x @ q["kernel"] + q["bias"], nn.Dense(1, name="message")(x))
 
@@ -27,7 +28,7 @@ class PlainNet(nn.Module):
 class PlainTeam(Team):
     """DIAL in training, with batch normalisation and one bit."""
 
-    def forward(self, weights, statistics, memory, obs, hears, is_first=None, sight=None):
+    def forward(self, weights, statistics, memory, obs, hears, is_first=None, images=None):
         def of_one_agent(weights, *inputs):
             return PlainNet().apply({"params": weights}, *inputs, mutable=["batch_stats"])[0]
 

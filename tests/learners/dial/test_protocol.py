@@ -12,7 +12,7 @@ from tests.learners.dial.teams import random_state, small
 class BinaryTeam(Team):
     """Sends a digit's four bits, lowest first, with logits of 6 or -6, and names what it heard."""
 
-    def forward(self, weights, statistics, memory, obs, hears, is_first=None, sight=None):
+    def forward(self, weights, statistics, memory, obs, hears, is_first=None, images=None):
         (hidden,) = memory.hidden
         time, total = hidden[..., 0].T, hidden[..., 1].T
         total += memory.message[:, ::-1, 0] * 2 ** (time - 1)

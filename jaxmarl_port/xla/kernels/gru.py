@@ -1,16 +1,41 @@
-"""`StackedGRU` with cheaper gradients: one step at a time, or over sequences. N counts those."""
+"""`StockGRUs` with cheaper gradients: one step at a time, or over sequences. N counts those."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmarl_port.networks.gru import Gates, by_gate, next_state, open_gates
-from jaxmarl_port.networks.kernels.products import as_rows, kernel_gradient, product, step_product
+from jaxmarl_port.xla.kernels.products import (
+    as_rows,
+    kernel_gradient,
+    product,
+    step_dot,
+    step_product,
+)
 from jaxmarl_port.xla.platforms import by_platform
 
+Gates = Sequence[Array]  # reset, keep and new, each [..., width]
 _MANY_SEQUENCES = 96
+
+
+def by_gate(x: Array) -> Gates:
+    """From [..., 3 width]."""
+    return jnp.split(x, 3, axis=-1)
+
+
+def open_gates(from_input: Gates, from_hidden: Array) -> Gates:
+    """From the two sums, of which `from_hidden` is [..., 3 width]."""
+    (reset_x, keep_x, new_x), (reset_h, keep_h, new_h) = from_input, by_gate(from_hidden)
+    reset, keep = jax.nn.sigmoid(reset_x + reset_h), jax.nn.sigmoid(keep_x + keep_h)
+    return reset, keep, jnp.tanh(new_x + reset * new_h)
+
+
+def next_state(hidden: Array, from_input: Gates, from_hidden: Array) -> Array:
+    _, keep, new = open_gates(from_input, from_hidden)
+    return keep * hidden + (1 - keep) * new
 
 
 def step_layers(
@@ -29,6 +54,32 @@ def step_layers(
         from_hidden = step_product(state, of_hidden["kernel"], is_first) + of_hidden["bias"]
         states.append(_next_state(state, from_input + of_input["bias"], from_hidden))
     return tuple(states)
+
+
+def embed_and_multiply(
+    weights: Any, features: Array, heard: Array, listens: Array, kernel: Array
+) -> Array:
+    """`StockEmbedding` times `kernel`, from a row for each feature, game and agent, not each pair.
+
+    `features` and `heard` are [A, B, ...]. In each game, one agent at most `listens`, [A, B].
+    """
+
+    def dense(name: str, x: Array) -> Array:
+        layer = nn.Dense(len(kernel), use_bias="bias" in weights[name], parent=None)
+        return layer.apply({"params": weights[name]}, x)  # type: ignore[return-value]
+
+    (n_games, n_features), listens = features.shape[1:], listens[..., None]
+    spoken = jnp.where(listens, heard, 0.0).sum(axis=0)
+    # Normalised, silence differs by agent. Any game in which the agent does not listen has it.
+    silence = jnp.take_along_axis(heard, listens.argmin(axis=1, keepdims=True), axis=1)[:, 0]
+    rows = [
+        dense("embedding", jnp.eye(n_features)),
+        nn.relu(dense("heard", jnp.vstack([spoken, silence]))),
+    ]
+    of_feature, of_game, of_agent = jnp.split(
+        step_product(jnp.vstack(rows), kernel), [n_features, n_features + n_games]
+    )
+    return step_dot(features, of_feature) + jnp.where(listens, of_game, of_agent[:, None])
 
 
 @jax.custom_vjp
@@ -74,7 +125,7 @@ def step_gru(weights: Any, start: Array, x: Array, done: Array) -> Array:
 
 
 def unroll_gru(weights: Any, start: Array, x: Array, done: Array) -> Array:
-    """A scan of `GRUCell` with these `weights`, with all that can be taken out of the loop.
+    """A scan of one GRU with these `weights`, with all that can be taken out of the loop.
 
     Plain differentiation would add to both kernels' gradients at every step, which for a few
     sequences costs more than the step. Here each step is one product, forwards and backwards.

@@ -14,18 +14,30 @@ from jax import Array
 from jaxmarl_port.xla.platforms import by_platform
 
 _SLICE_NUMBERS = 2**19
+_PLAIN = {
+    "lhs_dilation": (1, 1),
+    "rhs_dilation": (1, 1),
+    "feature_group_count": 1,
+    "precision": None,
+}
 
 
 def convolve(
-    image: Array, kernel: Array, strides: tuple[int, int], *rest: Any, **more: Any
+    image: Array, kernel: Array, strides: tuple[int, ...], padding: Any, **options: Any
 ) -> Array:
-    """What `flax.linen.Conv` calls in place of `jax.lax.conv_general_dilated`."""
-    return by_platform(
-        image,
-        kernel,
-        cpu=partial(convolve_in_slices, stride=strides[0]),
-        accelerator=lambda x, w: jax.lax.conv_general_dilated(x, w, strides, *rest, **more),
-    )
+    """What `flax.linen.Conv` calls in place of `jax.lax.conv_general_dilated`.
+
+    Products stand in only for a square kernel, with one stride and no other option.
+    """
+
+    def by_xla(image: Array, kernel: Array) -> Array:
+        return jax.lax.conv_general_dilated(image, kernel, strides, padding, **options)
+
+    is_square = kernel.ndim == 4 and kernel.shape[0] == kernel.shape[1] and strides[0] == strides[1]
+    if not (is_square and padding == "VALID" and _PLAIN.items() <= options.items()):
+        return by_xla(image, kernel)
+    in_slices = partial(convolve_in_slices, stride=strides[0])
+    return by_platform(image, kernel, cpu=in_slices, accelerator=by_xla)
 
 
 def convolve_in_slices(image: Array, kernel: Array, stride: int) -> Array:

@@ -1,11 +1,9 @@
-"""Products and a dense layer whose gradients are cheaper on a CPU. N counts rows."""
+"""Products whose gradients are cheaper on a CPU. N counts rows."""
 
-import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -27,6 +25,11 @@ def step_product(x: Array, kernel: Array, is_zero: Array | None = None) -> Array
     """The same for one step of a loop. It is skipped if `is_zero` says that `x` is a constant 0."""
     # JAX's own rule would transpose `d_product`, which for gates is three times the size of `x`.
     return _product(lambda x, d_product: x.T @ d_product, x, kernel, is_zero)
+
+
+def step_dot(x: Array, kernel: Array, *_: Any, **__: Any) -> Array:
+    """The same for `x` of [..., features], which `flax.linen.Dense` takes as its `dot_general`."""
+    return step_product(as_rows(x), kernel).reshape(*x.shape[:-1], -1)
 
 
 def kernel_gradient(x: Array, d_product: Array) -> Array:
@@ -61,21 +64,3 @@ def _zero_if(is_zero: Array | None, compute: Callable[[], Any]) -> Any:
 
     # A GPU would send the condition to the host and wait, which costs more than the product.
     return by_platform(cpu=lambda: jax.lax.cond(is_zero, zeros, compute), accelerator=compute)
-
-
-class Linear(nn.Module):
-    """`nn.Dense` of its inputs side by side, with weights that start at zero.
-
-    The inputs stay apart, so that no gradient is computed for those that are data.
-    """
-
-    width: int
-    use_bias: bool = True
-
-    @nn.compact
-    def __call__(self, *inputs: Array) -> Array:
-        """Each [N, features], to [N, width]."""
-        *starts, total = itertools.accumulate(x.shape[-1] for x in inputs)
-        kernel = self.param("kernel", nn.initializers.zeros, (total, self.width))
-        bias = self.param("bias", nn.initializers.zeros, (self.width,)) if self.use_bias else 0
-        return sum(map(product, inputs, jnp.split(kernel, starts)), bias)  # type: ignore[return-value]
