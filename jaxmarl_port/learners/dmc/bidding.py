@@ -23,7 +23,7 @@ from jaxmarl_envs.doudizhu.auction import (
 from jaxmarl_envs.doudizhu.cards import DECK
 from jaxmarl_envs.doudizhu.shape import Masks, plays_needed
 from jaxmarl_port.learners.dmc import inputs
-from jaxmarl_port.networks.bids import BidValues
+from jaxmarl_port.networks.douzero import BidValues
 
 BIDS = "bids"  # the network's name among the parameters
 
