@@ -162,7 +162,7 @@ class CNet(nn.Module):
     def _remember(
         self, hidden: Hidden, inputs: CNetInput, is_first: Array | None
     ) -> tuple[Hidden, Array]:
-        """`cells` of the `embedding`, by kernels where those compute the same."""
+        """One step of the cells on the embedding. Kernels stand in for the stock ones."""
         cells = Cells(Style(self.width), symmetric_uniform(self.gru_init), name="gru")
         embedding = Embedding(self.width)
         nn.share_scope(self, embedding)

@@ -141,7 +141,7 @@ def _make_cell(style: Style, init_all: Initializer | None = None, **naming: Any)
     if not is_gru:
         return cell(style.width, **naming)
     kernel_init, bias_init = init_all or style.kernel_init(1), init_all or nn.initializers.zeros
-    return cell(style.width, kernel_init, bias_init, **naming)
+    return cell(style.width, kernel_init=kernel_init, bias_init=bias_init, **naming)
 
 
 def unroll_trunk(

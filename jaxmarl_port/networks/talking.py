@@ -35,7 +35,8 @@ class Listening(nn.Module):
         x, alive, is_open, hears, done = step
         sent, blank = jax.tree.leaves(hidden)[-1], (reset_value(self.style),) * len(hidden)
         heard = Channel(self.talk, self.style, x.shape[-1])(sent, alive, is_open, hears)
-        after, output = Cells(self.style, name="StackedGRU_0")(hidden, x + heard)
+        cells = Cells(self.style, name="StackedGRU_0")  # as checkpoints name it
+        after, output = cells(hidden, x + heard)
         # An absent agent forgets, so that whoever takes its place has nothing of it to send.
         states = where_rows(alive, after, blank)
         output = states[-1] if output is after[-1] else where_rows(alive, output, 0)

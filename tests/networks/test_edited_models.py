@@ -2,12 +2,14 @@
 
 import inspect
 
+import chex
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxmarl_port import CommNetConfig, MappoConfig, PqnConfig
+from jaxmarl_port import CommNetConfig, MappoConfig, PqnConfig, VdnConfig
 from jaxmarl_port.networks import Recurrence, Style, cnet, recurrence
 from tests.learners import games
 from tests.learners.dial.teams import random_state, small
@@ -73,6 +75,24 @@ def test_an_edited_gru_acts_and_learns_in_dial(edit):
     after, _ = jax.jit(learner.update)(before)
     weights = (state.params.weights["gru"] for state in (before, after))
     assert gates_that_changed(*weights) == [1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "make_learner",
+    [
+        lambda: small(batch_norm=False, listening_loss=0.1),
+        lambda: games.make_learner(games.Walk(), VdnConfig, gru_layers=1),
+    ],
+    ids=["dial", "vdn"],
+)
+def test_the_gru_may_become_a_cell_with_another_state(make_learner, monkeypatch):
+    monkeypatch.setattr(recurrence, "GRUCell", nn.LSTMCell)
+    learner = make_learner()
+    state = jax.eval_shape(learner.init, jax.random.key(0))
+    chex.assert_trees_all_equal_shapes(jax.eval_shape(learner.update, state)[0], state)
+    weights = state.params.weights
+    cells = weights["gru"] if "gru" in weights else weights["agent"]["recurrence"]["gru"]
+    assert "hf" in cells["layer_0"]  # the forget gate's
 
 
 def has_kernel(function, *arguments):

@@ -13,9 +13,9 @@ from jaxmarl_port import rl
 from jaxmarl_port.acting.actor import Algorithm, Transition
 from jaxmarl_port.acting.rollout import reset_carry
 from jaxmarl_port.core.learner import Metrics, Split
-from jaxmarl_port.learners.actor_critic.extra_loss import ExtraLoss
 from jaxmarl_port.learners.actor_critic.losses import (
     ByHead,
+    ExtraLoss,
     Minibatch,
     head_loss,
     policy_loss,

@@ -9,7 +9,6 @@ import optax
 from jax import Array
 
 from jaxmarl_port.core.learner import Evaluation, Metrics, Split, episode_keys
-from jaxmarl_port.learners.dial.exact import can_play_every_schedule, score_every_schedule
 from jaxmarl_port.learners.dial.loss import episode_loss
 from jaxmarl_port.learners.dial.policy import DialPolicy
 from jaxmarl_port.learners.dial.rollout import (
@@ -18,7 +17,11 @@ from jaxmarl_port.learners.dial.rollout import (
     episode_return,
     epsilon_at,
 )
-from jaxmarl_port.learners.dial.scores import score_episodes
+from jaxmarl_port.learners.dial.scores import (
+    can_play_every_schedule,
+    score_episodes,
+    score_every_schedule,
+)
 from jaxmarl_port.learners.dial.settings import DialSettings
 from jaxmarl_port.learners.dial.team import Statistics, Team, Weights
 from jaxmarl_port.learners.schedules import ramp

@@ -22,7 +22,7 @@ from jaxmarl_port.xla.trees import add_axis, drop_axis, join_leading_axes
 
 Weights = Any  # each leaf has a leading axis A unless the agents share them
 Statistics = Any  # batch normalisation's means and variances, each [T, A, 1, features]
-Images = tuple[Array | None, Statistics]  # encoded images, [A, B, width], and the statistics used
+Images = tuple[Array | None, Statistics]  # encoded, [A, B, width], and the statistics used
 
 
 class Memory(NamedTuple):
@@ -135,7 +135,7 @@ class Team:
         hidden, listens = memory.hidden, inputs.listens
         if listens is not None and not self.config.batch_norm:  # only the listener's row is needed
             hidden, inputs = jax.tree.map(
-                lambda x: x.sum(axis=0, where=listens[..., None], keepdims=True),
+                lambda x: x.sum(0, where=jnp.expand_dims(listens, range(2, x.ndim)), keepdims=True),
                 (hidden, inputs._replace(listens=None)),
             )
         return self.apply(weights, statistics, hidden, inputs)[1].message
