@@ -16,7 +16,7 @@ from jaxmarl_port.learners.network_options import NetworkOptions
 from jaxmarl_port.networks.blocks import Cell, Style
 from jaxmarl_port.networks.encoders import Convolution, Encoding, form_of, parts_of, read_by
 from jaxmarl_port.networks.recurrence import Cells, initial_state
-from jaxmarl_port.options.options import flag
+from jaxmarl_port.options.option import flag
 from jaxmarl_port.tasks.task import EnvSpec
 from jaxmarl_port.user_code.names import Code, load_code
 

@@ -1,7 +1,7 @@
 """The options of the value-based methods, in parts that each method lists, and their rules."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
@@ -13,7 +13,6 @@ from jaxmarl_port.learners.network_options import (
     network_option,
     optimizer_option,
 )
-from jaxmarl_port.networks.blocks import Style
 from jaxmarl_port.options.option import BY_PRESET, MAX_COUNT, option
 from jaxmarl_port.options.options import Resolver
 from jaxmarl_port.rl.minibatches import envs_per_group
@@ -68,10 +67,6 @@ class ValueOptions(_Unmixed, TrunkOptions, SharedNetworkOptions):
         super().check()
         if not (self.layers or self.network):
             raise InputError("--layers 0 leaves no dense block. Give 1.")
-
-    @property
-    def style(self) -> Style:
-        return replace(super().style, norm_first=True)
 
     @property
     def reads_global_state(self) -> bool:
