@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.learner import Learner, Pairing, Split
 from jaxmarl_port.learners.dial.learner import DialLearner
+from jaxmarl_port.learners.dial.options import DialOptions
 from jaxmarl_port.learners.dial.pairing import pair_teams
 from jaxmarl_port.learners.dial.population import PopulationLearner
 from jaxmarl_port.learners.dial.presets import PRESETS
-from jaxmarl_port.learners.dial.settings import DialSettings
 from jaxmarl_port.learners.schedules import ramped
 
 
 @dataclass(frozen=True, kw_only=True)
-class DialConfig(DialSettings):
+class DialConfig(DialOptions):
     """Agents learn to communicate, by DIAL or RIAL. By default, on the paper's network."""
 
     presets = PRESETS

@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxmarl_port.core.learner import Evaluation, Metrics, Split, episode_keys
 from jaxmarl_port.learners.dial.loss import episode_loss
+from jaxmarl_port.learners.dial.options import DialOptions
 from jaxmarl_port.learners.dial.policy import DialPolicy
 from jaxmarl_port.learners.dial.rollout import (
     calibrate,
@@ -22,7 +23,6 @@ from jaxmarl_port.learners.dial.scores import (
     score_episodes,
     score_every_schedule,
 )
-from jaxmarl_port.learners.dial.settings import DialSettings
 from jaxmarl_port.learners.dial.team import Statistics, Team, Weights
 from jaxmarl_port.learners.schedules import ramp
 
@@ -39,7 +39,7 @@ class DialState(NamedTuple):
     key: Array
 
 
-def make_optimizer(config: DialSettings) -> optax.GradientTransformation:
+def make_optimizer(config: DialOptions) -> optax.GradientTransformation:
     lr = ramp(config.lr, config.final_lr, config.horizon)
     decay, momentum = config.rms_decay, config.momentum
     if config.optimizer == "adam":
@@ -53,7 +53,7 @@ def make_optimizer(config: DialSettings) -> optax.GradientTransformation:
 
 
 class DialLearner:
-    def __init__(self, config: DialSettings, split: Split) -> None:
+    def __init__(self, config: DialOptions, split: Split) -> None:
         self.config = config
         self.game = config.game  # built and checked here, before anything is traced
         self.split = split

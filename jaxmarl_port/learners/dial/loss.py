@@ -5,8 +5,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_port import rl
+from jaxmarl_port.learners.dial.options import DialOptions
 from jaxmarl_port.learners.dial.rollout import Episodes, Exploration, play, unroll_target
-from jaxmarl_port.learners.dial.settings import DialSettings
 from jaxmarl_port.learners.dial.team import Team, Weights
 from jaxmarl_port.networks.cnet import CNetOutput
 
@@ -18,7 +18,7 @@ def td_target(episodes: Episodes, value: Array, gamma: float) -> Array:
     return rl.lambda_returns(episodes.reward, next_value, never, never, gamma, 0.0, episodes.live)
 
 
-def td_loss(config: DialSettings, episodes: Episodes, target: CNetOutput) -> Array:
+def td_loss(config: DialOptions, episodes: Episodes, target: CNetOutput) -> Array:
     """Summed over live steps, and averaged over games and agents."""
     action_value = jnp.where(episodes.action_mask, target.q, -jnp.inf).max(axis=-1)
     squared_error = jnp.zeros_like(action_value)
@@ -36,7 +36,7 @@ def td_loss(config: DialSettings, episodes: Episodes, target: CNetOutput) -> Arr
     return jnp.where(episodes.live, squared_error, 0.0).sum(axis=0).mean()
 
 
-def message_loss(config: DialSettings, episodes: Episodes, update: Array) -> Array:
+def message_loss(config: DialOptions, episodes: Episodes, update: Array) -> Array:
     """Summed over the messages that are sent, and averaged over games."""
     logit, is_sent = episodes.output.message, episodes.speaks & episodes.live
     loss = jnp.zeros_like(logit)

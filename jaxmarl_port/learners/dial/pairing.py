@@ -11,14 +11,14 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.learner import Evaluation, Metrics, Pairing, Split, episode_keys
 from jaxmarl_port.learners.dial.learner import DialLearner
+from jaxmarl_port.learners.dial.options import DialOptions
 from jaxmarl_port.learners.dial.policy import DialPolicy
-from jaxmarl_port.learners.dial.settings import DialSettings
 from jaxmarl_port.storage.identify import require_same_task
 from jaxmarl_port.tasks.agents import by_agent, cannot_meet, count_seats
 
 
-def pair_teams(first: DialSettings, second: Config, seats: int | None) -> Pairing:
-    if not isinstance(second, DialSettings):
+def pair_teams(first: DialOptions, second: Config, seats: int | None) -> Pairing:
+    if not isinstance(second, DialOptions):
         raise cannot_meet(first.method, second.method)
     require_same_task(first, second)
     if (first.algo, first.message_size) != (second.algo, second.message_size):

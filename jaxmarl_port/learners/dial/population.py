@@ -12,8 +12,8 @@ from jax import Array
 
 from jaxmarl_port.core.learner import Metrics, Split
 from jaxmarl_port.learners.dial.learner import DialLearner, DialParams, DialState
+from jaxmarl_port.learners.dial.options import TRIAL_EPISODES, DialOptions
 from jaxmarl_port.learners.dial.rollout import GREEDY, episode_return, play
-from jaxmarl_port.learners.dial.settings import TRIAL_EPISODES, DialSettings
 from jaxmarl_port.xla.platforms import by_platform
 from jaxmarl_port.xla.trees import take
 
@@ -35,7 +35,7 @@ def select(teams: DialState, fitness: Array) -> DialState:
 
 
 class PopulationLearner:
-    def __init__(self, config: DialSettings, split: Split) -> None:
+    def __init__(self, config: DialOptions, split: Split) -> None:
         self.config = config
         self.member = member = DialLearner(config, split)
         self.evaluate, self.policy = member.evaluate, member.policy

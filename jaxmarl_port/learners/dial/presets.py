@@ -5,22 +5,22 @@ from collections.abc import Callable
 from gymnasium.spaces import Dict
 
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.learners.dial.settings import DialSettings
+from jaxmarl_port.learners.dial.options import DialOptions
 from jaxmarl_port.networks.encoders import form_of
 from jaxmarl_port.options.presets import Table, other_than, when
 
 
-def _of_the_game(size: str) -> Callable[[DialSettings], int | None]:
+def _of_the_game(size: str) -> Callable[[DialOptions], int | None]:
     """So that a run records it. A factory of the user's may have no such option."""
     return lambda config: config.fact(size) if config.game_parameters.takes(size) else None
 
 
-def _images(config: DialSettings) -> bool:
+def _images(config: DialOptions) -> bool:
     space = config.task.spec.observation_space
     return not isinstance(space, Dict) and form_of(space) == "image"
 
 
-def _over_three_agents(config: DialSettings) -> bool:
+def _over_three_agents(config: DialOptions) -> bool:
     """In the riddle, or wherever the user has asked for so many."""
     asked = config.game_options.get("n_agents", config.n_agents) or 0
     return (config.fact("n_agents") if config.fact("family") == "switch" else asked) > 3

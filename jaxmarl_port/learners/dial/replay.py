@@ -9,8 +9,8 @@ import numpy as np
 from jaxmarl_envs.core import Caption, OptionalMembers
 from jaxmarl_port.files.figures import figure_at
 from jaxmarl_port.learners.dial.channel import as_bits, to_number
+from jaxmarl_port.learners.dial.options import DialOptions
 from jaxmarl_port.learners.dial.rollout import Episodes
-from jaxmarl_port.learners.dial.settings import DialSettings
 
 _PLAIN, _ACTIVE, _DECISIVE = "#f4f4f4", "#cfe3f5", "#fdd9a0"
 _CELL_INCHES = (1.15, 0.85)
@@ -24,7 +24,7 @@ class Cell(NamedTuple):
     picture: np.ndarray | None  # [H, W, 3]
 
 
-def describe_cell(config: DialSettings, episode: Episodes, time: int, agent: int) -> Cell:
+def describe_cell(config: DialOptions, episode: Episodes, time: int, agent: int) -> Cell:
     """What `agent` saw and did at `time`. `episode` has no axis B."""
     obs = jax.tree.map(lambda x: np.asarray(x[time, agent]), episode.obs)
     action, reward = int(episode.action[time, agent]), float(episode.reward[time, agent])
@@ -43,7 +43,7 @@ def describe_cell(config: DialSettings, episode: Episodes, time: int, agent: int
     return Cell(list(filter(None, [caption.sees, *says, caption.does, *paid])), colour, picture)
 
 
-def draw_episode(config: DialSettings, episode: Episodes, path: Path) -> None:
+def draw_episode(config: DialOptions, episode: Episodes, path: Path) -> None:
     n_steps, n_agents = int(np.asarray(episode.running).sum()), config.game.n_agents
     cells = {at: describe_cell(config, episode, *at) for at in np.ndindex(n_steps, n_agents)}
     has_pictures = any(cell.picture is not None for cell in cells.values())

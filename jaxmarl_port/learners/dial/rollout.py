@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxmarl_envs.core import Observation, TimeStep
 from jaxmarl_port.learners.dial.channel import discretise, regularise
-from jaxmarl_port.learners.dial.settings import DialSettings
+from jaxmarl_port.learners.dial.options import DialOptions
 from jaxmarl_port.learners.dial.team import Memory, Statistics, Team, Weights
 from jaxmarl_port.learners.schedules import ramp
 from jaxmarl_port.networks.cnet import CNetOutput
@@ -51,11 +51,11 @@ def episode_return(episodes: Episodes) -> Array:
     return episodes.reward.sum(axis=0).mean(axis=-1)
 
 
-def epsilon_at(config: DialSettings, update: Array) -> Array:
+def epsilon_at(config: DialOptions, update: Array) -> Array:
     return config.epsilon * config.epsilon_decay ** jnp.float32(update)
 
 
-def noise_at(config: DialSettings, update: Array) -> Any:
+def noise_at(config: DialOptions, update: Array) -> Any:
     noise = ramp(config.noise, config.final_noise, config.horizon)
     return noise(update) if callable(noise) else noise
 

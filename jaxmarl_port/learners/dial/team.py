@@ -13,7 +13,7 @@ from jax import Array
 from jaxmarl_envs.core import Observation, OptionalMembers
 from jaxmarl_port.core.learner import Split
 from jaxmarl_port.learners.dial.channel import deliver_broadcast, deliver_limited
-from jaxmarl_port.learners.dial.settings import DialSettings
+from jaxmarl_port.learners.dial.options import DialOptions
 from jaxmarl_port.networks.blocks import Style
 from jaxmarl_port.networks.cnet import CNet, CNetInput, CNetOutput, ImageEncoder
 from jaxmarl_port.networks.encoders import as_floats, flatten
@@ -35,7 +35,7 @@ class Memory(NamedTuple):
 
 @dataclass(frozen=True)
 class Team:
-    config: DialSettings
+    config: DialOptions
     split: Split
 
     @property

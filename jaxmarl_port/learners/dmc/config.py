@@ -8,14 +8,14 @@ from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.learner import Evaluation, Learner, Pairing, Split
 from jaxmarl_port.learners.dmc.evaluation import pair_players
 from jaxmarl_port.learners.dmc.learner import DmcLearner
+from jaxmarl_port.learners.dmc.options import DmcOptions
 from jaxmarl_port.learners.dmc.presets import PRESETS
-from jaxmarl_port.learners.dmc.settings import DmcSettings
 from jaxmarl_port.learners.dmc.stored import make_match
 from jaxmarl_port.learners.schedules import ramped
 
 
 @dataclass(frozen=True, kw_only=True)
-class DmcConfig(DmcSettings):
+class DmcConfig(DmcOptions):
     """Deep Monte Carlo learns DouDizhu by self-play. --preset paper is DouZero's network."""
 
     presets = PRESETS

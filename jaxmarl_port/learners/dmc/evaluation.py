@@ -24,9 +24,9 @@ from jaxmarl_port.learners.dmc.bidding import (
     hold_auctions,
     learned_bidder,
 )
+from jaxmarl_port.learners.dmc.options import DmcOptions
 from jaxmarl_port.learners.dmc.search import searching_player
 from jaxmarl_port.learners.dmc.selfplay import contracts_of
-from jaxmarl_port.learners.dmc.settings import DmcSettings
 from jaxmarl_port.tasks.agents import by_agent, cannot_meet
 
 BASELINES: dict[str, AnySeatPlayer] = {
@@ -153,9 +153,9 @@ def points_in_each_place(
     return points[np.arange(len(place)), place].reshape(shape).mean(axis=1)
 
 
-def pair_players(first: DmcSettings, second: Config, seats: int | None) -> Pairing:
+def pair_players(first: DmcOptions, second: Config, seats: int | None) -> Pairing:
     """Two runs at one table: the first is the landlord, and the second both peasants."""
-    if not isinstance(second, DmcSettings):
+    if not isinstance(second, DmcOptions):
         raise cannot_meet(first.method, second.method)
     if seats not in (None, 1):
         raise InputError(

@@ -16,6 +16,7 @@ from jaxmarl_port.core.learner import HAD_NO_DATA, Metrics, Split
 from jaxmarl_port.learners.dmc.agent import Agent, Params
 from jaxmarl_port.learners.dmc.bidding import BIDS, BidFrames, bid_frames, bid_loss, init_bids
 from jaxmarl_port.learners.dmc.evaluation import CHOOSING_DEAL_SEED, Match
+from jaxmarl_port.learners.dmc.options import DmcOptions
 from jaxmarl_port.learners.dmc.packed import sum_where
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
 from jaxmarl_port.learners.dmc.selfplay import (
@@ -30,7 +31,6 @@ from jaxmarl_port.learners.dmc.selfplay import (
     redeal,
     take_frames,
 )
-from jaxmarl_port.learners.dmc.settings import DmcSettings
 from jaxmarl_port.learners.schedules import ramp
 from jaxmarl_port.xla.batching import sum_over_rows
 from jaxmarl_port.xla.trees import join_leading_axes, take
@@ -64,7 +64,7 @@ def play_loss(weights: Any, agent: Agent, frames: Frames, seat: int) -> Array:
     return jnp.where(frames.valid, loss, 0.0).sum()
 
 
-def make_optimizer(config: DmcSettings) -> optax.GradientTransformation:
+def make_optimizer(config: DmcOptions) -> optax.GradientTransformation:
     lr = ramp(config.lr, config.final_lr, config.horizon)
     if config.optimizer == "adam":
         step = optax.adam(lr)
@@ -82,7 +82,7 @@ def make_optimizer(config: DmcSettings) -> optax.GradientTransformation:
 
 
 class DmcLearner:
-    def __init__(self, config: DmcSettings, split: Split) -> None:
+    def __init__(self, config: DmcOptions, split: Split) -> None:
         self.config = config
         self.split = split
         self.agent = config.agent

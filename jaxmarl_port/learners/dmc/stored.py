@@ -14,8 +14,8 @@ from jaxmarl_port.core.learner import Split
 from jaxmarl_port.files.pickles import reading, unpickle
 from jaxmarl_port.learners.dmc.evaluation import BASELINES, Match
 from jaxmarl_port.learners.dmc.learner import DmcLearner
+from jaxmarl_port.learners.dmc.options import DmcOptions
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
-from jaxmarl_port.learners.dmc.settings import DmcSettings
 from jaxmarl_port.options.keep import Choice
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.stored import StoredRun
@@ -29,7 +29,7 @@ PACKAGED = {name: Path(__file__).parent / name for name in ("shipped", "strong")
 def open_run(folder: Path, checkpoint: Choice = "last") -> StoredRun:
     """One that must be DouDizhu's."""
     method, _ = RunFolder(folder).read_config()
-    if method != DmcSettings.method:
+    if method != DmcOptions.method:
         raise InputError(f"{folder} is a {method} run. Name a dmc run, which plays DouDizhu.")
     return StoredRun.open(folder, checkpoint=checkpoint)
 
@@ -37,7 +37,7 @@ def open_run(folder: Path, checkpoint: Choice = "last") -> StoredRun:
 def open_policy(folder: Path, seed: int | None = None, checkpoint: Choice = "last") -> DmcPolicy:
     """The policy of `seed`, or of the first seed."""
     run = open_run(folder, checkpoint)
-    assert isinstance(run.config, DmcSettings)
+    assert isinstance(run.config, DmcOptions)
     learner = DmcLearner(run.config, Split())
     return learner.policy(run.params(learner, seed))
 
@@ -55,9 +55,7 @@ def find_run(name: str) -> Path:
     return path
 
 
-def make_match(
-    config: DmcSettings, opponent: str | None, deals: Path | None, search: bool
-) -> Match:
+def make_match(config: DmcOptions, opponent: str | None, deals: Path | None, search: bool) -> Match:
     """Against `opponent`, a name or a run folder, or else against all the baselines."""
     if opponent is None:
         opponents = BASELINES

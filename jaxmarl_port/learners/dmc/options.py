@@ -27,7 +27,7 @@ _MIXES: dict[str, tuple[Bidding, ...]] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class DmcSettings(MayHoldOut):
+class DmcOptions(MayHoldOut):
     method: ClassVar[str] = "dmc"
 
     preset: str | None = preset_option(

@@ -32,7 +32,7 @@ _OPTIMIZER_DEFAULTS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class DialSettings(GameOptions):
+class DialOptions(GameOptions):
     method: ClassVar[str] = "dial"
 
     preset: str | None = preset_option(
