@@ -1,8 +1,6 @@
 """From a method's algorithm to its learner. Here, and only here, device or host is decided."""
 
-import logging
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar
 
 from jaxmarl_envs.errors import InputError
@@ -14,10 +12,7 @@ from jaxmarl_port.core.config import Config, Footprint
 from jaxmarl_port.core.learner import Evaluation, HostLearner, Learner, Pairing, Split
 from jaxmarl_port.options.option import flag
 from jaxmarl_port.options.options import changed
-from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.xla.trees import count_bytes
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,13 +34,6 @@ class AlgorithmConfig(ActingOptions):
                     "Leave it out."
                 )
         return DeviceLearner(self, split)
-
-    def make_reader(self) -> Learner | HostLearner:
-        rival = Path(self.opponent or "")
-        if rival.is_absolute() and not RunFolder(rival).holds_run():
-            logger.warning("This run's opponent, %s, has gone. Replays use the default.", rival)
-            return changed(self, opponent=None).make_reader()
-        return super().make_reader()
 
     def make_evaluation(self, opponent: str | None = None, **choices: Any) -> Evaluation:
         if opponent is not None or self.render:

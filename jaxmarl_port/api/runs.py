@@ -82,8 +82,7 @@ def load_policy(
     run = open_run(
         folder, checkpoint, setting, env=env, method=method, network=network, extra_loss=extra_loss
     )
-    learner = run.config.make_reader()
-    return learner.policy(run.params(learner, seed))
+    return run.policy(seed)
 
 
 def evaluate(

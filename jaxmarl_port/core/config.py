@@ -195,10 +195,6 @@ class Config(Options, ABC):
             for each in list_settings(self)
         )
 
-    def make_reader(self) -> Learner | HostLearner:
-        """A learner that will only give stored weights their shapes and their policy."""
-        return self.make_learner(Split())
-
     def can_split(self, count: int) -> bool:
         """Whether `count` devices, two or more, can share one seed's batch."""
         return False

@@ -62,7 +62,7 @@ def export_douzero(
             f"DouZero's network has no place for {', '.join(extras)}. "
             "Export a run of --preset fast or paper."
         )
-    params = run.params(run.config.make_reader(), seed)
+    params = run.params(seed)
     paths = [Path(out).expanduser() / f"{name}.ckpt" for name in SEATS]
     for path in paths:
         if path.exists():

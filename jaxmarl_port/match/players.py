@@ -90,12 +90,11 @@ def _players_of(folder: str, options: MatchOptions) -> Iterator[Player]:
         checkpoint = load_chosen(last.folder, choice).renamed(former_array_names(last.config))
         for index in wanted:
             run = replace(last, checkpoint=checkpoint).setting_at(index)
-            reader = run.config.make_reader()
             for seed in run.seeds if options.seed is None else [options.seed]:
                 if options.seed is None and run.seeds.index(seed) in run.failed:
                     logger.warning("Seed %d of %s turned NaN, and is left out.", seed, folder)
                     continue
-                params = run.params(reader, seed)
+                params = run.params(seed)
                 update = int(run.checkpoint.arrays["update"][run.seeds.index(seed)])
                 yield Player(folder, labels[index], seed, choice, update, run.config, params)
 

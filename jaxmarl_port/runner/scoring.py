@@ -61,7 +61,7 @@ def _score(
     if max_episodes is not None and n_episodes > max_episodes:
         deals = choices.get("deals")
         raise InputError(f"--episodes is {n_episodes}, but {deals} holds {max_episodes}. Lower it.")
-    params = place(jax.tree.map(layout.pad, run.all_params(config.make_reader())), layout)
+    params = place(jax.tree.map(layout.pad, run.all_params()), layout)
     with closing(backend_of(evaluation)(layout)) as backend, mending_cache():
         evaluator = backend.open_evaluator(evaluation, config, params)
         return n_episodes, evaluator.score(params, n_episodes, Stream.FINAL, 0, run.failed)

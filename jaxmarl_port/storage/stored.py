@@ -1,7 +1,9 @@
 """A run opened for its policies."""
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,7 +12,7 @@ import jax
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core import methods
 from jaxmarl_port.core.config import Config, count_trials, list_seeds, list_trials
-from jaxmarl_port.core.learner import HostLearner, Learner
+from jaxmarl_port.core.learner import Split
 from jaxmarl_port.options.keep import Choice
 from jaxmarl_port.options.options import changed
 from jaxmarl_port.storage.acting_weights import read_for_acting
@@ -20,6 +22,8 @@ from jaxmarl_port.storage.kept import load_chosen
 from jaxmarl_port.storage.migrations import former_array_names
 from jaxmarl_port.storage.reopening import Reopening
 from jaxmarl_port.user_code.names import Code
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -75,11 +79,23 @@ class StoredRun:
         config = changed(self.config, sweep=None, **self.config.sweep.settings[index])
         return replace(self, config=config, checkpoint=replace(self.checkpoint, arrays=arrays))
 
-    def all_params(self, learner: Learner | HostLearner) -> Any:
-        """Every trial's parameters, each leaf [trials, ...]. Only those that act must fit."""
-        return read_for_acting(self.checkpoint.arrays, learner, count_trials(self.config))
+    @cached_property
+    def learner(self) -> Any:
+        """It only gives the stored weights their shapes and their policy."""
+        config, rival = self.config, self.config.opponent_folder
+        if rival is not None and not RunFolder(rival).holds_run():
+            logger.warning("This run's opponent, %s, has gone. Replays use the default.", rival)
+            config = changed(config, opponent=None)
+        return config.make_learner(Split())
 
-    def params(self, learner: Learner | HostLearner, seed: int | None = None) -> Any:
+    def policy(self, seed: int | None = None) -> Any:
+        return self.learner.policy(self.params(seed))
+
+    def all_params(self) -> Any:
+        """Every trial's parameters, each leaf [trials, ...]. Only those that act must fit."""
+        return read_for_acting(self.checkpoint.arrays, self.learner, count_trials(self.config))
+
+    def params(self, seed: int | None = None) -> Any:
         """The parameters of `seed`, or of the first seed, in the first setting."""
         first, last = self.seeds[0], self.seeds[-1]
         seed = first if seed is None else seed
@@ -92,4 +108,4 @@ class StoredRun:
                 f"Seed {list_trials(self.config)[index]} turned NaN at update "
                 f"{self.failed[index]}. Name another seed."
             )
-        return jax.tree.map(lambda leaf: jax.device_put(leaf[index]), self.all_params(learner))
+        return jax.tree.map(lambda leaf: jax.device_put(leaf[index]), self.all_params())

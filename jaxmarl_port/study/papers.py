@@ -84,12 +84,10 @@ _MNIST = Figure(
 def _count_logits(folder: Path) -> np.ndarray:
     """Over the seeds that were not lost, between LOGIT_EDGES."""
     run = StoredRun.open(folder)
-    learner: Any = run.config.make_reader()
     counts = np.zeros(len(LOGIT_EDGES) - 1, int)
     for index, seed in enumerate(run.seeds):
         if index not in run.failed:
-            policy = learner.policy(run.params(learner, seed))
-            counts = counts + policy.protocol(_HISTOGRAM_EPISODES, 1).logit_counts
+            counts = counts + run.policy(seed).protocol(_HISTOGRAM_EPISODES, 1).logit_counts
     return counts
 
 

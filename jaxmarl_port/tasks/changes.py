@@ -42,7 +42,7 @@ def playing_with(run: StoredRun, greedy: bool | None, env_options: str | None) -
         return run
     run = replace(run, config=changed(config, **changes))
     try:
-        run.all_params(run.config.make_reader())
+        run.all_params()
     except MisfitError as error:
         if not asked:
             raise

@@ -55,8 +55,8 @@ def load_opponent(name: str | os.PathLike[str], env: str = "pong") -> "str | Run
         )
     run = StoredRun.open(Path(name), env=its_env if imports_user_code(its_env) else None)
     # Its own opponent may have gone, or may be the run that is now asking.
-    reader = changed(run.config, opponent=None).make_reader()
-    policy: Any = reader.policy(jax.device_get(run.params(reader)))
+    run = replace(run, config=changed(run.config, opponent=None))
+    policy = run.learner.policy(jax.device_get(run.params()))
     return RunOpponent(name, game.view, game.n_agents, replace(policy, env=None))
 
 

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import pytest
 
+from jaxmarl_port import Split
 from jaxmarl_port.cli import main
 from jaxmarl_port.options.options import changed
 from jaxmarl_port.runner.origin import origin_of
@@ -48,7 +49,7 @@ def test_resume_keeps_the_best_from_then_on(tmp_path):
 def test_another_run_starts_from_its_weights(name):
     stored = StoredRun.open(HERE / name)
     config = changed(stored.config, init_from=HERE / name, out=None, sweep=None, seed=7)
-    weights = origin_of(config, config.make_reader()).weights
-    assert len(weights) == len(jax.tree.leaves(stored.all_params(config.make_reader())))
+    weights = origin_of(config, config.make_learner(Split())).weights
+    assert len(weights) == len(jax.tree.leaves(stored.all_params()))
     for array, values in weights.items():
         np.testing.assert_array_equal(values, stored.checkpoint.arrays[array][:1])

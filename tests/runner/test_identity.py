@@ -156,7 +156,7 @@ def test_an_earlier_releases_study_is_not_called_changed_unless_it_is(capsys):
     assert main(command) == 0
     assert "finished" in capsys.readouterr().out
     run = StoredRun.open(next(Path("out/mappo").iterdir()), **names)
-    assert run.params(run.config.make_reader())
+    assert run.params()
     assert read(run.folder.summary)["best"]["updates"] == [0]
     assert load_chosen(run.folder, "best").arrays["update"].tolist() == [2]
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from jaxmarl_envs import register
-from jaxmarl_port import InputError, MappoConfig, QmixConfig, evaluate, load_policy
+from jaxmarl_port import InputError, MappoConfig, QmixConfig, Split, evaluate, load_policy
 from jaxmarl_port.cli import main
 from jaxmarl_port.storage.checkpoint import Checkpoint, Checkpoints
 from jaxmarl_port.storage.folder import RunFolder
@@ -21,7 +21,7 @@ SMALL = {"width": 4, "layers": 1, "agent_id": False, "seeds": 1, "final_episodes
 
 def store(config, out: Path, failed=False):
     """A run with random weights, which spares compiling its training."""
-    rng, shapes = np.random.default_rng(0), config.make_reader().state_shapes.params
+    rng, shapes = np.random.default_rng(0), config.make_learner(Split()).state_shapes.params
     params = jax.tree.map(lambda x: rng.normal(size=(1, *x.shape)).astype(x.dtype), shapes)
     if failed:
         params = jax.tree.map(lambda x: np.full_like(x, np.nan), params)

@@ -13,7 +13,7 @@ from jaxmarl_envs.matrix import MatrixGame
 from jaxmarl_envs.mpe import SimpleSpread
 from jaxmarl_envs.pong import OPPONENTS, make_pong
 from jaxmarl_envs.pong.device import DevicePong
-from jaxmarl_port import MappoConfig
+from jaxmarl_port import MappoConfig, Split
 from jaxmarl_port.acting.pairing import pair_actors
 from jaxmarl_port.storage.identity import GAME_VERSION, Change, Identity
 from jaxmarl_port.tasks.task import Task, describe_env
@@ -180,7 +180,7 @@ def test_describing_needs_no_opponents_folder(tmp_path):
 def test_a_match_is_the_same_program_by_name_and_by_path():
     def lowered(env):
         config = MappoConfig.from_stored(named.as_json() | {"env": env})
-        params = [config.make_reader().state_shapes.params] * 2
+        params = [config.make_learner(Split()).state_shapes.params] * 2
         evaluate = pair_actors(config, named, None).evaluation.evaluate
         return jax.jit(evaluate).lower(params, jax.random.key(0), jnp.arange(2)).as_text()
 

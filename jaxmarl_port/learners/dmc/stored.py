@@ -10,10 +10,8 @@ import numpy as np
 
 from jaxmarl_envs import doudizhu
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.learner import Split
 from jaxmarl_port.files.pickles import reading, unpickle
 from jaxmarl_port.learners.dmc.evaluation import BASELINES, Match
-from jaxmarl_port.learners.dmc.learner import DmcLearner
 from jaxmarl_port.learners.dmc.options import DmcOptions
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
 from jaxmarl_port.options.keep import Choice
@@ -36,10 +34,7 @@ def open_run(folder: Path, checkpoint: Choice = "last") -> StoredRun:
 
 def open_policy(folder: Path, seed: int | None = None, checkpoint: Choice = "last") -> DmcPolicy:
     """The policy of `seed`, or of the first seed."""
-    run = open_run(folder, checkpoint)
-    assert isinstance(run.config, DmcOptions)
-    learner = DmcLearner(run.config, Split())
-    return learner.policy(run.params(learner, seed))
+    return open_run(folder, checkpoint).policy(seed)
 
 
 def find_run(name: str) -> Path:

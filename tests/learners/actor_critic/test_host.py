@@ -180,7 +180,7 @@ def test_bad_options_are_refused_before_a_folder_is_made(tmp_path, flags, messag
 def test_the_papers_preset_has_the_nature_cnn_and_the_papers_football():
     config = HtsConfig(preset="paper", engine="gfootball")
     assert config.env_options == "rewards='checkpoints',stacked=True"
-    shapes = jax.tree.leaves(config.make_reader().state_shapes.params)
+    shapes = jax.tree.leaves(config.make_learner(Split()).state_shapes.params)
     kernels = sorted(leaf.shape for leaf in shapes if leaf.ndim > 1)
     convolutions = [(3, 3, 64, 64), (4, 4, 32, 64), (8, 8, 16, 32)]
     assert kernels == [*convolutions, (512, 1), (512, 19), (2560, 512)]

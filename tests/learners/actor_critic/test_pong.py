@@ -12,7 +12,7 @@ from PIL import Image
 
 from jaxmarl_envs import InputError, Pool, make
 from jaxmarl_envs.host.bridge import first_seeds
-from jaxmarl_port import load_policy, train
+from jaxmarl_port import Split, load_policy, train
 from jaxmarl_port.cli import main
 from jaxmarl_port.learners.actor_critic.config import HtsConfig, MappoConfig
 from jaxmarl_port.storage.checkpoint import Checkpoint, Checkpoints
@@ -40,7 +40,7 @@ def folder(tmp_path_factory):
     config, random = MappoConfig(**TINY | RECURRENT), np.random.default_rng(0)
     params = jax.tree.map(
         lambda leaf: random.standard_normal((1, *leaf.shape), np.float32),
-        config.make_reader().state_shapes.params,
+        config.make_learner(Split()).state_shapes.params,
     )
     arrays = {"state": {"params": params}, "failed": np.array([False]), "update": np.array([1])}
     rival = RunFolder(tmp_path_factory.mktemp("rival"))
