@@ -66,7 +66,9 @@ def as_a_run(name, options=None, **more):
 
 
 def opponents(game):
-    return game.setup.roster and [OPPONENTS[index] for index in game.selected.nonzero()[0]]
+    if game.setup.is_self_play:
+        return None
+    return [OPPONENTS[index] for index in game.selected.nonzero()[0]]
 
 
 @pytest.fixture(autouse=True)

@@ -5,15 +5,8 @@ import numpy as np
 from gymnasium.spaces import Discrete, MultiDiscrete
 from jax import Array
 
-from jaxmarl_envs.mpe.world import (
-    N_MOVES,
-    ParticleGame,
-    World,
-    draw,
-    offsets,
-    squared_length,
-    unbounded,
-)
+from jaxmarl_envs.mpe.picture import draw
+from jaxmarl_envs.mpe.world import N_MOVES, ParticleGame, World, offsets, squared_length, unbounded
 
 N_WORDS = 10
 _RADIUS = 0.05

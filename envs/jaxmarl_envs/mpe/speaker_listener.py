@@ -4,15 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmarl_envs.mpe.world import (
-    N_MOVES,
-    ParticleGame,
-    World,
-    draw,
-    offsets,
-    squared_length,
-    unbounded,
-)
+from jaxmarl_envs.mpe.picture import draw
+from jaxmarl_envs.mpe.world import N_MOVES, ParticleGame, World, offsets, squared_length, unbounded
 
 SPEAKER, LISTENER = 0, 1
 N_WORDS = 3

@@ -9,13 +9,11 @@ import numpy as np
 from jax import Array
 
 from jaxmarl_envs.errors import read_size, require_flag
+from jaxmarl_envs.mpe.picture import BLUE, GREY, draw
 from jaxmarl_envs.mpe.world import (
-    BLUE,
-    GREY,
     N_MOVES,
     ParticleGame,
     World,
-    draw,
     offsets,
     squared_length,
     unbounded,

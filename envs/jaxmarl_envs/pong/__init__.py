@@ -35,7 +35,8 @@ def make_pong(
     n_agents = read_size("n_agents", n_agents)
     if n_agents > 2:
         raise InputError(f"Pong has two bats, so n_agents must be 1 or 2, not {n_agents}.")
-    game = HostPong(Setup(n_agents, View(observation, stack), None), np.ones(1, bool))
+    game = HostPong(Setup(n_agents, View(observation, stack), is_self_play=True), np.ones(1, bool))
     game.engines = (engine,) if engine else tuple(ENGINES)
-    is_self_play = opponent is None and n_agents == 2
-    return (game if is_self_play else game.facing(opponent)).on_engine(engine or "device")
+    if opponent is not None or n_agents == 1:
+        game = game.facing(opponent)
+    return game.on_engine(engine or "device")

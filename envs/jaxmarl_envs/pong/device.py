@@ -36,7 +36,8 @@ class DevicePong(Pong):
     @in_game_scope
     def step(self, state: PongState, action: Array, key: Array) -> tuple[PongState, TimeStep]:
         action = jnp.asarray(action, jnp.int32)
-        memory, right = self._opponent(state) if self.setup.roster else (state.memory, action[1])
+        is_self_play = self.setup.is_self_play
+        memory, right = (state.memory, action[1]) if is_self_play else self._opponent(state)
         after, reward = self.setup.advance(jnp, state._replace(memory=memory), action[0], right)
         state, reward = freeze_finished(state.is_over, state, after, reward)
         return state, self._show(state, reward)

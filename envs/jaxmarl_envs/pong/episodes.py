@@ -2,7 +2,7 @@
 
 import copy
 import pkgutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, NamedTuple, Self
 
@@ -10,8 +10,8 @@ import numpy as np
 from gymnasium.spaces import Discrete, Space
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_envs.pong import rules
-from jaxmarl_envs.pong.opponents import DEFAULT_OPPONENT, CustomOpponent, Opponents, Roster
+from jaxmarl_envs.pong import opponents, rules
+from jaxmarl_envs.pong.opponents import DEFAULT_OPPONENT, CustomOpponent, Opponents
 from jaxmarl_envs.pong.rules import Array, Scene, Stream, chance
 from jaxmarl_envs.pong.views import View
 from jaxmarl_envs.variants import TakesOpponent
@@ -28,7 +28,7 @@ class PongState(NamedTuple):
     rounds: Array  # [...] finished
     frames: Array  # [...] played in this round
     seed: Array  # [...] uint32, the source of all the episode's chance
-    opponent: Array  # [...] its place in the roster
+    opponent: Array  # [...] its place among those of `opponents.select`
     memory: Array  # [..., size] float32, a custom opponent's
 
     @property
@@ -60,23 +60,20 @@ class Setup:
 
     n_agents: int
     view: View
-    roster: Roster | None  # None in self-play
-
-    @property
-    def custom_opponents(self) -> tuple[CustomOpponent, ...]:
-        return self.roster.custom_opponents if self.roster else ()
+    is_self_play: bool
+    custom_opponents: tuple[CustomOpponent, ...] = ()
 
     @property
     def alive(self) -> np.ndarray:
         """[A] bool."""
-        return np.array([True, self.roster is None])[: self.n_agents]
+        return np.array([True, self.is_self_play])[: self.n_agents]
 
-    def select(self, opponents: Opponents) -> np.ndarray:
-        if self.roster is None:
+    def select(self, opponent: Opponents) -> np.ndarray:
+        if self.is_self_play:
             raise InputError(
                 "In self-play there is no opponent to change. Make the game with an `opponent`."
             )
-        return self.roster.select(opponents)
+        return opponents.select(opponent, self.custom_opponents)
 
     def start(self, xp: ModuleType, seed: Array, selected: Array) -> PongState:
         """Against one of the `selected` opponents, [names] bool, drawn by `seed`, [...] uint32."""
@@ -112,7 +109,7 @@ class Setup:
             rounds=rounds,
             frames=xp.where(ends_round, 0, state.frames + 1),
         )
-        shares = np.array([1, -1 if self.roster is None else 1], np.int32)[: self.n_agents]
+        shares = np.array([1, -1 if self.is_self_play else 1], np.int32)[: self.n_agents]
         return state, (point[..., None] * shares).astype(np.float32)
 
     def observe(self, xp: ModuleType, state: PongState) -> Array:
@@ -151,15 +148,16 @@ class Pong(TakesOpponent):
 
     def facing(self, opponent: Opponents | None = None) -> Self:
         if opponent is None:
-            return self if self.setup.roster else self.facing(DEFAULT_OPPONENT)
-        game, setup = copy.copy(self), replace(self.setup, roster=Roster.of(opponent))
+            return self.facing(DEFAULT_OPPONENT) if self.setup.is_self_play else self
+        setup = Setup(self.setup.n_agents, self.view, False, opponents.custom_among(opponent))
+        game = copy.copy(self)
         game._seat(setup, setup.select(opponent))
         return game
 
     def _seat(self, setup: Setup, selected: Array) -> None:
         self.setup, self.selected = setup, selected
         self.return_convention: str | None = (
-            f"the left player's points less the right's, in {rules.ROUNDS} rounds"
-            if setup.roster
-            else "zero, as each player's point is the other's loss"
+            "zero, as each player's point is the other's loss"
+            if setup.is_self_play
+            else f"the left player's points less the right's, in {rules.ROUNDS} rounds"
         )

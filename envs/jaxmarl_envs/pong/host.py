@@ -36,7 +36,7 @@ class PongEngine:
 
     def step(self, games: np.ndarray, action: np.ndarray) -> Report:
         state = self._pick(games)
-        right = self._move_opponents(state) if self._setup.roster else action[:, 1]
+        right = action[:, 1] if self._setup.is_self_play else self._move_opponents(state)
         return self._keep(games, *self._setup.advance(np, state, action[:, 0], right))
 
     def render(self, game: int) -> np.ndarray:

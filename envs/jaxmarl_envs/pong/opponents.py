@@ -1,7 +1,6 @@
 """Who plays the right bat."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from types import ModuleType
 from typing import Protocol, runtime_checkable
 
@@ -57,39 +56,30 @@ def _follow(xp: ModuleType, scene: Scene) -> Array:
     return xp.where(scene.vx < 0, chase, back).astype(np.int32)
 
 
-@dataclass(frozen=True)
-class Roster:
-    """All whom a game can meet: those built in, and then the custom ones."""
+def custom_among(opponents: Opponents) -> tuple[CustomOpponent, ...]:
+    return tuple(each for each in _listed(opponents) if not isinstance(each, str))
 
-    custom_opponents: tuple[CustomOpponent, ...]
 
-    @classmethod
-    def of(cls, opponents: Opponents) -> "Roster":
-        roster = cls(tuple(each for each in _listed(opponents) if not isinstance(each, str)))
-        for name in roster.names:
-            if roster.names.count(name) > 1:
-                raise InputError(f"Pong was given two opponents called {name!r}. Keep one.")
-        return roster
+def select(opponents: Opponents, customs: Sequence[CustomOpponent]) -> np.ndarray:
+    """[names] bool, over all whom a game can meet: those built in, and then its `customs`."""
+    names = (*OPPONENTS, *(custom.name for custom in customs))
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"Pong was given two opponents called {name!r}. Keep one.")
+    return np.isin(names, [_spell(each, names) for each in _listed(opponents)])
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        return (*OPPONENTS, *(custom.name for custom in self.custom_opponents))
 
-    def select(self, opponents: Opponents) -> np.ndarray:
-        """[names] bool."""
-        return np.isin(self.names, [self._spell(each) for each in _listed(opponents)])
-
-    def _spell(self, opponent: str | CustomOpponent) -> str:
-        name = opponent if isinstance(opponent, str) else opponent.name
-        if name in self.names:
-            return name
-        if name.upper() in OPPONENTS:
-            return name.upper()
-        if isinstance(opponent, str):
-            raise no_such("Pong opponent", name, self.names)
-        raise InputError(
-            f"This game was made without {name!r}. List it in `opponent` when you make the game."
-        )
+def _spell(opponent: str | CustomOpponent, names: Sequence[str]) -> str:
+    name = opponent if isinstance(opponent, str) else opponent.name
+    if name in names:
+        return name
+    if name.upper() in OPPONENTS:
+        return name.upper()
+    if isinstance(opponent, str):
+        raise no_such("Pong opponent", name, names)
+    raise InputError(
+        f"This game was made without {name!r}. List it in `opponent` when you make the game."
+    )
 
 
 def _listed(opponents: Opponents) -> Sequence[str | CustomOpponent]:

@@ -1,4 +1,4 @@
-"""Football's options, and the choice of engine."""
+"""Football's options and the choice of engine, with the engines that need no gfootball."""
 
 import copy
 from collections.abc import Callable
@@ -10,17 +10,16 @@ from gymnasium.spaces import Box, Discrete
 
 from jaxmarl_envs.errors import MAX_STEPS, InputError, read_size, require_flag, spelled
 from jaxmarl_envs.host.football.interpreter import BUILD_GFOOTBALL, find_interpreter
-from jaxmarl_envs.host.football.on_envpool import EnvpoolFootball
-from jaxmarl_envs.host.football.pitch import MINIMAP_SHAPE
+from jaxmarl_envs.host.football.pitch import MINIMAP_SHAPE, draw_pitch
 from jaxmarl_envs.host.football.scenarios import SCENARIOS
-from jaxmarl_envs.host.football.stacking import STACK, Stacked
-from jaxmarl_envs.host.from_envpool import INSTALL_ENVPOOL, has_envpool, require_envpool
-from jaxmarl_envs.host.game import Engine, HostGame, Placement
+from jaxmarl_envs.host.from_envpool import INSTALL_ENVPOOL, Envpool, has_envpool, require_envpool
+from jaxmarl_envs.host.game import Engine, HostGame, Placement, Report
 from jaxmarl_envs.variants import HasEngines
 
 _ENGINES = ("envpool", "gfootball")
 _N_ACTIONS = 19
 _N_FEATURES = 115
+_STACK = 4
 
 
 def canonical_member(name: str) -> str:
@@ -78,7 +77,7 @@ class Football(HostGame, HasEngines):
 
         self.max_steps = SCENARIOS[scenario].duration + 1
         self.action_space = Discrete(_N_ACTIONS)
-        frames = STACK if stacked else 1
+        frames = _STACK if stacked else 1
         if self.observation == "minimap":
             *size, planes = MINIMAP_SHAPE
             self.observation_space = Box(0, 255, (*size, frames * planes), np.uint8)
@@ -157,3 +156,55 @@ def _read_players(scenario: str, left: int, right: int) -> tuple[int, int]:
     if left + right == 0:
         raise InputError("Nobody is controlled. Set players or right_players to at least 1.")
     return left, right
+
+
+class EnvpoolFootball:
+    """One player, the minimap, and goals as the only reward."""
+
+    def __init__(self, scenario: str, placement: Placement) -> None:
+        self._scenario = SCENARIOS[scenario]
+        self._pool = Envpool(f"gfootball/{scenario}-v1", placement.threads)
+        self._will_render = placement.will_render
+        self._minimaps = np.zeros((len(placement.games), 1, *MINIMAP_SHAPE), np.uint8)
+
+    def reset(self, games: np.ndarray, seeds: np.ndarray, afresh: bool) -> Report:
+        obs = self._minimaps[games] = self._pool.reset(games, seeds, afresh)
+        return Report(obs)
+
+    def step(self, games: np.ndarray, action: np.ndarray) -> Report:
+        obs, reward, done, info = self._pool.step(games, action)
+        if self._will_render:
+            self._minimaps[games] = obs
+        return self._scenario.report(obs, reward, done, info["steps_left"], info["score"])
+
+    def render(self, game: int) -> np.ndarray:
+        return draw_pitch(self._minimaps[game, 0])
+
+    def close(self) -> None:
+        self._pool.close()
+
+
+class Stacked:
+    """Each player's last four observations, joined on the last axis as gfootball joins them."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.render, self.close = engine.render, engine.close
+
+    def reset(self, games: np.ndarray, seeds: np.ndarray, afresh: bool) -> Report:
+        report = self._engine.reset(games, seeds, afresh)
+        obs = np.concatenate([report.obs] * _STACK, axis=-1)
+        if afresh:
+            self._stacks = np.empty_like(obs)  # [N, A, ..., _STACK * C], the oldest first
+        self._stacks[games] = obs
+        return report._replace(obs=obs)
+
+    def step(self, games: np.ndarray, action: np.ndarray) -> Report:
+        report = self._engine.step(games, action)
+        channels = report.obs.shape[-1]
+        for game, newest in zip(games, report.obs, strict=True):
+            # One move of the whole memory. What spills into a neighbour is overwritten.
+            memory = self._stacks[game].reshape(-1)
+            memory[:-channels] = memory[channels:]
+            self._stacks[game, ..., -channels:] = newest
+        return report._replace(obs=self._stacks[games])
