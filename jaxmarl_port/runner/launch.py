@@ -27,7 +27,7 @@ from jaxmarl_port.runner.loop import OnRow, TrainingLoop
 from jaxmarl_port.runner.memory import require_memory, worth_splitting
 from jaxmarl_port.runner.origin import origin_of
 from jaxmarl_port.runner.progress import Progress
-from jaxmarl_port.runner.resume import reconcile
+from jaxmarl_port.runner.resume import reconcile, require_free_or_resumed
 from jaxmarl_port.runner.tensorboard import require_tensorboard
 from jaxmarl_port.runner.wandb import require_wandb
 from jaxmarl_port.storage.folder import RunFolder, package_versions
@@ -46,9 +46,6 @@ def run_training(
     """Trains every seed. Returns the folder, which only process 0 opens, and its summary."""
     with ProcessGroup.join(config) as processes, ExitStack() as held:
         check_cuda()
-        # Both before the options are resolved, as building the game may start JAX.
-        reserve_cpu_devices(config.n_devices)
-        processes.start_jax(config)
         config = _agreed(config, processes)
         if processes.is_first and config.tensorboard:
             require_tensorboard()
@@ -92,7 +89,6 @@ def run_training(
 def as_it_would_run(config: Config) -> Config:
     """With nothing left open, in one process. It refuses as a run would, and writes nothing."""
     alone = ProcessGroup()
-    reserve_cpu_devices(config.n_devices)
     config = _agreed(config, alone)
     for remark in config.resolution.remarks:
         logger.warning("%s", remark)
@@ -103,22 +99,28 @@ def as_it_would_run(config: Config) -> Config:
 
 
 def _agreed(config: Config, processes: ProcessGroup) -> Config:
-    """With the options of the run that it resumes, whose folder only the first process reads."""
-    written, known = config, describe(type(config))
-    if processes.is_first and config.out is not None:
-        config = reconcile(config, RunFolder(config.out))
-    if processes.count == 1:
-        return config
+    """With the options of the run that it resumes, whose folder only the first process reads.
+
+    It starts the devices before it resolves any option, as building the game may start JAX.
+    """
+    known = describe(type(config))
+    folder = RunFolder(config.out) if processes.is_first and config.out else None
     own = {"out", "n_devices", *(name for name, spec in known.items() if not spec.stored)}
-    if stored := processes.all_gather(config is not written and config.as_json())[0]:
-        given = {flag(name): as_json(written.given.get(name)) for name in known if name not in own}
-        _require_same(given, processes)
-        objects = {name: x for name, x in written.given.items() if known[name].names_code}
-        config = restore(type(config), stored | objects | {x: getattr(written, x) for x in own})
-    options = {flag(name): value for name, value in config.as_json().items() if name not in own}
-    versions = {name: v for name, v in package_versions().items() if name.startswith("jax")}
-    _require_same({"the method": config.method} | versions | options, processes)
-    return config
+    if processes.count > 1:
+        given = {flag(x): as_json(config.given.get(x)) for x in known if x not in own}
+        versions = {name: v for name, v in package_versions().items() if name.startswith("jax")}
+        _require_same({"the method": config.method} | versions | given, processes)
+    if folder is not None:
+        require_free_or_resumed(config, folder)
+    reserve_cpu_devices(config.n_devices)
+    processes.start_jax(config)
+    if folder is not None:
+        config = reconcile(config, folder)
+    first = processes.all_gather(processes.is_first and config.as_json())[0]
+    if processes.is_first:
+        return config
+    objects = {name: x for name, x in config.given.items() if known[name].names_code}
+    return restore(type(config), first | objects | {name: getattr(config, name) for name in own})
 
 
 def _require_same(values: dict[str, Any], processes: ProcessGroup) -> None:

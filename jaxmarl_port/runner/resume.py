@@ -20,18 +20,22 @@ from jaxmarl_port.tasks.options import GameOptions
 from jaxmarl_port.user_code.names import name_of
 
 
+def require_free_or_resumed(config: Config, folder: RunFolder) -> None:
+    if folder.holds_run() and not config.resume:
+        raise InputError(
+            f"{folder.path} already holds a run. Add --resume to continue it, "
+            "or choose another --out."
+        )
+
+
 def reconcile(config: Config, folder: RunFolder) -> Config:
     """The stored options are the base, and only those that were given are compared with them.
 
     So a requeued job's command outlives a change of its preset. It writes nothing.
     """
+    require_free_or_resumed(config, folder)
     if not folder.holds_run():
         return config
-    if not config.resume:
-        raise InputError(
-            f"{folder.path} already holds a run. Add --resume to continue it, "
-            "or choose another --out."
-        )
     identity = folder.read_identity()
     if identity.method != config.method:
         raise InputError(

@@ -9,10 +9,8 @@ from tests.processes import ROOT
 
 PACKAGE = ROOT / "jaxmarl_port"
 FAMILIES = {name.partition("/")[0] for name in (*registry._FACTORIES, *registry._FAMILIES)}
-PRESETS = ("presets.py", "papers.py")
 # They list games to time, figures to train or packages. Only their comparisons count.
-LISTS = ("bench/", "reproduce/", "cli/doctor.py", "storage/folder.py", "user_code/reach.py")
-UNTIL_THEIR_PRESETS_MOVE = ("acting/options.py", "learners/value/config.py")
+LISTS = ("bench/", "study/papers.py", "cli/doctor.py", "storage/folder.py", "user_code/reach.py")
 SEARCHES = ("startswith", "endswith", "get", "match", "fullmatch", "removeprefix")
 
 
@@ -56,7 +54,6 @@ def test_no_code_tests_a_games_name():
     found = {
         name: names_tested(path.read_text(), name.startswith(LISTS))
         for name, path in files.items()
-        if not (name.startswith("learners/") and path.name in PRESETS)
-        if name not in UNTIL_THEIR_PRESETS_MOVE
+        if path.name != "presets.py"
     }
     assert {name: texts for name, texts in found.items() if texts} == {}

@@ -16,6 +16,7 @@ from jaxmarl_envs.pong.device import DevicePong
 from jaxmarl_port import MappoConfig, Split
 from jaxmarl_port.acting.pairing import pair_actors
 from jaxmarl_port.storage.identity import GAME_VERSION, Change, Identity
+from jaxmarl_port.storage.migrations import restore
 from jaxmarl_port.tasks.task import Task, describe_env
 
 PONG = "jaxmarl_envs.pong:make_pong"
@@ -137,7 +138,7 @@ def test_pong_trains_in_self_play_and_is_scored_against_an_opponent(name, option
 def test_an_earlier_run_of_pong_by_its_path_plays_as_it_did():
     stored = MappoConfig(env=PONG, env_options="n_agents=2").as_json()
     assert stored["engine"] == "host"
-    task = MappoConfig.from_stored(json.loads(json.dumps(stored | {"engine": None}))).task
+    task = restore(MappoConfig, json.loads(json.dumps(stored | {"engine": None}))).task
     assert (task.spec.on_host, opponents(task.eval_env)) == (False, None)
     task = Task(PONG, "engine='host',opponent='WEAK'")
     assert (task.spec.on_host, opponents(task.eval_env)) == (True, ["WEAK"])
@@ -181,7 +182,7 @@ def test_describing_needs_no_opponents_folder(tmp_path):
 
 def test_a_match_is_the_same_program_by_name_and_by_path():
     def lowered(env):
-        config = MappoConfig.from_stored(named.as_json() | {"env": env})
+        config = restore(MappoConfig, named.as_json() | {"env": env})
         params = [config.make_learner(Split()).state_shapes.params] * 2
         evaluate = pair_actors(config, named, None).evaluation.evaluate
         return jax.jit(evaluate).lower(params, jax.random.key(0), jnp.arange(2)).as_text()

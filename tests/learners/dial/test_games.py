@@ -91,7 +91,7 @@ def test_sizes_may_be_flags_or_env_options():
         ({"env": "gymnasium/CartPole-v1"}, "runs outside it"),
         ({"encoder": "mlp"}, "--encoder mlp cannot read"),
         ({"env": "levers"}, "has one step"),
-        ({"algo": "rial", "logit_penalty": 0.1}, "no use for --logit-penalty"),
+        ({"algo": "rial", "logit_penalty": 0.1}, "--logit-penalty has no use with --algo rial"),
     ],
 )
 def test_what_it_cannot_do_is_refused(options, message):
