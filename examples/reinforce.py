@@ -1,15 +1,8 @@
-# Your own learner
+"""A learner of your own, which runs its game itself: REINFORCE on a particle game.
 
-A learner runs its environment itself, as DIAL and Deep Monte Carlo do. It is one file, anywhere: a
-config, and four functions. The runner adds flags, seeds, devices, sweeps, checkpoints, resuming and
-plots. Most methods need only [an actor and a `learn`](own-method.md), and then play any environment.
+python reinforce.py --seeds 2
+"""
 
-## A complete example
-
-Each agent of a particle game learns by REINFORCE, with one small network for all. Save this as
-`reinforce.py`:
-
-```python
 import sys
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -106,49 +99,3 @@ class Reinforce:
 
 if __name__ == "__main__":
     sys.exit(train_command(ReinforceConfig))
-```
-
-It takes every [common option](runs.md), and its own:
-
-```sh
-python reinforce.py --seeds 2 --n-devices 4 --out runs/reinforce
-python reinforce.py --seeds 2 --n-devices 4 --out runs/reinforce --resume --updates 400
-jaxmarl-port plot runs/reinforce --out reinforce.png
-jaxmarl-port eval runs/reinforce
-```
-
-The return rises from random play's −26 to about −20. In Python:
-
-```python
-import jaxmarl_port
-import reinforce
-
-act = jaxmarl_port.load_policy("runs/reinforce")
-print(act(reinforce.GAME.observation_space.sample()))
-```
-
-`jaxmarl_port.train(reinforce.ReinforceConfig(seeds=4))` trains without flags.
-
-## The rules
-
-| Member | Gives |
-|---|---|
-| `init(key)` | One seed's state: a NamedTuple of arrays with all that a resume needs, and a field `params` |
-| `update(state)` | The next state, and scalar metrics. One must be `loss`, by which the runner sees a NaN |
-| `evaluate(params, key, episodes)` | Metrics with a value for each of the numbered `episodes`, `eval_return` among them |
-| `policy(params)` | Whatever `load_policy` is to return. For `jaxmarl-port replay`, give it `replay(key, path)` |
-
-The first three are pure functions of one seed, which the runner compiles. Make no JAX array at
-import, as that fixes the number of CPU devices.
-
-Two optional members of the config tell [reports](studies.md#scores) about the scores. `greedy` is true
-if `evaluate` takes the best actions and false if it samples them; without it, the play is marked as
-unknown beside other methods'. `score_scales` gives metrics [a direction and a range](own-game.md#scores-of-your-own).
-
-If a schedule follows `config.horizon`, give the config `learning_rate(updates_done)`. A
-[resume](runs.md#stopping-and-resuming) then says at what rate it goes on, and never goes on at 0.
-
-Devices that outnumber the seeds can share one seed's batch, if `can_split` allows it. Take each
-device's keys from `split.keys`, pass gradients and batch statistics through `split.mean`, and keep
-any games in flight in a state field `games`, with the batch as each array's first axis. Without
-`can_split`, ignore `split`.
