@@ -1,4 +1,4 @@
-"""What Gymnasium's spaces mean for a game's arrays. docs/own-game.md has the tables."""
+"""What Gymnasium's spaces mean for a game's arrays. docs/own-game.md has the rules."""
 
 from typing import Any
 

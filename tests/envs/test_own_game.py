@@ -1,17 +1,15 @@
 """A user's game, from the example in the docs to the mistakes made in naming it."""
 
-import re
+import shutil
 import sys
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import pytest
 
-from jaxmarl_envs import InputError, make
+from jaxmarl_envs import InputError, check_env, make
 from jaxmarl_envs.registry import canonical_name
-
-PAGE = Path(__file__).parents[2] / "docs" / "own-game.md"
+from tests.processes import ROOT
 
 
 @pytest.fixture(autouse=True)
@@ -24,12 +22,9 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_the_example_in_the_docs_runs(folder):
-    game, usage, _ = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
-    (folder / "meet.py").write_text(game)
-    names = {}
-    exec(usage, names)
-
-    env, key = names["env"], jax.random.key(0)
+    shutil.copy(ROOT / "examples" / "meet.py", folder)
+    env, key = make("meet:Meet", size=6), jax.random.key(0)
+    check_env(env)
     state = env.reset(key)[0]._replace(places=jnp.array([0, 2]))
     _, step = env.step(state, jnp.array([2, 0]), key)
     assert env.size == 6

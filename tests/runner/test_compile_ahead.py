@@ -12,7 +12,6 @@ from experiments.benchmarks.launches import count_launches
 from jaxmarl_port.cli import main
 from jaxmarl_port.learners import METHODS
 from tests.processes import ROOT, TOY, contents, run
-from tests.test_docs import save_files
 
 pytestmark = pytest.mark.optimised
 
@@ -88,9 +87,8 @@ def test_an_update_compiles_and_never_leaves_the_device(command, tmp_path):
 @pytest.mark.slow
 @needs_plugin
 def test_a_learner_of_ones_own_compiles(tmp_path):
-    save_files(ROOT / "docs" / "own-learner.md", tmp_path)
     for seeds in (1, 2):  # the second's dumps replace the first's
-        command = [sys.executable, "reinforce.py", "--seeds", seeds]
+        command = [sys.executable, ROOT / "examples" / "reinforce.py", "--seeds", seeds]
         said, _ = compiled(command, tmp_path / "dumps", cwd=tmp_path)
     assert "reinforce's update for 2 seed(s) on 1 H100" in said
     assert "--seeds" in said

@@ -24,7 +24,6 @@ from jaxmarl_port.storage.checkpoint import Checkpoints
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.metrics import read_metrics
 from tests.processes import ROOT, TOY, checkpoints, contents, run
-from tests.test_docs import blocks
 from tests.toy import ToyConfig
 
 # One seed, so that both processes share its batch and a loss strands the other in a collective.
@@ -306,7 +305,7 @@ def test_processes_on_one_machine_take_different_gpus(places, expected):
 
 @pytest.mark.parametrize(("status", "requeues"), [(143, True), (0, False), (2, False)])
 def test_the_manuals_slurm_script_goes_on_after_its_time_limit(tmp_path, status, requeues):
-    (script,) = (b for b in blocks(ROOT / "docs" / "clusters.md", "sh") if "#SBATCH" in b)
+    script = (ROOT / "examples" / "slurm.sh").read_text()
     scheduler = f'srun() {{ return {status}; }}; scontrol() {{ echo "$@" >> calls; }}\n'
     run("bash", "-c", scheduler + script, cwd=tmp_path, env={"SLURM_JOB_ID": "7"})
     assert ("requeue 7" in (tmp_path / "calls").read_text()) == requeues

@@ -17,7 +17,7 @@ from jaxmarl_port.storage.stored import StoredRun
 
 logger = logging.getLogger(__name__)
 
-# Run folders with only their weights. docs/playing.md describes them.
+# Run folders with only their weights. docs/doudizhu.md describes them.
 PACKAGED = {name: Path(__file__).parent / name for name in ("shipped", "strong")}
 
 

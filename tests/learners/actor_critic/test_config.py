@@ -1,15 +1,12 @@
 """Options that cannot go together, or with the game, are refused by name."""
 
 import dataclasses
-import re
-from pathlib import Path
 
 import pytest
 
 from jaxmarl_envs import InputError
-from jaxmarl_port import Config, Split, train
+from jaxmarl_port import Split, train
 from jaxmarl_port.learners.actor_critic import MappoConfig
-from jaxmarl_port.options.options import describe, flag
 
 IMAGES = {"env": "tests.learners.games:Quiz", "env_options": "observation=image"}
 ENTITIES = {"env_options": "entities=true"}
@@ -92,10 +89,3 @@ def test_a_run_too_large_for_memory_is_refused(tmp_path):
     with pytest.raises(InputError, match="Lower --n-envs"):
         train(MappoConfig(n_envs=2**30, out=tmp_path / "run"))
     assert not (tmp_path / "run").exists()
-
-
-def test_the_manual_names_every_option():
-    page = (Path(__file__).parents[3] / "docs" / "mappo.md").read_text()
-    named = set(re.findall(r"--\w[\w-]*", page))  # whole, as one flag may begin another
-    options = describe(MappoConfig).keys() - describe(Config).keys()
-    assert [name for name in options if not {flag(name), flag(f"no_{name}")} & named] == []

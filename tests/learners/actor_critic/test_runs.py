@@ -1,6 +1,5 @@
 """Whole runs: resuming, several devices, stored policies, and every game."""
 
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -60,8 +59,8 @@ def test_a_broken_game_of_ones_own_is_refused_before_training(tmp_path, monkeypa
 
 @slow
 def test_the_manuals_own_game_is_learnt_from_the_current_folder(tmp_path, monkeypatch, capsys):
-    page = (Path(__file__).parents[3] / "docs" / "own-game.md").read_text()
-    (tmp_path / "meet_to_learn.py").write_text(re.findall(r"```python\n(.*?)```", page, re.S)[0])
+    game = Path(__file__).parents[3] / "examples" / "meet.py"
+    (tmp_path / "meet_to_learn.py").write_text(game.read_text())
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     config = MappoConfig(env="meet_to_learn:Meet", env_options="size=6", steps=4e4, out="run")
