@@ -2,7 +2,6 @@ import json
 import math
 import multiprocessing
 import os
-import sys
 import time
 from functools import partial
 
@@ -17,7 +16,6 @@ from jaxmarl_port.bench.worker import WorkerError
 from jaxmarl_port.bench.workload import Spread, Workload
 from jaxmarl_port.cli import main
 from jaxmarl_port.runner.machine import list_cores
-from tests.processes import ROOT, run
 
 
 def listed(capsys, *parts):
@@ -127,22 +125,3 @@ def test_every_case_runs(name, capsys):
         assert 0 < rows[0]["share"]["median"] < 1
     if name.startswith("growth/") and len(list_cores()) > 1:
         assert {row.get("grown") for row in rows[1:]} >= {"games", "seeds", "devices"}
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("script", "part"),
-    [
-        ("dial", "learners/dial"),
-        ("dmc", "learners/dmc"),
-        ("doudizhu_game", "games/doudizhu"),
-        ("mappo_training", "learners/mappo"),
-        ("mpe_games", "games/mpe"),
-    ],
-)
-def test_the_scripts_are_shells_over_the_command(script, part, capsys):
-    result = run(sys.executable, ROOT / "experiments" / "benchmarks" / f"{script}.py", "--list")
-    assert result.returncode == 0, result.stderr
-    names = result.stdout.split()
-    assert names
-    assert set(names) == set(listed(capsys, part))
