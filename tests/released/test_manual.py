@@ -95,8 +95,8 @@ TINY = {
 }
 
 
-class ResolvedError(Exception):
-    pass
+class Resolved(BaseException):
+    """Not an Exception, which a study would note before going on to its next run."""
 
 
 def matching(table, text):
@@ -148,8 +148,8 @@ def run_command(line):
 
 
 def resolve_command(line):
-    stopping = patch.object(ProcessGroup, "join", side_effect=ResolvedError)
-    with stopping, pytest.raises(ResolvedError):
+    stopping = patch.object(ProcessGroup, "join", side_effect=Resolved)
+    with stopping, pytest.raises(Resolved):
         run_command(re.sub(r"--compile-for \S+", "", line))
 
 
