@@ -20,7 +20,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxmarl_envs import EngineError, InputError
-from jaxmarl_port.bench.cases import Catalogue
+from jaxmarl_port.bench.cases import BenchOptions, Case, Catalogue, Side
+from jaxmarl_port.bench.learners import training
 from jaxmarl_port.bench.results import Results, describe_machine
 from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.runner.machine import count_cores
@@ -71,8 +72,8 @@ class Check:
     def __init__(self, out: Path, machine: dict[str, Any]) -> None:
         self.out, self.on_cpu = out, machine["platform"] == "cpu"
         self.n_devices = machine["n_devices"]
-        self.results = Results(machine, out, "float32", repeats=3, quick=self.on_cpu)
-        self.catalogue = Catalogue(self.on_cpu, n_devices=1, quick=self.on_cpu)
+        options = BenchOptions(out=out, repeats=3, quick=self.on_cpu)
+        self.results, self.catalogue = Results(machine, options), Catalogue(options, self.on_cpu)
         self.deadline = 0.0  # of the step in hand, by `time.monotonic`
 
     def main_job(self) -> Findings:
@@ -88,7 +89,7 @@ class Check:
             return {what: finding for findings in by_run for what, finding in findings.items()}
 
     def agreement(self) -> Findings:
-        found = json.loads(self._python("agreement", "-m", "jaxmarl_port.bench.agreement"))
+        found = json.loads(self._python("agreement", Path(__file__).with_name("agreement.py")))
         findings: Findings = {}
         for game, gap in found["games"].items():
             seen = f"differs by {gap:.1e} at most"
@@ -102,10 +103,19 @@ class Check:
     def rates(self) -> Findings:
         sizes = {"dial": "paper", "dmc": "fast", "mappo": "fast"}
         cases = self.catalogue.select(["matmul", "games/mpe/simple_spread"])
-        cases += [self.catalogue.side_by_side(*size) for size in sizes.items()]
+        cases += [self._side_by_side(*size) for size in sizes.items()]
         self.results.measure([cases], self.deadline)
         problems = self.results.failed | dict.fromkeys(self.results.not_timed, "out of time")
         return {c.name: (c.name not in problems, problems.get(c.name, "timed")) for c in cases}
+
+    def _side_by_side(self, method: str, preset: str) -> Case:
+        """One seed, and as many as fill a GPU."""
+        sides = []
+        for seeds in (1, 4 if self.on_cpu else 128):
+            options = self.catalogue.configured(method, preset=preset, seeds=seeds)
+            label = f"{seeds} seed{'s' * (seeds > 1)}"
+            sides.append(Side(label, partial(training, method, options)))
+        return Case(f"seeds/{method}/{preset}", "steps", sides)
 
     def _method(self, name: str) -> Findings:
         run, whole = RUNS[name], RunFolder(self.out / name)

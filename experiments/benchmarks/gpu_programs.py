@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from jaxmarl_port.bench.cases import Case, Side
+from jaxmarl_port.bench.cases import BenchOptions, Case, Side
 from jaxmarl_port.bench.learners import training
 from jaxmarl_port.bench.results import Results, describe_machine
 from jaxmarl_port.bench.workload import Workload
@@ -31,13 +31,19 @@ def without(choice: str, build: Callable[[], Workload]) -> Workload:
     return build()
 
 
+def with_loops_in_graphs(build: Callable[[], Workload]) -> Workload:
+    """XLA reads its flags when it starts, which in a worker is within `build`."""
+    os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {LOOPS_IN_GRAPHS}".strip()
+    return build()
+
+
 def case(name: str, seeds: int, choices: list[str], **options: Any) -> Case:
     method, _, preset = name.partition("/")
     options = {"seeds": seeds, "n_devices": 1} | (options or {"preset": preset})
     build = partial(training, method, options)
     sides = [Side("as it is", build)]
     if method != "dmc":  # with these flags, jax 0.11.2 fails to run its update
-        sides.append(Side("loops in graphs", build, xla_flags=LOOPS_IN_GRAPHS))
+        sides.append(Side("loops in graphs", partial(with_loops_in_graphs, build)))
     sides += [Side(f"without {choice}", partial(without, choice, build)) for choice in choices]
     if preset == "pixels":
         sides.append(Side("bf16", partial(training, method, options | {"precision": "bf16"})))
@@ -57,6 +63,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, help="a folder for the results")
     os.environ[VMAP_SWITCH] = "1"
-    results = Results(describe_machine(None), parser.parse_args().out, "float32", 5, quick=False)
+    results = Results(describe_machine(None), BenchOptions(out=parser.parse_args().out))
     results.measure([CASES], deadline=None)
     print(results.as_text())

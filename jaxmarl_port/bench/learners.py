@@ -10,7 +10,7 @@ from jaxmarl_port.bench.flops import count_flops
 from jaxmarl_port.bench.workload import Workload, timer
 from jaxmarl_port.core.config import list_seeds
 from jaxmarl_port.core.learner import Learner, Split
-from jaxmarl_port.learners import config_class
+from jaxmarl_port.core.methods import config_class
 from jaxmarl_port.options.option import MAX_COUNT
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.memory import planned_bytes

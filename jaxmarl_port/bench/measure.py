@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
-from jaxmarl_port.bench.cases import Case, Side
+from jaxmarl_port.bench.cases import BenchOptions, Case, Side
 from jaxmarl_port.bench.worker import Worker, WorkerError, WorkerInterface
 from jaxmarl_port.bench.workload import Spread
 from jaxmarl_port.runner.machine import list_cores
@@ -33,10 +33,13 @@ class _Timings:
 @dataclass(frozen=True)
 class Stopwatch:
     on_cpu: bool
-    precision: str
-    repeats: int
-    seconds: float  # of one repeat, at least
+    options: BenchOptions
     deadline: float | None = None  # by `time.monotonic`; past it, all raise OutOfTimeError
+
+    @property
+    def seconds(self) -> float:
+        """Of one repeat, at least."""
+        return 0.02 if self.options.quick else 0.4
 
     def measure(self, cases: list[Case]) -> Iterator[tuple[Case, list[Row] | WorkerError]]:
         """Each case's rows, one for each side that is installed, or else how it failed.
@@ -57,9 +60,7 @@ class Stopwatch:
             places = [
                 cores[i : i + side.devices] if is_pinned else None for i in range(side.copies)
             ]
-            workers = [
-                stack.enter_context(Worker(p, self.deadline, side.xla_flags)) for p in places
-            ]
+            workers = [stack.enter_context(Worker(place, self.deadline)) for place in places]
             timings.append(_Timings(side, case.has_share and side is case.sides[0], workers))
             if not self.on_cpu:
                 timings[-1].send(WorkerInterface.start, side.build, self.seconds)
@@ -71,17 +72,16 @@ class Stopwatch:
                 one.send(WorkerInterface.start, one.side.build, self.seconds)
             one.facts = one.receive()[0]
             if one.has_share:
-                one.workers[0].ask(WorkerInterface.start_matmul, self.precision)
+                one.workers[0].ask(WorkerInterface.start_matmul, self.options.precision)
 
     def _take_turns(self, timings: list[_Timings]) -> None:
-        for _ in range(self.repeats):
+        for _ in range(self.options.repeats):
             for one in timings:
                 one.send(WorkerInterface.rate, self.seconds)
                 one.rates.append(sum(one.receive()))
                 if one.has_share:
-                    one.matmul_rates.append(
-                        one.workers[0].ask(WorkerInterface.matmul_rate, self.seconds / 2)
-                    )
+                    rate = one.workers[0].ask(WorkerInterface.matmul_rate, self.seconds / 2)
+                    one.matmul_rates.append(rate)
         for one in timings:
             if one.has_share:
                 one.facts["flop_per_unit"] = one.workers[0].ask(WorkerInterface.flop_per_unit)

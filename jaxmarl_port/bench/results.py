@@ -4,11 +4,10 @@ import contextlib
 import json
 import sys
 import time
-from pathlib import Path
 from typing import Any
 
 from jaxmarl_envs.errors import EngineError
-from jaxmarl_port.bench.cases import Case
+from jaxmarl_port.bench.cases import BenchOptions, Case
 from jaxmarl_port.bench.measure import Row, Stopwatch
 from jaxmarl_port.bench.output import format_tables, plot
 from jaxmarl_port.bench.worker import OutOfTimeError, Worker, WorkerError, WorkerInterface, can_pin
@@ -16,17 +15,11 @@ from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.runner.machine import count_cores
 from jaxmarl_port.storage.folder import package_versions
 
-_SECONDS, _QUICK_SECONDS = 0.4, 0.02  # of one repeat
-
 
 class Results:
-    def __init__(
-        self, machine: dict[str, Any], out: Path | None, precision: str, repeats: int, quick: bool
-    ) -> None:
-        self._out, self._precision, self._repeats, self._quick = out, precision, repeats, quick
-        self._started = time.perf_counter()
-        self.machine = machine
-        self.on_cpu = self.machine["platform"] == "cpu"
+    def __init__(self, machine: dict[str, Any], options: BenchOptions) -> None:
+        self._machine, self._options, self._started = machine, options, time.perf_counter()
+        self.on_cpu = machine["platform"] == "cpu"
         self.rows: list[Row] = []
         self.failed: dict[str, str] = {}
         self.not_timed: list[str] = []
@@ -38,8 +31,7 @@ class Results:
         cases = [case for group in groups for case in group]
         self.not_timed += [case.name for case in cases]
         self._not_installed |= {name for c in cases for side in c.sides for name in side.missing}
-        seconds = _QUICK_SECONDS if self._quick else _SECONDS
-        stopwatch = Stopwatch(self.on_cpu, self._precision, self._repeats, seconds, deadline)
+        stopwatch = Stopwatch(self.on_cpu, self._options, deadline)
         self._write()
         with contextlib.suppress(OutOfTimeError):
             for number, group in enumerate(groups, start=1):
@@ -52,16 +44,16 @@ class Results:
                     else:
                         self.rows += outcome
                     self._write()
-                    if self._out is not None and self.rows:
-                        plot(self.rows, self._title, self._out / "bench.png")
+                    if self._options.out is not None and self.rows:
+                        plot(self.rows, self._title, self._options.out / "bench.png")
         self._write()
 
     def as_json(self) -> dict[str, Any]:
         return {
-            "machine": self.machine,
-            "precision": self._precision,
-            "quick": self._quick,
-            "repeats": self._repeats,
+            "machine": self._machine,
+            "precision": self._options.precision,
+            "quick": self._options.quick,
+            "repeats": self._options.repeats,
             "rows": self.rows,
             "failed": self.failed,
             "not_timed": self.not_timed,
@@ -70,8 +62,9 @@ class Results:
         }
 
     def as_text(self) -> str:
-        notes = [f"Medians of {self._repeats}, with their range. It took {self._seconds:.0f} s."]
-        if not self.machine["pinned"]:
+        repeats = self._options.repeats
+        notes = [f"Medians of {repeats}, with their range. It took {self._seconds:.0f} s."]
+        if not self._machine["pinned"]:
             notes.append("This system cannot hold a process to one core, so ratios are not fair.")
         if missing := ", ".join(sorted(self._not_installed)):
             notes.append(f"Peers were left out for want of: {missing}.")
@@ -82,15 +75,15 @@ class Results:
 
     @property
     def _title(self) -> str:
-        title = f"{self.machine['device']}, jax {self.machine['versions']['jax']}"
-        return f"{title}, {self._precision}{', quick sizes' if self._quick else ''}"
+        title = f"{self._machine['device']}, jax {self._machine['versions']['jax']}"
+        return f"{title}, {self._options.precision}{', quick sizes' * self._options.quick}"
 
     def _write(self) -> None:
         self._seconds = time.perf_counter() - self._started
-        if self._out is not None:
+        if self._options.out is not None:
             as_json = json.dumps(self.as_json(), indent=2)
-            write_output(self._out / "bench.txt", f"{self.as_text()}\n".encode())
-            write_output(self._out / "bench.json", f"{as_json}\n".encode())
+            write_output(self._options.out / "bench.txt", f"{self.as_text()}\n".encode())
+            write_output(self._options.out / "bench.json", f"{as_json}\n".encode())
 
 
 def describe_machine(deadline: float | None) -> dict[str, Any]:

@@ -66,15 +66,11 @@ class Worker:
     `deadline` is by `time.monotonic`.
     """
 
-    def __init__(
-        self, cores: list[int] | None, deadline: float | None = None, xla_flags: str = ""
-    ) -> None:
+    def __init__(self, cores: list[int] | None, deadline: float | None) -> None:
         self._deadline = deadline
         context = multiprocessing.get_context("spawn")
         self._line, far_end = context.Pipe()
-        self._process = context.Process(
-            target=_serve, args=(far_end, cores, xla_flags), daemon=True
-        )
+        self._process = context.Process(target=_serve, args=(far_end, cores), daemon=True)
         self._process.start()
         far_end.close()
 
@@ -117,12 +113,11 @@ def can_pin() -> bool:
     return hasattr(os, "sched_setaffinity")
 
 
-def _serve(line: Connection, cores: list[int] | None, xla_flags: str) -> None:
+def _serve(line: Connection, cores: list[int] | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends this process
     os.dup2(2, 1)  # peers print, and the parent's output may be JSON
     jax.config.update("jax_enable_compilation_cache", False)
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # so that the sides can share a GPU
-    os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {xla_flags}".strip()
     if cores is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""  # for PyTorch
         jax.config.update("jax_platforms", "cpu")

@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 from PIL import Image
 
-from jaxmarl_port.bench.cases import Case, Catalogue, Side
+from jaxmarl_port.bench.cases import BenchOptions, Case, Catalogue, Side
 from jaxmarl_port.bench.measure import Stopwatch
 from jaxmarl_port.bench.output import format_tables, number, plot
 from jaxmarl_port.bench.results import Results, describe_machine
@@ -82,7 +82,8 @@ def test_sides_are_compared_with_the_first(on_cpu, tmp_path):
         Side("absent", steady(1), needs=("no_such_peer",)),
         Side("many", steady(9), growth=("seeds", 10)),
     ]
-    ((_, rows),) = Stopwatch(on_cpu, "float32", 2, 0).measure([Case("growth/toy", "steps", sides)])
+    stopwatch = Stopwatch(on_cpu, BenchOptions(repeats=2))
+    ((_, rows),) = stopwatch.measure([Case("growth/toy", "steps", sides)])
     assert [row["side"] for row in rows] == ["one", "peer", "many"]
     assert (rows[1]["our_lead"]["median"], rows[2]["gain"]["median"]) == (3, 1.5)
     assert "3.00 (3.00 to 3.00)" in format_tables(rows)
@@ -96,7 +97,7 @@ def test_sides_are_compared_with_the_first(on_cpu, tmp_path):
 )
 def test_a_side_that_fails_says_how(build, message):
     cases = [Case("toy", "steps", [Side("ours", each)]) for each in (build, steady(2))]
-    (_, error), (_, rows) = Stopwatch(True, "float32", 1, 0).measure(cases)
+    (_, error), (_, rows) = Stopwatch(True, BenchOptions(repeats=1)).measure(cases)
     assert isinstance(error, WorkerError)
     assert message in str(error)
     assert rows[0]["rate"]["median"] == 2
@@ -104,7 +105,7 @@ def test_a_side_that_fails_says_how(build, message):
 
 @pytest.mark.slow
 def test_a_case_that_outlasts_the_time_is_given_up_and_the_rest_is_kept(tmp_path):
-    results = Results(describe_machine(None), tmp_path, "float32", repeats=1, quick=True)
+    results = Results(describe_machine(None), BenchOptions(out=tmp_path, repeats=1, quick=True))
     builds = {"quick": steady(2), "endless": partial(time.sleep, 1e6), "late": steady(3)}
     groups = [[Case(name, "steps", [Side("ours", build)])] for name, build in builds.items()]
     results.measure(groups[:1], deadline=None)
@@ -117,7 +118,7 @@ def test_a_case_that_outlasts_the_time_is_given_up_and_the_rest_is_kept(tmp_path
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [case.name for case in Catalogue(True, 1).select([])])
+@pytest.mark.parametrize("name", [case.name for case in Catalogue(BenchOptions()).select([])])
 def test_every_case_runs(name, capsys):
     assert main(["bench", name, "--quick", "--json", "--repeats", "1"]) == 0
     rows = json.loads(capsys.readouterr().out)["rows"]

@@ -5,8 +5,8 @@ import sys
 import jax
 import pytest
 
+from experiments.agreement import convolution_error, largest_difference
 from jaxmarl_envs.switch import SwitchRiddle
-from jaxmarl_port.bench.agreement import convolution_error, largest_difference
 from tests.processes import ROOT, run
 
 CHECK = [sys.executable, ROOT / "experiments" / "gpu_check.py"]
