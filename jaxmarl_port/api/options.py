@@ -8,8 +8,6 @@ from typing import Any
 from jaxmarl_port.options.keep import read_choice
 from jaxmarl_port.options.option import option
 from jaxmarl_port.options.options import Options
-from jaxmarl_port.report.drawing import AXIS_NAMES
-from jaxmarl_port.report.statistics import STATISTICS
 
 _trust = partial(
     option, None, group="Code of your own: repeat its module:name to allow importing it"
@@ -64,14 +62,3 @@ class EvalOptions(PlayingOptions):
     search: bool = option(False, "DouDizhu: the policy also plays out its best moves")
     setting: str | None = option(None, "of a sweep, such as lr=1e-3,noise=2; by default all")
     checkpoint: str = checkpoint_option()
-
-
-@dataclass(frozen=True, kw_only=True)
-class PlotOptions(Options):
-    """Draws a curve for each run folder or setting, with a band over seeds, and a panel a game."""
-
-    metric: str = option("eval_return", "a column of metrics.csv")
-    x: str = option("env_steps", "the horizontal axis", choices=tuple(AXIS_NAMES))
-    statistic: str = option("mean", "iqm is the interquartile mean", choices=tuple(STATISTICS))
-    title: str | None = option(None, "above the curves; by default what the band means")
-    setting: str | None = option(None, "only a sweep's settings with these values, such as lr=1e-3")

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.api.options import EvalOptions, PlotOptions
+from jaxmarl_port.api.options import EvalOptions
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.options.keep import Choice, read_choice
-from jaxmarl_port.report.plot import plot_curves
+from jaxmarl_port.report.plot import PlotOptions, plot_curves
 from jaxmarl_port.runner.launch import run_training
 from jaxmarl_port.runner.loop import OnRow
 from jaxmarl_port.runner.progress import Progress
@@ -59,7 +59,7 @@ def train_and_draw(config: Config, progress: Progress, on_row: OnRow | None = No
 def draw_curve(folder: RunFolder) -> None:
     # There is no row if every seed failed at once.
     if len(read_metrics(folder.metrics)["seed"]):
-        plot_curves([folder.path], folder.curve)
+        plot_curves([folder.path], folder.curve, PlotOptions())
 
 
 def load_policy(
@@ -131,10 +131,8 @@ def plot(
     labels = [labels] if isinstance(labels, str) else labels
     if not folders or (labels is not None and len(labels) != len(folders)):
         raise InputError("Give at least one run folder, and a label for each or for none.")
-    paths, out = [Path(folder).expanduser() for folder in folders], Path(out).expanduser()
-    names, typed = labels and list(map(str, labels)), list(map(str, folders))
-    drawn = options.metric, options.x, options.statistic
-    plot_curves(paths, out, *drawn, names, options.title, setting, typed)
+    out = Path(out).expanduser()
+    plot_curves(folders, out, options, labels and list(map(str, labels)), setting)
     return out
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.files.figures import figure_format
-from jaxmarl_port.match.options import MatchOptions
 from jaxmarl_port.match.output import draw_match, format_match
+from jaxmarl_port.match.players import MatchOptions
 from jaxmarl_port.match.summary import run_match
 
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from jaxmarl_port.api.options import PlotOptions
 from jaxmarl_port.api.runs import plot
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.files.figures import printable
+from jaxmarl_port.report.plot import PlotOptions
 
 
 def main(arguments: list[str]) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxmarl_port.files.figures import figure_at, printable
-from jaxmarl_port.report.marks import budgets_differ, describe_play, lost_mark, marked, play_mark
+from jaxmarl_port.report.marks import describe_play, exceeds, lost_mark, marked, play_mark
 from jaxmarl_port.report.table import align
 
 _MOST_WRITTEN = 12  # players whose cells have room for numbers
@@ -22,13 +22,10 @@ def format_match(match: dict[str, Any]) -> str:
     if match["kind"] == "competitive":
         heading = ["rating", "95% interval", "draws"]
         draws = np.array(match["draws"]).mean(axis=1)
+        by_player = zip(match["ratings"], match["rating_intervals"], draws, strict=True)
         own = [
-            [
-                f"{match['ratings'][i]:.0f}",
-                "{:.0f} to {:.0f}".format(*match["rating_intervals"][i]),
-                f"{draws[i]:.3f}",
-            ]
-            for i in order
+            [f"{rating:.0f}", f"{low:.0f} to {high:.0f}", f"{share:.3f}"]
+            for rating, (low, high), share in by_player
         ]
         notes = [
             f"A cell is the row's share of wins against the column, in {episodes} in each seat."
@@ -42,12 +39,9 @@ def format_match(match: dict[str, Any]) -> str:
             + ("" if match["cross_play"] is None else f" Cross-play: {match['cross_play']:.3f}."),
         ]
     rows = [("", "player", *heading, *numbers)]
-    for number, name, extra, row in zip(numbers, names, own, cells, strict=True):
-        rows.append((number, name, *extra, *(f"{cell:.3f}" for cell in row)))
-    notes += [
-        *describe_play([player["greedy"] for player in match["players"]]),
-        *_lost(match),
-    ]
+    for number, name, index, row in zip(numbers, names, order, cells, strict=True):
+        rows.append((number, name, *own[index], *(f"{cell:.3f}" for cell in row)))
+    notes += describe_play([player["greedy"] for player in match["players"]]) + _lost(match)
     if len(order) == 1:
         notes.append("There is one player. Name more runs, or more checkpoints with --checkpoint.")
     return "\n".join([*align(rows, n_texts=2), *notes])
@@ -73,11 +67,7 @@ def draw_match(match: dict[str, Any], path: Path) -> None:
         )
         for row, column in np.ndindex(count, count) if count <= _MOST_WRITTEN else ():
             colour = "black" if np.asarray(image.norm(cells[row, column])) > 0.55 else "white"
-            text = (
-                f"{cells[row, column]:.2f}"
-                if abs(cells).max() < 10
-                else f"{cells[row, column]:.3g}"
-            )
+            text = format(cells[row, column], ".2f" if abs(cells).max() < 10 else ".3g")
             axes.text(column, row, text, color=colour, ha="center", va="center", fontsize="small")
         label = "the row's share of wins" if is_competitive else "mean return"
         figure.colorbar(image, shrink=0.8, label=label)
@@ -87,8 +77,9 @@ def _names(match: dict[str, Any], order: list[int]) -> list[str]:
     """With how each plays, if they differ, and its steps, if the runs' budgets do."""
     players = [match["players"][index] for index in order]
     plays = {player["greedy"] for player in players}
-    last = [(x["env_steps"], x["steps_per_update"]) for x in players if x["checkpoint"] == "last"]
-    are_unequal = budgets_differ(last)
+    last = [x for x in players if x["checkpoint"] == "last"]
+    fewest = min((x["env_steps"] for x in last), default=0)
+    are_unequal = any(exceeds(x["env_steps"], x["steps_per_update"], fewest) for x in last)
     return [
         marked(
             x["name"], [play_mark({x["greedy"]}, plays), f"{x['env_steps']:,} steps" * are_unequal]

@@ -12,6 +12,7 @@ from tqdm import tqdm
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.match.players import Player
 from jaxmarl_port.options.options import describe
+from jaxmarl_port.report.naming import grouped
 from jaxmarl_port.runner.backend import backend_of
 from jaxmarl_port.runner.compilation import enable_compilation_cache, mending_cache
 from jaxmarl_port.runner.seeds import Stream, stream_key
@@ -29,9 +30,8 @@ class Results(NamedTuple):
 
 
 def play_all(players: Sequence[Player], n_episodes: int, seats: int | None) -> Results:
-    groups = defaultdict(list)  # of players whose weights fit one compiled program
-    for index, player in enumerate(players):
-        groups[_program_of(player.config)].append(index)
+    # The weights of a group's players fit one compiled program.
+    groups = grouped(range(len(players)), lambda index: _program_of(players[index].config))
     # Every refusal comes before any play.
     meetings = [
         (rows, columns, players[rows[0]].config.make_pairing(players[columns[0]].config, seats))

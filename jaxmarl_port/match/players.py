@@ -1,17 +1,19 @@
-"""The players of a match: one for each run, setting, seed and checkpoint."""
+"""A match's options, and its players: one for each run, setting, seed and checkpoint."""
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxmarl_envs.errors import InputError
+from jaxmarl_port.api.options import PlayingOptions
 from jaxmarl_port.api.runs import open_run
 from jaxmarl_port.core.config import Config
+from jaxmarl_port.core.methods import is_greedy
 from jaxmarl_port.files.figures import printable
-from jaxmarl_port.match.options import MatchOptions
-from jaxmarl_port.options.keep import Choice, read_choice
+from jaxmarl_port.options.keep import Choice, read_choice, split_words
+from jaxmarl_port.options.option import option
 from jaxmarl_port.storage.identity import ROLES
 from jaxmarl_port.storage.kept import kept_updates, load_chosen
 from jaxmarl_port.storage.migrations import former_array_names
@@ -22,6 +24,28 @@ from jaxmarl_port.tasks.options import TaskOptions
 logger = logging.getLogger(__name__)
 
 MAX_PLAYERS = 64
+_KINDS = ("cooperative", "competitive")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchOptions(PlayingOptions):
+    """Plays every pairing of the runs' seeds: cross-play, or wins with ratings."""
+
+    episodes: int = option(256, "for each pairing and order of seats", minimum=2, maximum=10_000)
+    checkpoint: str = option(
+        "last",
+        "whose weights play; several, such as 0,500,best, or all that --keep N has kept",
+        reader=lambda given: ",".join(split_words(given)),
+        metavar="best|last|all|UPDATE",
+    )
+    seed: int | None = option(None, "only this seed of each run plays", minimum=0)
+    setting: str | None = option(None, "of a sweep, such as lr=1e-3,noise=2; by default all")
+    seats: int | None = option(
+        None, "how many agents a row's policy plays; by default half, rounded down", minimum=1
+    )
+    kind: str | None = option(
+        None, "of the table; by default competitive if the sides' returns cancel", choices=_KINDS
+    )
 
 
 class Player(NamedTuple):
@@ -34,7 +58,12 @@ class Player(NamedTuple):
     params: Any
 
     def as_json(self) -> dict[str, Any]:
-        return {k: v for k, v in self._asdict().items() if k not in ("config", "params")}
+        config = self.config
+        return {k: v for k, v in self._asdict().items() if k not in ("config", "params")} | {
+            "greedy": is_greedy(config.method, getattr(config, "greedy", None)),
+            "env_steps": self.update * config.steps_per_update,
+            "steps_per_update": config.steps_per_update,
+        }
 
 
 def open_players(folders: Sequence[str], options: MatchOptions) -> list[Player]:

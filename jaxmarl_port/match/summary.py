@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl_port.core.methods import is_greedy
-from jaxmarl_port.match.options import MatchOptions
 from jaxmarl_port.match.play import Results, play_all
-from jaxmarl_port.match.players import Player, name_players, open_players
+from jaxmarl_port.match.players import MatchOptions, name_players, open_players
 from jaxmarl_port.match.ratings import fit_ratings, rating_intervals
 from jaxmarl_port.report.finding import RunFinder, read_lost_seeds
 from jaxmarl_port.report.plot import settings_of
@@ -26,21 +24,12 @@ def run_match(folders: Sequence[str], options: MatchOptions) -> dict[str, Any]:
         "episodes": options.episodes,
         "seats": results.seats[0],
         "players": [
-            {"name": name} | player.as_json() | _how_it_plays(player)
+            {"name": name} | player.as_json()
             for name, player in zip(name_players(players), players, strict=True)
         ],
         "lost": list(_lost_seeds(folders, options.setting)),
         **(_wins(results) if is_competitive else _cross_play(results)),
         "side_returns": results.returns.mean(axis=-1, dtype=float).tolist(),
-    }
-
-
-def _how_it_plays(player: Player) -> dict[str, Any]:
-    config = player.config
-    return {
-        "greedy": is_greedy(config.method, getattr(config, "greedy", None)),
-        "env_steps": player.update * config.steps_per_update,
-        "steps_per_update": config.steps_per_update,
     }
 
 

@@ -24,11 +24,11 @@ def compare(
     lacking = [cell for cell in cells if any(seed.best is None for seed in cell.seeds)]
     if lacking and checkpoint == "best":
         raise InputError(
-            f"The best weights were not kept for {some(map(_name, lacking))}. "
+            f"The best weights were not kept for {some(map(str, lacking))}. "
             "Train with --keep best, or leave --checkpoint out."
         )
     if lacking and checkpoint is None:
-        whose = "these runs" if len(lacking) == len(cells) else some(map(_name, lacking))
+        whose = "these runs" if len(lacking) == len(cells) else some(map(str, lacking))
         notes.append(
             f"All scores are of the last weights, as --keep best was not given to {whose}."
         )
@@ -60,7 +60,7 @@ def _with_metric(cells: list[Cell], metric: str, notes: list[str]) -> list[Cell]
         known = dict.fromkeys(name for cell in cells for name in cell.run.metrics)
         raise InputError(f"No run has the score {metric}. {suggest(metric, known)}")
     if lacking:
-        notes.append(f"Left out for lack of {metric}: {some(map(_name, lacking))}.")
+        notes.append(f"Left out for lack of {metric}: {some(map(str, lacking))}.")
     return kept
 
 
@@ -68,7 +68,7 @@ def _with_scores(cell: Cell, metric: str, checkpoint: str, notes: list[str]) -> 
     """A seed whose score is not finite is as lost as one whose weights are not."""
     kept = [seed for seed in cell.seeds if abs(seed.final(checkpoint)[metric]) < LARGEST]
     if n_lost := len(cell.seeds) - len(kept):
-        notes.append(f"Lost: {n_lost} seed(s) of {_name(cell)} have no finite {metric}.")
+        notes.append(f"Lost: {n_lost} seed(s) of {cell} have no finite {metric}.")
     return cell._replace(seeds=kept, n_lost=cell.n_lost + n_lost)
 
 
@@ -147,11 +147,7 @@ def _of_play(comparison: Comparison) -> Iterator[str]:
 def _of_seeds(comparison: Comparison) -> Iterator[str]:
     cells = [cell for cell in comparison.cells.values() if cell.seeds]
     if few := [cell for cell in cells if len(cell.seeds) < FEWEST_SEEDS]:
-        counts = some(f"{_name(cell)} has {len(cell.seeds)}" for cell in few)
+        counts = some(f"{cell} has {len(cell.seeds)}" for cell in few)
         if len(few) == len(cells) and len({len(cell.seeds) for cell in few}) == 1:
             counts = f"Every run has {len(few[0].seeds)}"
         yield f"Too few seeds for the protocol, which asks for 10. {counts}."
-
-
-def _name(cell: Cell) -> str:
-    return f"{cell.label} on {cell.game}"

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +14,7 @@ from jaxmarl_port.report import aggregates
 from jaxmarl_port.report.aggregates import Estimate
 from jaxmarl_port.report.curves import LARGEST, Curve
 from jaxmarl_port.report.marks import best_of_mark, exceeds, lost_mark, play_mark
+from jaxmarl_port.report.naming import grouped
 from jaxmarl_port.report.results import Cell, Seed
 from jaxmarl_port.report.scales import ROUNDING, Scale, scale_of
 
@@ -34,17 +35,11 @@ class Comparison:
 
     @cached_property
     def by_label(self) -> dict[str, list[Cell]]:
-        return self._grouped("label")
+        return grouped(self.cells.values(), lambda cell: cell.label)
 
     @cached_property
     def by_game(self) -> dict[str, list[Cell]]:
-        return self._grouped("game")
-
-    def _grouped(self, field: str) -> dict[str, list[Cell]]:
-        cells = defaultdict(list)
-        for cell in self.cells.values():
-            cells[getattr(cell, field)].append(cell)
-        return dict(cells)
+        return grouped(self.cells.values(), lambda cell: cell.game)
 
     @cached_property
     def shared_games(self) -> list[str]:
@@ -168,31 +163,32 @@ class Comparison:
     def _standing(self, label: str) -> tuple[float, ...]:
         return -share_lost(self._counted[label]), *self.merit(label)
 
+    def family_of(self, label: str) -> str:
+        return self.by_label[label][0].family
+
+    @cached_property
+    def settings(self) -> dict[str, list[str]]:
+        """By family, its labels that have aggregates."""
+        return grouped(self.scores, self.family_of)
+
     @cached_property
     def best_settings(self) -> dict[str, str]:
         """Of each family with several labels on the same games: the best that lost least."""
-        families = defaultdict(list)
-        for label in self.scores if self.has_direction else ():
-            families[self.by_label[label][0].family].append(label)
         return {
             family: best
-            for family, labels in families.items()
-            if len(labels) > 1
+            for family, labels in self.settings.items()
+            if self.has_direction
+            and len(labels) > 1
             and len({tuple(cell.game for cell in self.aggregated(x)) for x in labels}) == 1
             and share_lost(self.aggregated(best := max(labels, key=self._standing))) < 1
         }
-
-    @cached_property
-    def n_settings(self) -> Counter[str]:
-        """By family, its labels that have aggregates."""
-        return Counter(self.by_label[label][0].family for label in self.scores)
 
     @cached_property
     def drawn(self) -> list[str]:
         """If they are too many, each family's best comes before any second best."""
         seen: dict[str, Iterator[int]] = defaultdict(itertools.count)
         places = {
-            label: next(seen[self.by_label[label][0].family])
+            label: next(seen[self.family_of(label)])
             for label in sorted(self.labels, key=self._standing, reverse=True)
         }
         ranked = sorted(self.labels, key=self.merit, reverse=True)
@@ -204,10 +200,8 @@ class Comparison:
         """Of the first label on the second, for each order of two that are drawn."""
         found = {}
         for x, y in itertools.combinations(self.drawn if self.is_ranked else (), 2):
-            found[x, y] = own = aggregates.probability_of_improvement(
-                self.scores[x], self.scores[y]
-            )
-            found[y, x] = own.complement()
+            found[x, y] = aggregates.probability_of_improvement(self.scores[x], self.scores[y])
+            found[y, x] = found[x, y].complement()
         return found
 
     @cached_property
@@ -251,12 +245,12 @@ class Comparison:
         return list(filter(None, marks))
 
     def aggregate_marks(self, label: str, rival: str | None = None) -> list[str]:
-        cells, family = self.aggregated(label), self.by_label[label][0].family
+        cells, family = self.aggregated(label), self.family_of(label)
         marks = self.marks(cells, None if rival is None else self.aggregated(rival))
         if cells and not self.shared_games:
             marks.append(f"over its own {len(cells):,} game{'s' * (len(cells) > 1)}")
         if self.best_settings.get(family) == label:
-            marks.append(best_of_mark(self.n_settings[family]))
+            marks.append(best_of_mark(len(self.settings[family])))
         return marks
 
     def _budget_marks(self, cells: Sequence[Cell], rivals: Sequence[Cell] | None) -> list[str]:
@@ -291,10 +285,8 @@ class Comparison:
 
 def fewest_steps(cells: Iterable[Cell]) -> dict[str, int]:
     """By game, of those that have a seed left."""
-    steps: dict[str, int] = {}
-    for cell in _with_seeds(cells):
-        steps[cell.game] = min(cell.run.steps, steps.get(cell.game, cell.run.steps))
-    return steps
+    by_game = grouped(_with_seeds(cells), lambda cell: cell.game)
+    return {game: min(cell.run.steps for cell in own) for game, own in by_game.items()}
 
 
 def had_more(cells: Iterable[Cell], steps: Mapping[str, int]) -> bool:

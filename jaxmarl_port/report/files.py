@@ -5,7 +5,7 @@ import json
 import logging
 import math
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -98,31 +98,25 @@ def _aggregates(comparison: Comparison, label: str) -> dict[str, Any]:
     estimates = comparison.aggregates.get(label, {})
     improvements = {y: own for (x, y), own in comparison.improvements.items() if x == label}
     cells = comparison.by_label[label]
+
+    def statistics(interval: Callable[[Estimate], Iterable[Any]]) -> dict[str, Any]:
+        def as_list(estimate: Estimate) -> list[float | None]:
+            return [None if math.isnan(x) else float(x) for x in interval(estimate)]
+
+        own = {name: as_list(estimate) for name, estimate in estimates.items()}
+        chances = {rival: as_list(estimate) for rival, estimate in improvements.items()}
+        return {**dict.fromkeys(AGGREGATE_NAMES), **own, "probability_of_improvement": chances}
+
     return {
         "tasks": [cell.game for cell in comparison.aggregated(label)],
         "scores": list(itertools.zip_longest(*by_game)),
-        **_statistics(estimates, improvements, lambda estimate: estimate.plain),
-        "widened": _statistics(estimates, improvements, lambda estimate: estimate.widened),
+        **statistics(lambda estimate: estimate.plain),
+        "widened": statistics(lambda estimate: estimate.widened),
         "more_steps_than": [y for y in improvements if comparison.had_more_than(label, y)],
         "marks": comparison.aggregate_marks(label),
         "lost_seeds": sum(cell.n_lost for cell in cells),
         "runs": {cell.game: _about(comparison, cell) for cell in cells},
     }
-
-
-def _statistics(
-    estimates: Mapping[str, Estimate],
-    improvements: Mapping[str, Estimate],
-    choose: Callable[[Estimate], Iterable[Any]],
-) -> dict[str, Any]:
-    def as_lists(by_name: Mapping[str, Estimate]) -> dict[str, list[float | None]]:
-        return {
-            name: [None if math.isnan(x) else float(x) for x in choose(estimate)]
-            for name, estimate in by_name.items()
-        }
-
-    own = dict.fromkeys(AGGREGATE_NAMES) | as_lists(estimates)
-    return {**own, "probability_of_improvement": as_lists(improvements)}
 
 
 def _about(comparison: Comparison, cell: Cell) -> dict[str, Any]:

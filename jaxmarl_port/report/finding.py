@@ -36,6 +36,11 @@ class FoundRun(NamedTuple):
         return self.identity.options
 
     @property
+    def settings(self) -> list[str]:
+        """Without a sweep, the only one has no name."""
+        return self.sweep.labels if self.sweep else [""]
+
+    @property
     def env(self) -> str:
         own = METHODS[self.method].game if self.method in METHODS else None
         return str(self.options.get("env") or own or "its own game")
@@ -107,5 +112,5 @@ def read_lost_seeds(run: FoundRun) -> LostSeeds:
         return LostSeeds(Counter(), 0)
     latest = columns["update"] == columns["update"].max()
     left = columns["setting"][latest].tolist() if "setting" in columns else [""] * latest.sum()
-    trained = Counter(dict.fromkeys(run.sweep.labels if run.sweep else [""], n_seeds))
+    trained = Counter(dict.fromkeys(run.settings, n_seeds))
     return LostSeeds(trained - Counter(left), n_seeds)

@@ -1,6 +1,6 @@
 """The few words that go beside a score, wherever it is shown, if it is unlike the others."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 PLAYS = {True: "greedy", False: "sampled", None: "play unknown"}  # by `is_greedy`
 _NAMED = 5  # in one sentence
@@ -10,10 +10,13 @@ def lost_mark(n_lost: int, n_seeds: int) -> str:
     return f"{n_lost:,} of {n_seeds:,} seed{'s' * (n_seeds > 1)} lost" if n_lost else ""
 
 
+def name_plays(plays: Collection[bool | None]) -> str:
+    return " and ".join(word for play, word in PLAYS.items() if play in plays)
+
+
 def play_mark(own: Collection[bool | None], everyones: Collection[bool | None]) -> str:
     """Nothing if all play alike."""
-    words = (word for play, word in PLAYS.items() if play in own)
-    return " and ".join(words) if len(set(everyones)) > 1 else ""
+    return name_plays(own) if len(set(everyones)) > 1 else ""
 
 
 def describe_play(everyones: Collection[bool | None]) -> list[str]:
@@ -31,12 +34,6 @@ def marked(name: str, marks: Iterable[str]) -> str:
 
 def best_of_mark(n_settings: int) -> str:
     return f"best of {n_settings:,}" if n_settings > 1 else ""
-
-
-def budgets_differ(budgets: Sequence[tuple[int, int]]) -> bool:
-    """Each is steps, and steps in an update."""
-    least = min((steps for steps, _ in budgets), default=0)
-    return any(exceeds(*budget, least) for budget in budgets)
 
 
 def exceeds(steps: int, per_update: int, other_steps: int) -> bool:

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -10,15 +9,15 @@ import numpy as np
 
 from jaxmarl_port.report.comparison import Comparison
 from jaxmarl_port.report.curves import LARGEST
+from jaxmarl_port.report.naming import grouped
 from jaxmarl_port.report.results import Cell, Seed
 from jaxmarl_port.report.scales import scale_of
 
 
 def as_marl_eval(comparison: Comparison, notes: list[str]) -> str:
     """Task by task, as the whole would take ten times its size in dicts."""
-    suites: dict[str, list[str]] = defaultdict(list)
-    for game, cells in comparison.by_game.items():
-        suites[cells[0].env.partition("/")[0]].append(game)
+    by_game = comparison.by_game
+    suites = grouped(by_game, lambda game: by_game[game][0].env.partition("/")[0])
     names = _keys(suites, taken={"extra"})  # which its reader adds
     return _object((names[x], _suite(comparison, x, games, notes)) for x, games in suites.items())
 

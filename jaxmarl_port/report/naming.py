@@ -1,15 +1,26 @@
 """What a report calls each run's game and method, where no study has said."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from jaxmarl_port.report.finding import FoundRun
 from jaxmarl_port.storage.identity import NARROW, SCHEDULE, TASK_INPUTS, TASK_OPTIONS
 
-_TELL_MOST = ("preset", "algo", "method_class")
-_TELL_LEAST = (SCHEDULE, "changes")  # as they mostly follow from others
+_SHOWN_FIRST = ("preset", "algo", "method_class")
+_SHOWN_LAST = (SCHEDULE, "changes")  # as they mostly follow from others
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def variant_of(run: FoundRun) -> str:
@@ -23,23 +34,21 @@ def variant_of(run: FoundRun) -> str:
 
 def name_games(runs: Sequence[FoundRun]) -> list[str]:
     listed = {(run.env, variant_of(run)): run.listed.game for run in runs if run.listed}
-    variants = defaultdict(set)
-    for run in runs:
-        variants[run.env].add(variant_of(run))
+    variants = Counter(env for env, _ in {(run.env, variant_of(run)) for run in runs})
 
     def name(run: FoundRun) -> str:
         variant = variant_of(run)
-        own = f"{run.env} ({variant})" if variant and len(variants[run.env]) > 1 else run.env
+        own = f"{run.env} ({variant})" if variant and variants[run.env] > 1 else run.env
         return run.listed.game if run.listed else listed.get((run.env, variant), own)
 
     # A game of one name is another after its code, its version or its opponent has changed.
     names = [name(run) for run in runs]
-    for group in _grouped(range(len(runs)), names, names).values():
+    for group in grouped(range(len(runs)), names.__getitem__).values():
         tasks = [runs[index].identity.of_task for index in group]
         inputs = [{k: x for k, x in task.items() if k in TASK_INPUTS} for task in tasks]
-        telling = _telling(inputs)
+        differing = _differing(inputs)
         for index, own in zip(group, inputs, strict=True):
-            if shown := [_shown(part, own[part]) for part in telling if part in own]:
+            if shown := [_shown(part, own[part]) for part in differing if part in own]:
                 names[index] += f" ({' '.join(shown)})"
     return names
 
@@ -53,31 +62,22 @@ def name_methods(runs: Sequence[FoundRun], games: Sequence[str]) -> list[str]:
         for index, path in zip(loose, above, strict=True):
             labels[index] = path.name  # type: ignore[union-attr]
     else:
-        telling: dict[str, dict[str, None]] = defaultdict(dict)
-        for (method, _), group in _grouped(loose, labels, games).items():
-            telling[method] |= dict.fromkeys(_telling([_own_parts(runs[i]) for i in group]))
+        differing: dict[str, dict[str, None]] = defaultdict(dict)
+        for (method, _), group in grouped(loose, lambda i: (labels[i], games[i])).items():
+            differing[method] |= dict.fromkeys(_differing([_own_parts(runs[i]) for i in group]))
         for index in loose:
             own = _own_parts(runs[index])
-            values = (_shown(name, own[name]) for name in telling[labels[index]] if name in own)
+            values = (_shown(name, own[name]) for name in differing[labels[index]] if name in own)
             labels[index] = " ".join([labels[index], *values])
-    for group in _grouped(range(len(runs)), labels, labels).values():  # on different games
+    for group in grouped(range(len(runs)), labels.__getitem__).values():  # on different games
         for part in _edited_code([runs[index] for index in group]):
             for index in (i for i in group if part in runs[i].identity.parts):
                 labels[index] += f" {_shown(part, runs[index].identity.parts[part])}"
-    for group in _grouped(range(len(runs)), labels, games).values():
+    for group in grouped(range(len(runs)), lambda i: (labels[i], games[i])).values():
         if _clash([runs[index] for index in group]):
             for index in group:
                 labels[index] += f" ({_place_of(runs[index])})"
     return labels
-
-
-def _grouped(
-    indices: Sequence[int], labels: Sequence[str], games: Sequence[str]
-) -> dict[tuple[str, str], list[int]]:
-    groups = defaultdict(list)
-    for index in indices:
-        groups[labels[index], games[index]].append(index)
-    return groups
 
 
 def _own_parts(run: FoundRun) -> dict[str, Any]:
@@ -85,7 +85,7 @@ def _own_parts(run: FoundRun) -> dict[str, Any]:
     return {k: x for k, x in run.identity.of_method.items() if k not in swept}
 
 
-def _telling(runs: Sequence[Mapping[str, Any]]) -> list[str]:
+def _differing(runs: Sequence[Mapping[str, Any]]) -> list[str]:
     """Few parts that tell these runs apart. That an older run lacks one tells nothing."""
     # A narrow fingerprint is needed only beside a run that has no other.
     needed = (
@@ -97,7 +97,7 @@ def _telling(runs: Sequence[Mapping[str, Any]]) -> list[str]:
     names = dict.fromkeys(needed)
     chosen: list[str] = []
     values = [""] * len(runs)
-    for name in sorted(names, key=lambda name: (name not in _TELL_MOST, name in _TELL_LEAST)):
+    for name in sorted(names, key=lambda name: (name not in _SHOWN_FIRST, name in _SHOWN_LAST)):
         known = {(x, repr(own[name])) for x, own in zip(values, runs, strict=True) if name in own}
         if len(known) > len({so_far for so_far, _ in known}):
             chosen.append(name)
@@ -117,15 +117,12 @@ def _edited_code(runs: Sequence[FoundRun]) -> list[str]:
 
 def _clash(runs: Sequence[FoundRun]) -> bool:
     """Whether they cannot be pooled, as after a change of code with the same seeds."""
-    trials = [
-        (setting, seed)
-        for run in runs
-        for setting in (run.sweep.labels if run.sweep else [""])
-        for seed in run.identity.seeds
-    ]
+    trials = [trial for run in runs for trial in product(run.settings, run.identity.seeds)]
     kinds = {(run.method, variant_of(run)) for run in runs}
     return (
-        len(set(trials)) < len(trials) or len(kinds) > 1 or bool(_telling([*map(_own_parts, runs)]))
+        len(set(trials)) < len(trials)
+        or len(kinds) > 1
+        or bool(_differing([*map(_own_parts, runs)]))
     )
 
 

@@ -51,45 +51,38 @@ class _Figures:
     def __init__(self, comparison: Comparison, out: Path) -> None:
         self._comparison, self._out, self._labels = comparison, out, comparison.drawn
         self._marks = {x: comparison.aggregate_marks(x) for x in self._labels}
-        self._marked = {label: marked(label, marks) for label, marks in self._marks.items()}
 
     def curves(self) -> Iterator[Drawn]:
         metric, panels = self._comparison.metric, {}
         for game, cells in self._comparison.by_game.items():
-            own = [cell for cell in cells if cell.label in self._labels]
-            panels[game] = [(self._labels.index(c.label), self._curve(c)) for c in own]
-        games = [game for game in panels if panels[game]]
-        for page, first in enumerate(range(0, len(games), _PANELS_ON_A_PAGE), start=1):
+            if own := [cell for cell in cells if cell.label in self._labels]:
+                panels[game] = [(self._labels.index(c.label), self._curve(c)) for c in own]
+        caption = (
+            f"{metric} during training: the mean over the seeds that were not lost, with "
+            "Student's 95% band."
+        )
+
+        def draw(name: str, games: list[str]) -> None:
+            shown = {game: panels[game] for game in games}
+            self._panels(name, shown, "env_steps", metric, self._marks_on(games))
+
+        for page, first in enumerate(range(0, len(panels), _PANELS_ON_A_PAGE), start=1):
             name = "curves" if page == 1 else f"curves-{page}"
-            shown = {game: panels[game] for game in games[first : first + _PANELS_ON_A_PAGE]}
-            self._panels(name, shown, "env_steps", metric, self._marks_on(list(shown)))
-            yield self._drawn(
-                name,
-                f"{metric} during training: the mean over the seeds that were not lost, with "
-                "Student's 95% band.",
-            )
-        for game in games if len(games) > 1 else ():
-            name = f"games/{_file_name(game)}"
-            self._panels(
-                name,
-                {game: panels[game]},
-                "env_steps",
-                metric,
-                self._marks_on([game]),
-                also_svg=False,
-            )
+            draw(name, list(panels)[first : first + _PANELS_ON_A_PAGE])
+            yield self._drawn(name, caption)
+        for game in panels if len(panels) > 1 else ():
+            draw(f"games/{_file_name(game)}", [game])
 
     def aggregate(self) -> Drawn:
         statistics = ("iqm", "mean", "optimality_gap")
-        names = [wrapped(self._marked[label], 20) for label in self._labels]
+        names = [wrapped(marked(label, marks), 20) for label, marks in self._marks.items()]
         with self._figure("aggregate", COLUMN, len(statistics) * _height(names)) as figure:
             for axes, statistic in zip(figure.subplots(len(statistics)), statistics, strict=True):
                 estimates = [self._comparison.aggregates[x][statistic] for x in self._labels]
                 _draw_intervals(axes, names, estimates, range(len(names)))
                 axes.set_title(AGGREGATE_NAMES[statistic], fontsize="medium")
-        return self._drawn(
-            "aggregate", "Normalised scores over all games. A smaller gap is better."
-        )
+        caption = "Normalised scores over all games. A smaller gap is better."
+        return self._drawn("aggregate", caption)
 
     def improvement(self) -> Drawn:
         ranked = sorted(self._labels, key=self._comparison.merit, reverse=True)
@@ -102,20 +95,13 @@ class _Figures:
             _draw_intervals(axes, names, [estimates[pair] for pair in pairs], colours)
             axes.axvline(0.5, color="0.35", ls=":", lw=0.8)
             axes.set(xlim=(-0.03, 1.03), xlabel="probability of improvement")
-        return self._drawn(
-            "improvement", "The chance that a seed of one method beats one of another."
-        )
+        caption = "The chance that a seed of one method beats one of another."
+        return self._drawn("improvement", caption)
 
     def profiles(self) -> Drawn:
         scores = self._comparison.scores
         curves = [Curve(THRESHOLDS, *performance_profile(scores[x]).widened) for x in self._labels]
-        self._panels(
-            "profiles",
-            {"": list(enumerate(curves))},
-            "normalised score",
-            "share of runs above it",
-            self._marks,
-        )
+        self._over_all_games("profiles", curves, "normalised score", "share of runs above it")
         return self._drawn("profiles", "Performance profiles: a higher curve is better.")
 
     def efficiency(self) -> Drawn:
@@ -125,7 +111,7 @@ class _Figures:
         x = "share of each game's budget"
         if max(budgets) < 1.02 * min(budgets):
             x, curves = "env_steps", [c._replace(x=c.x * np.mean(budgets)) for c in curves]
-        self._panels("efficiency", {"": list(enumerate(curves))}, x, "normalised IQM", self._marks)
+        self._over_all_games("efficiency", curves, x, "normalised IQM")
         return self._drawn("efficiency", "Sample efficiency over all games.")
 
     def _curve(self, cell: Cell) -> Curve:
@@ -142,20 +128,17 @@ class _Figures:
         cells, marks = self._comparison.cells, self._comparison.marks
         return {x: marks([cells[x, g] for g in games if (x, g) in cells]) for x in self._labels}
 
+    def _over_all_games(self, name: str, curves: list[Curve], x: str, y: str) -> None:
+        self._panels(name, {"": list(enumerate(curves))}, x, y, self._marks)
+
     def _panels(
-        self,
-        name: str,
-        panels: Panels,
-        x: str,
-        y: str,
-        marks: dict[str, list[str]],
-        also_svg: bool = True,
+        self, name: str, panels: Panels, x: str, y: str, marks: dict[str, list[str]]
     ) -> None:
         n_columns = len(panels) if len(panels) <= 3 else 3 if len(panels) in (5, 6, 9) else 4
         width = COLUMN if len(panels) == 1 else PAGE
         height = 0.15 + math.ceil(len(panels) / n_columns) * min(2, 0.85 * width / n_columns)
         shown = sorted({index for curves in panels.values() for index, _ in curves})
-        with self._figure(name, width, height, list(panels), also_svg) as figure:
+        with self._figure(name, width, height, list(panels)) as figure:
             draw_panels(figure, panels, n_columns, x, y, int(_CHARACTERS * width / n_columns))
             for axes in figure.axes:
                 axes.locator_params(nbins=4)
@@ -163,15 +146,11 @@ class _Figures:
             add_legend(figure, names, int(_CHARACTERS * width))
 
     def _figure(
-        self,
-        name: str,
-        width: float,
-        height: float,
-        titles: Sequence[str] = (),
-        also_svg: bool = True,
+        self, name: str, width: float, height: float, titles: Sequence[str] = ()
     ) -> AbstractContextManager[Any]:
         texts = [*self._labels, *titles, self._comparison.metric]
-        return figure_at(self._out / f"{name}.pdf", (width, height), texts, also_svg)
+        is_on_page = not name.startswith("games/")
+        return figure_at(self._out / f"{name}.pdf", (width, height), texts, also_svg=is_on_page)
 
     def _drawn(self, name: str, caption: str) -> Drawn:
         return Drawn(self._out / f"{name}.svg", caption)

@@ -74,17 +74,13 @@ def _replace(draft: Path, out: Path, new: Record) -> None:
         for name in new:
             (work / "new" / name).parent.mkdir(parents=True, exist_ok=True)
             write_atomically(work / "new" / name, (draft / name).read_bytes())
-        with _stops_held_back():
-            _move_all(
-                [
-                    *((out / name, aside / name) for name in unrecorded),
-                    *((out / name, work / "old" / name) for name in old),
-                    *([(out / RECORD, work / "old" / RECORD)] * os.path.lexists(out / RECORD)),
-                    (_written(work / RECORD, new), out / RECORD),
-                    *((work / "new" / name, out / name) for name in new),
-                ],
-                out,
-            )
+        write_atomically(work / "new" / RECORD, json.dumps(new, indent=1).encode())
+        old += [RECORD] * os.path.lexists(out / RECORD)
+        moves = [(out / name, aside / name) for name in unrecorded]
+        moves += [(out / name, work / "old" / name) for name in old]
+        moves += [(work / "new" / name, out / name) for name in (RECORD, *new)]
+        with _signals_deferred():
+            _move_all(moves, out)
     finally:
         shutil.rmtree(work, ignore_errors=True)
     if unrecorded:
@@ -116,7 +112,7 @@ def _move_all(moves: list[tuple[Path, Path]], out: Path) -> None:
 
 
 @contextlib.contextmanager
-def _stops_held_back() -> Iterator[None]:
+def _signals_deferred() -> Iterator[None]:
     is_main_thread = threading.current_thread() is threading.main_thread()  # no other may
     arrived: list[int] = []
     before = {
@@ -130,11 +126,6 @@ def _stops_held_back() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
         for stop in arrived:
             signal.raise_signal(stop)
-
-
-def _written(path: Path, record: Record) -> Path:
-    write_atomically(path, json.dumps(record, indent=1).encode())
-    return path
 
 
 def _read_record(out: Path) -> Record:

@@ -17,13 +17,14 @@ from jaxmarl_port.options.sweep import Trial
 from jaxmarl_port.report.curves import LARGEST, read_columns
 from jaxmarl_port.report.finding import FoundRun, RunFinder, find_folders
 from jaxmarl_port.report.marks import some
-from jaxmarl_port.report.naming import name_games, name_methods, variant_of
+from jaxmarl_port.report.naming import grouped, name_games, name_methods, variant_of
 from jaxmarl_port.report.table import trained_best
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.listing import Listed
 from jaxmarl_port.tasks.agents import part_agents
 
 _USUAL_CONVENTION = "the mean over agents"
+_WRITE_AGAIN = "Resume the run to write it again."
 
 
 class Seed(NamedTuple):
@@ -63,6 +64,9 @@ class Cell(NamedTuple):
     n_lost: int
     run: Finished  # the first that has a seed left. If no run has finished, another label's
 
+    def __str__(self) -> str:
+        return f"{self.label} on {self.game}"
+
     @property
     def n_seeds(self) -> int:
         return len(self.seeds) + self.n_lost
@@ -81,10 +85,8 @@ def read_cells(roots: Sequence[Path], notes: list[str]) -> list[Cell]:
     labels = name_methods(runs, games)
 
     # A study's labels and games keep its order, whichever of its runs are missing.
-    listings = [
-        finder.listing_in(study) for study in dict.fromkeys(r.study for r in runs if r.study)
-    ]
-    listed = [entry for listing in listings for entry in listing.values()]
+    studies = dict.fromkeys(run.study for run in runs if run.study)
+    listed = [entry for study in studies for entry in finder.listing_in(study).values()]
     label_places = _places([*(entry.label for entry in listed), *labels])
     game_places = _places([*(entry.game for entry in listed), *games])
     order = sorted(range(len(runs)), key=lambda i: (label_places[labels[i]], game_places[games[i]]))
@@ -106,16 +108,13 @@ def read_cells(roots: Sequence[Path], notes: list[str]) -> list[Cell]:
 
 
 def _pooled(parts: Sequence[Cell]) -> list[Cell]:
-    groups = defaultdict(list)
-    for part in parts:
-        groups[part.label, part.game].append(part)
     return [
         next((part for part in group if part.seeds), group[0])._replace(
             folders=[folder for part in group for folder in part.folders],
             seeds=[seed for part in group for seed in part.seeds],
             n_lost=sum(part.n_lost for part in group),
         )
-        for group in groups.values()
+        for group in grouped(parts, lambda part: (part.label, part.game)).values()
     ]
 
 
@@ -174,13 +173,9 @@ def read_finished(run: FoundRun) -> Finished:
         metrics = list(part_agents(summary["final"])[0])
         scales = read_scales(summary.get("score_scales"))
     except _CutShortError:
-        raise InputError(
-            f"{folder.metrics} lacks rows. Resume the run to write it again."
-        ) from None
+        raise InputError(f"{folder.metrics} lacks rows. {_WRITE_AGAIN}") from None
     except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
-        raise InputError(
-            f"{folder.summary} is damaged. Resume the run to write it again."
-        ) from None
+        raise InputError(f"{folder.summary} is damaged. {_WRITE_AGAIN}") from None
     convention = str(summary.get("return_convention") or _USUAL_CONVENTION)
     greedy = is_greedy(run.method, summary.get("greedy", run.options.get("greedy")))
     return Finished(seeds, lost, steps, per_update, episodes, convention, metrics, scales, greedy)

@@ -4,16 +4,16 @@ import csv
 import io
 import math
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxmarl_port.report.comparison import Comparison, fewest_steps, had_more, plays_of, share_lost
-from jaxmarl_port.report.marks import PLAYS, best_of_mark, describe_play, some
+from jaxmarl_port.report.marks import best_of_mark, describe_play, name_plays, some
 from jaxmarl_port.report.results import Cell
-from jaxmarl_port.report.statistics import t_interval
+from jaxmarl_port.report.statistics import mean_interval
 
 _SUMMING_ERROR = 1e-12  # of normalised scores
 AGGREGATE_NAMES = {
@@ -90,9 +90,8 @@ def list_remarks(comparison: Comparison) -> Iterator[str]:
         yield "An aggregate has rliable's 95% bootstrap interval, widened for few seeds."
     for better, words in (("lower", "A lower {} is better"), (None, "{} is not ranked")):
         if games := [game for game, scale in scales.items() if scale.better == better]:
-            yield words.format(metric) + (
-                f" on {some(games)}." if len(games) < len(scales) else "."
-            )
+            where = f" on {some(games)}" if len(games) < len(scales) else ""
+            yield f"{words.format(metric)}{where}."
     if any(cell.n_lost for cell in comparison.cells.values()):
         yield "A lost seed turned NaN or has no result. A game's mean is over the others."
         if comparison.has_direction:
@@ -120,14 +119,11 @@ def describe_best(comparison: Comparison) -> str:
 
 def describe_wins(comparison: Comparison) -> dict[str, str]:
     """By family, a sentence on how its best setting came to be that."""
-    settings: dict[str, list[Cell]] = defaultdict(list)
-    for label in comparison.scores:
-        settings[comparison.by_label[label][0].family] += comparison.aggregated(label)
     sentences = {}
     for family, best in comparison.best_settings.items():
-        cells = settings[family]
-        words = f"It is the {best_of_mark(comparison.n_settings[family])}, "
-        words += describe_best(comparison)
+        labels = comparison.settings[family]
+        cells = [cell for label in labels for cell in comparison.aggregated(label)]
+        words = f"It is the {best_of_mark(len(labels))}, {describe_best(comparison)}"
         if had_more(comparison.aggregated(best), fewest_steps(cells)):
             words += ", and had more steps than another"
         if len({(x.game, x.variant) for x in cells}) > len({x.game for x in cells}):
@@ -146,7 +142,7 @@ def as_csv(comparison: Comparison, rows: Iterable[Row]) -> str:
     counted = {(c.label, c.game) for x in comparison.labels for c in comparison.aggregated(x)}
     for row in rows:
         for label, entry in row.entries.items():
-            cells, plays = row.cells[label], plays_of(row.cells[label])
+            cells = row.cells[label]
             numbers = ("" if math.isnan(x) else f"{x:.7g}" for x in entry)
             line = dict(zip(("value", "low", "high"), numbers, strict=True)) | {
                 "label": _text(label),
@@ -154,7 +150,7 @@ def as_csv(comparison: Comparison, rows: Iterable[Row]) -> str:
                 "checkpoint": comparison.checkpoint,
                 "best_setting": "yes" * (label in best),
                 "lost_seeds": sum(cell.n_lost for cell in cells),
-                "play": " and ".join(word for play, word in PLAYS.items() if play in plays),
+                "play": name_plays(plays_of(cells)),
                 "unequal_budgets": "yes" * any(c.game in comparison.unequal_games for c in cells),
                 "marks": ", ".join(row.all_marks(label)),
             }
@@ -198,9 +194,7 @@ def _mean_of(comparison: Comparison, cell: Cell) -> Entry:
     if len(scores) < 2:
         return Entry(scores[0] if len(scores) else math.nan, math.nan, math.nan)
     with np.errstate(over="ignore"):
-        interval = t_interval(
-            scores.mean(), scores.std(ddof=1) / math.sqrt(len(scores)), len(scores)
-        )
+        interval = mean_interval(scores)
     return Entry(scores.mean(), *comparison.scales[cell.game].clip(interval))
 
 

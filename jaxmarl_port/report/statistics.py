@@ -67,6 +67,11 @@ def bootstrap_spread(values: np.ndarray, statistic: Statistic) -> np.ndarray:
     return estimates.std(axis=-1)
 
 
+def mean_interval(values: np.ndarray) -> tuple[float, float]:
+    """Student's 95% interval for the mean of `values`, [seeds]."""
+    return t_interval(values.mean(), values.std(ddof=1) / np.sqrt(len(values)), len(values))
+
+
 def t_interval(centre: float, standard_error: float, count: int) -> tuple[float, float]:
     """Student's 95% interval for a mean of `count` values."""
     reach = float(t_quantile(count - 1)) * standard_error

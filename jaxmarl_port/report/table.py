@@ -8,7 +8,7 @@ import numpy as np
 from jaxmarl_port.options.sweep import Trial
 from jaxmarl_port.report.marks import best_of_mark, describe_play, lost_mark
 from jaxmarl_port.report.scales import scale_of
-from jaxmarl_port.report.statistics import t_interval, unanimous_interval
+from jaxmarl_port.report.statistics import mean_interval, t_interval, unanimous_interval
 from jaxmarl_port.tasks.agents import part_agents
 
 _HEADER = ("metric", "mean", "95% interval", "median", "min", "max")
@@ -149,7 +149,7 @@ def _row(
     scale = scale_of(name, summary.get("score_scales", {}).get(name, {}), values)
     centre, median = values.mean(), np.median(values)
     if len(values) > 1:
-        interval = t_interval(centre, values.std(ddof=1) / np.sqrt(len(values)), len(values))
+        interval = mean_interval(values)
     elif len(by_seed) > 1:
         interval = np.nan, np.nan  # one over episodes would pass for one over seeds
     elif scale.is_rate and centre in (0, 1):

@@ -10,8 +10,8 @@ from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib import font_manager
 from PIL import Image
 
+from jaxmarl_port import plot
 from jaxmarl_port.cli import main
-from jaxmarl_port.report.plot import plot_curves
 
 pytestmark = pytest.mark.filterwarnings("error")
 RARE = "\U0003fff0"  # in a plane of Chinese characters, but unassigned, so no real font has it
@@ -27,7 +27,7 @@ def run(tmp_path):
 
 
 def pixels(run, label):
-    plot_curves([run], run / "curve.png", labels=[label])
+    plot([run], run / "curve.png", labels=[label])
     with Image.open(run / "curve.png") as image:
         return np.asarray(image.convert("RGB"))
 
