@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.options.option import BY_PRESET, ENVIRONMENT, Option, flag
-from jaxmarl_port.options.options import Options, describe
+from jaxmarl_port.options.options import Options, SomeOptions, describe
 
 _PLACEHOLDERS = {"int": "N", "float": "X", "str": "NAME", "Path": "PATH"}
 
@@ -69,6 +69,15 @@ class Parser(argparse.ArgumentParser):
         if "--" in arguments:
             return vars(self.parse_args(arguments))
         return vars(self.parse_intermixed_args(arguments))
+
+    def read_with(
+        self, options: type[SomeOptions], arguments: Sequence[str]
+    ) -> tuple[dict[str, Any], SomeOptions]:
+        """The arguments that were added by hand, and the `options`."""
+        self.add_options(options)
+        flags = self.read(arguments)
+        own = {name: flags.pop(name) for name in flags.keys() - describe(options)}
+        return own, options(**flags)
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See {self.prog} --help.")
