@@ -1,9 +1,10 @@
 """Errors that the user can fix, and help with wording them."""
 
+import contextlib
 import difflib
 import sysconfig
 import traceback
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,15 @@ class InputError(ValueError):
 
 class EngineError(RuntimeError):
     """A game's engine raised, died or hung. The message holds the engine's own error."""
+
+
+@contextlib.contextmanager
+def located(place: str) -> Iterator[None]:
+    """Starts any refusal with where its cause is, such as "In study.toml"."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def suggest(typed: str, valid: Iterable[str]) -> str:

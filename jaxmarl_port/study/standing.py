@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.errors import InputError, located
 from jaxmarl_port.core.config import Config, default_seeds
 from jaxmarl_port.files.disk import make_first_free
 from jaxmarl_port.files.figures import printable
@@ -23,7 +23,7 @@ from jaxmarl_port.storage.identify import Identifier
 from jaxmarl_port.storage.identity import SCHEDULE, Identity
 from jaxmarl_port.storage.listing import SET_ASIDE
 from jaxmarl_port.storage.migrations import completed
-from jaxmarl_port.study.plan import PlannedRun, naming
+from jaxmarl_port.study.plan import PlannedRun
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class Standing(NamedTuple):
 def assess(runs: Sequence[PlannedRun]) -> dict[PlannedRun, Standing]:
     assessor, standings = _Assessor(), {}
     for run in runs:
-        with naming(run):
+        with located(f"For {run}"):
             standings[run] = assessor.standing_of(run.config, run.folder)
     # Weights that this study is about to replace are as good as changed.
     sources = {run: (run.config.init_from, run.config.opponent_folder) for run in runs}
