@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.errors import located
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.options.option import option
 from jaxmarl_port.report.files import write_report
@@ -33,12 +33,10 @@ def main(arguments: list[str]) -> int:
     path, out = flags.pop("file").expanduser(), flags.pop("out").expanduser()
     trusted, options = flags.pop("trust", []), StudyOptions(**flags)
     study = read_study_file(path)
-    try:
+    with located(f"In {path}"):
         runs = plan_runs(list_runs(study, trusted, options.wandb), out)
         require_metric([run.config for run in runs], study.report.metric)
         job = Job(runs, out, options)
-    except InputError as error:
-        raise InputError(f"In {path}: {error}") from None
 
     def report(finished: list[PlannedRun], problems: list[str]) -> None:
         folders = [run.folder.path for run in finished]

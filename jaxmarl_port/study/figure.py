@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxmarl_envs.errors import InputError, suggest
-from jaxmarl_port.learners import config_class
+from jaxmarl_port.core.methods import config_class
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import SCHEDULE, Identity
 from jaxmarl_port.storage.listing import Listed

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxmarl_port.core.methods import is_greedy
+from jaxmarl_port.core.methods import config_class, is_greedy
 from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.files.figures import figure_at
-from jaxmarl_port.learners import config_class
 from jaxmarl_port.options.option import flag
 from jaxmarl_port.options.options import describe
 from jaxmarl_port.report.curves import read_columns, read_curves
@@ -26,6 +25,7 @@ from jaxmarl_port.study.figure import Figure, Histogram, Panel, Run
 
 _PANEL_INCHES = (6.4, 4.2)
 _LEVEL_COLOUR = "0.35"
+_FROM_SUMMARY = ("seeds", "updates", "env_steps", "train_s", "episodes")
 
 
 def write_figure(name: str, figure: Figure, out: Path) -> list[Path]:
@@ -106,20 +106,17 @@ def _points(runs: list[Run], panels: list[Panel], results: dict[str, Any], out: 
 def _result(run: Run, figure: Figure, path: Path) -> dict[str, Any]:
     folder = RunFolder(path)
     identity, summary = folder.read_identity(), folder.read_summary()
-    stored = completed(config_class(run.method), identity.options)
+    cls = config_class(run.method)
+    stored = completed(cls, identity.options)
     return {
         "command": command_for(run, identity),
         **({"changes": list(map(str, identity.changes))} if identity.changes else {}),
         "preset": stored["preset"],
-        **{
-            name: summary[name] for name in ("seeds", "updates", "env_steps", "train_s", "episodes")
-        },
+        **{name: summary[name] for name in _FROM_SUMMARY},
         "final": summary["final"] | figure.extra_scores(path),
         "failed": summary["failed"],
         "options": {
-            name: stored[name]
-            for name, spec in describe(config_class(run.method)).items()
-            if not spec.may_change_on_resume
+            k: stored[k] for k, spec in describe(cls).items() if not spec.may_change_on_resume
         },
     }
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxmarl_envs.errors import InputError, suggest
+from jaxmarl_envs.errors import InputError, located, suggest
 from jaxmarl_port.options.toml import name_of_key, read_options, read_toml, refuse_list_of_seeds
 from jaxmarl_port.report.files import ReportOptions
 from jaxmarl_port.tasks.env_options import write_env_options
@@ -53,10 +53,8 @@ class StudyFile(NamedTuple):
 
 def read_study_file(path: Path) -> StudyFile:
     table = read_toml(path, 'Put texts in quotes, also in a heading such as [games."smax/3m"].')
-    try:
+    with located(f"In {path}"):
         return _read(_options(table, _PARTS))
-    except InputError as error:
-        raise InputError(f"In {path}: {error}") from None
 
 
 def _read(table: Table) -> StudyFile:
@@ -106,14 +104,12 @@ def _entries(written: Any, part: str, naming_key: str) -> list[Entry]:
         )
     entries = []
     for label, own in pairs:
-        try:
+        with located(f"under {part}.{label}"):
             options = _options(own, ("games",) if part == "methods" else ())
             name, by_game = options.pop(naming_key, label), options.pop("games", {})
             if not isinstance(name, str):
                 raise InputError(f"{naming_key} must be one name. Give each a table of its own.")
             entries.append(Entry(label, name.strip(), options, _by_game(by_game)))
-        except InputError as error:
-            raise InputError(f"under {part}.{label}: {error}") from None
     return entries
 
 

@@ -15,7 +15,7 @@ from jaxmarl_port.report.table import align
 from jaxmarl_port.storage.listing import write_listing
 from jaxmarl_port.study.plan import PlannedRun
 from jaxmarl_port.study.standing import Standing, State, assess, refuse_stale, set_aside
-from jaxmarl_port.study.training import Failures, require_trainable, train_all
+from jaxmarl_port.study.training import require_trainable, train_all
 
 # Takes the runs that have finished, and a line for each that failed or lost a seed.
 WriteResults = Callable[[list[PlannedRun], list[str]], None]
@@ -58,20 +58,19 @@ class Job:
         set_aside(own, runs, out)
         if with_listing:
             write_listing(out, [run.listed for run in runs])
-        failures = Failures(out)
-        train_all(_unfinished(own), len(own), failures)
+        train_all(_unfinished(own), len(own))
         for run in own:  # a curve is drawn last, so a kill may have prevented it
             if own[run].is_finished and not run.folder.curve.exists():
                 draw_curve(run.folder)
 
         # Other jobs of an array have trained meanwhile.
         standings = self._standings | assess(_unfinished(self._standings))
-        n_left = sum(not failures.read(run) for run in _unfinished(standings))
+        n_left = sum(not run.read_failure() for run in _unfinished(standings))
         if shard and n_left:
             print(f"{n_left} of {len(runs)} runs are left. The job that ends last reports.")
-            problems = _problems({run: standings[run] for run in own}, failures)
+            problems = _problems({run: standings[run] for run in own})
         else:
-            problems = _problems(standings, failures)
+            problems = _problems(standings)
             if finished := [run for run in runs if standings[run].is_finished]:
                 write_results(finished, problems)
         if problems:
@@ -84,13 +83,13 @@ def _unfinished(standings: dict[PlannedRun, Standing]) -> list[PlannedRun]:
     return [run for run, standing in standings.items() if not standing.is_finished]
 
 
-def _problems(standings: dict[PlannedRun, Standing], failures: Failures) -> list[str]:
+def _problems(standings: dict[PlannedRun, Standing]) -> list[str]:
     """A line for each run that failed or lost a seed."""
     lines = []
     for run, standing in standings.items():
         if not standing.is_finished:  # what it starts from may have changed while it trained
             why = "; ".join(standing.reasons) or "it has no results"
-            lines.append(failures.read(run) or f"{run} failed: {why}.")
+            lines.append(run.read_failure() or f"{run} failed: {why}.")
         elif lost := run.folder.read_summary()["failed"]:
             lines.append(f"{run} lost {len(lost)} seed(s) to NaN.")
     return list(map(printable, lines))

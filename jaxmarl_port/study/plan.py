@@ -1,13 +1,12 @@
 """From a study to a checked config and a folder for each of its runs."""
 
-import contextlib
 import unicodedata
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.errors import InputError, located
 from jaxmarl_envs.registry import canonical_name
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.methods import METHODS, find_built_in, load_own_config
@@ -18,9 +17,10 @@ from jaxmarl_port.options.toml import read_options
 from jaxmarl_port.runner.devices import MAX_CPU_DEVICES, find_devices
 from jaxmarl_port.runner.machine import count_cores
 from jaxmarl_port.storage.folder import RunFolder
-from jaxmarl_port.storage.listing import LISTING, REPORT, SET_ASIDE, Listed
+from jaxmarl_port.storage.listing import FAILURES, LISTING, REPORT, SET_ASIDE, Listed
 from jaxmarl_port.storage.trust import code_named_in, require_consent, require_typed
 from jaxmarl_port.study.file import Entry, StudyFile, Table
+from jaxmarl_port.user_code.fingerprint import digest
 
 _LONGEST_NAME = 200  # bytes
 _SET_BY_THE_STUDY = ["out", "resume", "accept_changes"]
@@ -39,11 +39,26 @@ class RunSpec(NamedTuple):
 class PlannedRun:
     listed: Listed
     config: Config
+    study: Path
 
     @property
     def folder(self) -> RunFolder:
         assert self.config.out is not None
         return RunFolder(self.config.out)
+
+    @property
+    def failure(self) -> Path:
+        """Why it failed, on the disk, so that the last job of an array can report them all.
+
+        It is not in the run's folder, which may be what it could not make.
+        """
+        return self.study / FAILURES / f"{digest(self.listed.folder.encode())}.txt"
+
+    def read_failure(self) -> str | None:
+        try:
+            return self.failure.read_text(errors="replace").strip()
+        except FileNotFoundError:
+            return None
 
     def __str__(self) -> str:
         return f"{self.listed.label} on {self.listed.game}"
@@ -56,11 +71,11 @@ def plan_runs(specs: Sequence[RunSpec], out: Path) -> list[PlannedRun]:
     find_devices(most if most > count_cores() else None, MAX_CPU_DEVICES)
     runs: list[PlannedRun] = []
     for listed, cls, given in specs:
-        with naming(f"{listed.label} on {listed.game}"):
+        with located(f"For {listed.label} on {listed.game}"):
             here = {"out": out / listed.folder, "resume": True}
             config = make(cls, given | here, sharing=runs[0].config if runs else None)
             _ = config.resolution
-        runs.append(PlannedRun(listed, config))
+        runs.append(PlannedRun(listed, config, out))
     return runs
 
 
@@ -68,7 +83,7 @@ def list_runs(study: StudyFile, trusted: Collection[str], wandb: bool = False) -
     """Game by game, so that the methods can be compared before the study ends."""
     methods = []
     for method in study.methods:
-        with naming(f"methods.{method.label}"):
+        with located(f"For methods.{method.label}"):
             methods.append((method, _config_class(method.name, trusted)))
     games: list[tuple[Entry | None, str, Table]] = [
         (game, *point) for game in study.games for point in game.points()
@@ -77,7 +92,7 @@ def list_runs(study: StudyFile, trusted: Collection[str], wandb: bool = False) -
     for game, game_label, of_game in games or [(None, "", {})]:
         for method, cls in methods:
             for label, of_method in method.points():
-                with naming(f"{label} on {game_label}" if game else label):
+                with located(f"For {label} on {game_label}" if game else f"For {label}"):
                     _require_whole_grids(method, game)
                     of_both = method.by_game.get(game.label, {}) if game else {}
                     given: Table = {"wandb": wandb, **_game_option(cls, game)}
@@ -87,15 +102,6 @@ def list_runs(study: StudyFile, trusted: Collection[str], wandb: bool = False) -
                     listed = _listed(label, method.label, game_label or default_game(cls))
                     specs.append(RunSpec(listed, cls, given))
     return specs
-
-
-@contextlib.contextmanager
-def naming(place: object) -> Iterator[None]:
-    """Says which of many runs a refusal is about."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"For {place}: {error}") from None
 
 
 def _config_class(name: str, trusted: Collection[str]) -> type[Config]:

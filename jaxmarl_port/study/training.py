@@ -2,13 +2,15 @@
 
 import errno
 import gc
+import sys
+import time
 import traceback
 from collections.abc import Hashable, Sequence
-from pathlib import Path
 
 import jax
+from tqdm import tqdm
 
-from jaxmarl_envs.errors import EngineError, InputError, describe_failure, suggest
+from jaxmarl_envs.errors import EngineError, InputError, describe_failure, located, suggest
 from jaxmarl_port.acting.options import ActingOptions
 from jaxmarl_port.api.runs import train_and_draw
 from jaxmarl_port.core.config import Config
@@ -17,36 +19,45 @@ from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.files.figures import printable
 from jaxmarl_port.runner.backend import require_one_program
 from jaxmarl_port.runner.origin import origin_of
+from jaxmarl_port.runner.progress import Progress
 from jaxmarl_port.runner.signals import Interrupted
 from jaxmarl_port.runner.tensorboard import require_tensorboard
 from jaxmarl_port.runner.wandb import require_wandb
-from jaxmarl_port.storage.listing import FAILURES
-from jaxmarl_port.study.plan import PlannedRun, naming
-from jaxmarl_port.study.progress import StudyProgress
-from jaxmarl_port.user_code.fingerprint import digest
+from jaxmarl_port.study.plan import PlannedRun
+
+_BAR = "{percentage:3.0f}%|{bar}| {remaining} left, {desc}"
+_SECONDS_BETWEEN_LINES = 30.0
 
 
-class Failures:
-    """Why runs failed, on the disk, so that the last job of an array can report them all."""
+class _RunProgress(Progress):
+    """A run's part of the study's one bar. In a pipe or a file it writes plain lines."""
 
-    def __init__(self, study: Path) -> None:
-        self._folder = study / FAILURES
+    def __init__(self, whole: tqdm, n_before: int, run: PlannedRun) -> None:
+        super().__init__(quiet=False)
+        self._whole, self._n_before, self._next_line_at = whole, n_before, 0.0
+        self._name = f"run {n_before + 1}/{whole.total}: {printable(str(run))}"
+        self._show(0.0, "compiling")
 
-    def note(self, run: PlannedRun, line: str) -> None:
-        write_output(self._path_of(run), f"{line}\n".encode())
+    def warn(self, line: str) -> None:
+        super().say(line)
 
-    def forget(self, run: PlannedRun) -> None:
-        self._path_of(run).unlink(missing_ok=True)
+    def say(self, line: str) -> None:
+        """A run's remarks on its devices would be the same for all."""
 
-    def read(self, run: PlannedRun) -> str | None:
-        try:
-            return self._path_of(run).read_text(errors="replace").strip()
-        except FileNotFoundError:
-            return None
+    def start(self, update: int, total: int) -> None:
+        self._total = total
 
-    def _path_of(self, run: PlannedRun) -> Path:
-        """Not in the run's folder, which may be what it could not make."""
-        return self._folder / f"{digest(run.listed.folder.encode())}.txt"
+    def show(self, update: int, eval_return: float | None) -> None:
+        score = "" if eval_return is None else f", return {eval_return:.3f}"
+        self._show(update / self._total, f"{update / self._total:.0%}{score}")
+
+    def _show(self, share: float, state: str) -> None:
+        if not self._whole.disable:
+            self._whole.set_description_str(f"{self._name}, {state}", refresh=not share)
+            self._whole.update(self._n_before + share - self._whole.n)
+        elif share == 1 or time.monotonic() >= self._next_line_at:
+            self.warn(f"{self._name}, {state}")
+            self._next_line_at = time.monotonic() + _SECONDS_BETWEEN_LINES
 
 
 def require_trainable(runs: Sequence[PlannedRun]) -> None:
@@ -54,7 +65,7 @@ def require_trainable(runs: Sequence[PlannedRun]) -> None:
     tried = set()
     for run in runs:
         config = run.config
-        with naming(run):
+        with located(f"For {run}"):
             learner = config.make_learner(Split())
             require_one_program(learner, config)
             config.require_learning()
@@ -68,24 +79,24 @@ def require_trainable(runs: Sequence[PlannedRun]) -> None:
                 require_wandb(config)
 
 
-def train_all(waiting: Sequence[PlannedRun], n_runs: int, failures: Failures) -> None:
+def train_all(waiting: Sequence[PlannedRun], n_runs: int) -> None:
+    """In the bar, every run counts as much as any other."""
     for run in waiting:
-        failures.forget(run)
-    progress = StudyProgress(n_runs - len(waiting), n_runs)
-    try:
-        for run in waiting:
-            progress.begin(str(run))
+        run.failure.unlink(missing_ok=True)
+    n_done, is_plain = n_runs - len(waiting), not sys.stderr.isatty()
+    with tqdm(total=n_runs, initial=n_done, bar_format=_BAR, smoothing=0, disable=is_plain) as bar:
+        for n_before, run in enumerate(waiting, start=n_done):
+            progress = _RunProgress(bar, n_before, run)
             if reason := _train(run.config, progress):
-                failures.note(run, line := printable(f"{run} failed: {reason}"))
+                line = printable(f"{run} failed: {reason}")
+                write_output(run.failure, f"{line}\n".encode())
                 progress.warn(line)
             jax.clear_caches()  # or thousands of runs' programs would fill the memory
             gc.collect()
-        progress.finish()
-    finally:
-        progress.end()
+        bar.update(n_runs - bar.n)
 
 
-def _train(config: Config, progress: StudyProgress) -> str | None:
+def _train(config: Config, progress: _RunProgress) -> str | None:
     """Why it failed, if it did."""
     try:
         train_and_draw(config, progress)
