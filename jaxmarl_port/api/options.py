@@ -7,7 +7,7 @@ from typing import Any
 
 from jaxmarl_port.options.keep import read_choice
 from jaxmarl_port.options.option import option
-from jaxmarl_port.options.options import Options
+from jaxmarl_port.options.options import Options, describe
 
 _trust = partial(
     option, None, group="Code of your own: repeat its module:name to allow importing it"
@@ -39,6 +39,11 @@ class PolicyOptions(TrustOptions):
     seed: int | None = option(None, "whose policy plays; by default the first seed's", minimum=0)
     setting: str | None = option(None, "of a sweep, such as lr=1e-3,noise=2; by default the first")
     checkpoint: str = checkpoint_option()
+
+    @property
+    def for_loading(self) -> dict[str, Any]:
+        """Without a subclass's options."""
+        return {name: getattr(self, name) for name in describe(PolicyOptions)}
 
 
 @dataclass(frozen=True, kw_only=True)

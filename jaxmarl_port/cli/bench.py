@@ -19,10 +19,8 @@ def main(arguments: list[str]) -> int:
         metavar="PART",
         help=f"such as dmc, learners/dial/paper or all (default: {' '.join(DEFAULT_PARTS)})",
     )
-    parser.add_options(BenchOptions)
-    flags = parser.read(arguments)
-    parts = flags.pop("parts", [])
-    options = BenchOptions(**flags)
+    given, options = parser.read_with(BenchOptions, arguments)
+    parts = given.get("parts", [])
     names = [case.name for case in Catalogue(options).select(parts)]
     if options.list:
         print("\n".join(names))

@@ -66,10 +66,8 @@ class PlayOptions(DmcPolicyOptions):
 def play(arguments: list[str]) -> int:
     parser = Parser("jaxmarl-port play", PlayOptions.__doc__)
     _add_folder(parser, STRONG_POLICY)
-    parser.add_options(PlayOptions)
-    flags = parser.read(arguments)
-    folder, options = flags.pop("folder"), PlayOptions(**flags)
-    policy = options.open(folder)
+    given, options = parser.read_with(PlayOptions, arguments)
+    policy = options.open(given["folder"])
     bidding = cast(Bidding, options.bidding or "none")
     try:
         with mending_cache():
@@ -91,12 +89,9 @@ def advise(arguments: list[str]) -> int:
     _add_folder(parser, STRONG_POLICY)
     for name, (placeholder, text) in _POSITION.items():
         parser.add_argument(f"--{name}", required=name == "hand", metavar=placeholder, help=text)
-    parser.add_options(AdviseOptions)
-    flags = parser.read(arguments)
-    position = {name: flags.pop(name) for name in _POSITION if name in flags}
-    folder, options = flags.pop("folder"), AdviseOptions(**flags)
+    given, options = parser.read_with(AdviseOptions, arguments)
     with mending_cache():
-        advice = options.open(folder).advise(**position, bidding=options.bidding)
+        advice = options.open(given.pop("folder")).advise(**given, bidding=options.bidding)
     print_advice(advice, options.json)
     return 0
 
@@ -118,10 +113,8 @@ def import_weights(arguments: list[str]) -> int:
         "source", type=Path, metavar="SOURCE", help="a folder of three .ckpt files, or model.tar"
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new run folder")
-    parser.add_options(ImportOptions)
-    flags = parser.read(arguments)
-    source, out = flags.pop("source"), flags.pop("out")
-    print(f"Wrote {import_douzero(source, out, objective=ImportOptions(**flags).objective)}")
+    given, options = parser.read_with(ImportOptions, arguments)
+    print(f"Wrote {import_douzero(**given, objective=options.objective)}")
     return 0
 
 
@@ -136,10 +129,8 @@ def export_weights(arguments: list[str]) -> int:
     parser = Parser("jaxmarl-port export", ExportOptions.__doc__)
     _add_folder(parser, SHIPPED_POLICY)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to write")
-    parser.add_options(ExportOptions)
-    flags = parser.read(arguments)
-    folder, out = flags.pop("folder"), flags.pop("out")
-    for path in export_douzero(folder, out, seed=ExportOptions(**flags).seed):
+    given, options = parser.read_with(ExportOptions, arguments)
+    for path in export_douzero(**given, seed=options.seed):
         print(f"Wrote {path}")
     return 0
 

@@ -15,7 +15,6 @@ from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.files.figures import figure_at, figure_format, printable
 from jaxmarl_port.learners.dial.protocol import LOGIT_EDGES, MOST_ROWS, Protocol, Table
 from jaxmarl_port.options.option import option
-from jaxmarl_port.options.options import describe
 from jaxmarl_port.report.drawing import draw_histogram
 from jaxmarl_port.report.table import align
 
@@ -38,17 +37,14 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--json", action=argparse.BooleanOptionalAction, help="print JSON, with every count"
     )
-    parser.add_options(ProtocolOptions)
-    flags = parser.read(arguments)
-    folder, as_json = flags.pop("folder"), flags.pop("json", False)
-    options = ProtocolOptions(**flags)
+    given, options = parser.read_with(ProtocolOptions, arguments)
     if options.out:
         figure_format(options.out)
-    policy = load_policy(folder, **{n: getattr(options, n) for n in describe(PolicyOptions)})
+    policy = load_policy(given["folder"], **options.for_loading)
     if not hasattr(policy, "protocol"):
         raise InputError("Only DIAL and RIAL send bits that can be read. Name a run of train dial.")
     protocol = policy.protocol(options.episodes, options.agent)
-    print(_as_json(protocol) if as_json else _as_text(protocol))
+    print(_as_json(protocol) if given.get("json") else _as_text(protocol))
     if options.out:
         _draw(protocol, options.out)
     return 0

@@ -12,8 +12,7 @@ def main(arguments: list[str]) -> int:
         "folders", type=Path, nargs="+", metavar="DIR", help="runs, or folders of runs"
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for its files")
-    parser.add_options(ReportOptions)
-    flags = parser.read(arguments)
-    folders, out = [folder.expanduser() for folder in flags.pop("folders")], flags.pop("out")
-    print(write_report(folders, out.expanduser(), ReportOptions(**flags)))
+    given, options = parser.read_with(ReportOptions, arguments)
+    folders = [folder.expanduser() for folder in given["folders"]]
+    print(write_report(folders, given["out"].expanduser(), options))
     return 0

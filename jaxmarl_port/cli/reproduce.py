@@ -35,9 +35,8 @@ class ReproduceOptions(JobOptions):
 def main(arguments: list[str]) -> int:
     parser = Parser("jaxmarl-port reproduce", ReproduceOptions.__doc__)
     parser.add_argument("name", metavar="NAME", help=", ".join(FIGURES), nargs="?")
-    parser.add_options(ReproduceOptions)
-    flags = parser.read(arguments)
-    name, options = flags.pop("name", "").lower(), ReproduceOptions(**flags)
+    given, options = parser.read_with(ReproduceOptions, arguments)
+    name = given.get("name", "").lower()
     if not name:
         raise InputError(f"Name a figure. {suggest(name, FIGURES)}")
     require_choice("figure", name, FIGURES)

@@ -28,13 +28,11 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--trust", action="append", metavar="module:name", help="allow importing this code of yours"
     )
-    parser.add_options(StudyOptions)
-    flags = parser.read(arguments)
-    path, out = flags.pop("file").expanduser(), flags.pop("out").expanduser()
-    trusted, options = flags.pop("trust", []), StudyOptions(**flags)
+    given, options = parser.read_with(StudyOptions, arguments)
+    path, out = given["file"].expanduser(), given["out"].expanduser()
     study = read_study_file(path)
     with located(f"In {path}"):
-        runs = plan_runs(list_runs(study, trusted, options.wandb), out)
+        runs = plan_runs(list_runs(study, given.get("trust", []), options.wandb), out)
         require_metric([run.config for run in runs], study.report.metric)
         job = Job(runs, out, options)
 
