@@ -23,15 +23,6 @@ class Layer(NamedTuple):
     bias: np.ndarray  # [out]
 
 
-class Sizes(NamedTuple):
-    """Of a network, as DMC's options of these names give them."""
-
-    width: int
-    layers: int
-    lstm_width: int
-    kept_cards: bool
-
-
 def from_state_dict(tensors: NamedArrays) -> dict[str, Any]:
     first, *hidden, output = (
         Layer(tensors[f"dense{n}.weight"].T, tensors[f"dense{n}.bias"])._asdict()
@@ -52,19 +43,22 @@ def from_state_dict(tensors: NamedArrays) -> dict[str, Any]:
 
 
 def to_state_dict(weights: Any, seat: int) -> NamedArrays:
-    sizes = _sizes_of(weights)
-    _require_fit(sizes)
     weights = jax.device_get(weights)
     state, move = weights["state"]["kernel"], weights["move"]["kernel"]
-    of_history = _pad(state[: sizes.lstm_width], (LSTM_WIDTH, sizes.width))
-    kernel = np.concatenate([of_history, state[sizes.lstm_width :], move[:MOVE_FEATURES]])
-    layers = [Layer(kernel, weights["state"]["bias"])]
-    if sizes.kept_cards:
-        layers = _derive_kept_cards(layers[0], move[MOVE_FEATURES:])
-    layers += [Layer(**weights[f"hidden_{index}"]) for index in range(sizes.layers - 1)]
-    layers += [Layer(np.eye(sizes.width), np.zeros(sizes.width))] * (LAYERS - len(layers))
+    width, kept_cards = move.shape[1], len(move) > MOVE_FEATURES
+    n_hidden = sum(name.startswith("hidden") for name in weights)
+    lstm_width = len(weights["lstm"]["recurrent_kernel"]) if "lstm" in weights else 0
+    _require_fit(width, 1 + n_hidden, lstm_width, kept_cards)
 
-    tensors = _lstm_tensors(weights["lstm"]) if sizes.lstm_width else {}
+    of_history = _pad(state[:lstm_width], (LSTM_WIDTH, width))
+    kernel = np.concatenate([of_history, state[lstm_width:], move[:MOVE_FEATURES]])
+    layers = [Layer(kernel, weights["state"]["bias"])]
+    if kept_cards:
+        layers = _derive_kept_cards(layers[0], move[MOVE_FEATURES:])
+    layers += [Layer(**weights[f"hidden_{index}"]) for index in range(n_hidden)]
+    layers += [Layer(np.eye(width), np.zeros(width))] * (LAYERS - len(layers))
+
+    tensors = _lstm_tensors(weights["lstm"]) if lstm_width else {}
     for n, layer in enumerate([*layers, Layer(**weights["output"])], start=1):
         tensors |= {f"dense{n}.weight": layer.kernel.T, f"dense{n}.bias": layer.bias}
     return {
@@ -110,22 +104,13 @@ def _pad(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return padded
 
 
-def _sizes_of(weights: Any) -> Sizes:
-    move_size, width = weights["move"]["kernel"].shape
-    return Sizes(
-        width=width,
-        layers=1 + sum(name.startswith("hidden") for name in weights),
-        lstm_width=len(weights["lstm"]["recurrent_kernel"]) if "lstm" in weights else 0,
-        kept_cards=move_size > MOVE_FEATURES,
-    )
-
-
-def _require_fit(sizes: Sizes) -> None:
-    width = (WIDTH - MOVE_FEATURES) // 2 if sizes.kept_cards else WIDTH
-    layers = LAYERS - sizes.kept_cards
-    if sizes.width > width or sizes.layers > layers or sizes.lstm_width > LSTM_WIDTH:
+def _require_fit(width: int, layers: int, lstm_width: int, kept_cards: bool) -> None:
+    """The sizes are as DMC's options of these names give them."""
+    widest = (WIDTH - MOVE_FEATURES) // 2 if kept_cards else WIDTH
+    deepest = LAYERS - kept_cards
+    if width > widest or layers > deepest or lstm_width > LSTM_WIDTH:
         raise InputError(
-            f"This network does not fit in DouZero's. With --{'' if sizes.kept_cards else 'no-'}"
-            f"kept-cards, train with at most --width {width} --layers {layers} "
+            f"This network does not fit in DouZero's. With --{'' if kept_cards else 'no-'}"
+            f"kept-cards, train with at most --width {widest} --layers {deepest} "
             f"--lstm-width {LSTM_WIDTH}, or use --preset paper."
         )

@@ -84,13 +84,13 @@ def _choose_objective(source: Path, typed: str | None, params: Params) -> str:
                 f"trained for {stored}. Leave --objective out."
             )
         return str(stored)
-    if stored is not None and typed is None:
+    if typed is not None:
+        return typed
+    if stored is not None:
         raise InputError(
             f"{source} was trained for {stored!r}, which is not one of {', '.join(OBJECTIVES)}. "
             "Name the nearest with --objective."
         )
-    if typed is not None:
-        return typed
     if _estimates_wins(DmcConfig(preset="paper").agent, params):
         logger.warning("%s names no objective, and its values are those of wp.", source)
         return "wp"
