@@ -52,11 +52,11 @@ def train(
 def train_and_draw(config: Config, progress: Progress, on_row: OnRow | None = None) -> TrainedRun:
     folder, summary = run_training(config, progress, on_row)
     if not config.process_id:
-        draw_curve(folder)
+        write_curve(folder)
     return TrainedRun(folder.path, summary)
 
 
-def draw_curve(folder: RunFolder) -> None:
+def write_curve(folder: RunFolder) -> None:
     # There is no row if every seed failed at once.
     if len(read_metrics(folder.metrics)["seed"]):
         plot_curves([folder.path], folder.curve, PlotOptions())

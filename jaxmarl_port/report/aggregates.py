@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxmarl_port.report.statistics import interquartile_mean, share_interval, welch_reach
+from jaxmarl_port.report.statistics import interquartile_mean, proportion_interval, welch_margin
 
 Scores = Sequence[np.ndarray]
 
@@ -18,8 +18,8 @@ _AGGREGATE_RESAMPLES = 50_000
 _CURVE_RESAMPLES = 5000
 _RESAMPLES = 2000
 _DRAWS_AT_ONCE = 2**21
-_MADE_UP_SEEDS = 2  # as in Agresti and Coull's interval for a share
-_MADE_UP_RIVALS = 0.25  # fewer, as it takes more to beat every rival than to pass a threshold
+_PSEUDO_SEEDS = 2  # as in Agresti and Coull's interval for a share
+_PSEUDO_RIVALS = 0.25  # fewer, as it takes more to beat every rival than to pass a threshold
 THRESHOLDS = np.linspace(0, 1, 100)
 
 
@@ -58,10 +58,10 @@ def aggregate(scores: Scores) -> dict[str, Estimate]:
     order = np.argsort([of_game.mean() for of_game in scores])
     middle = [scores[game] for game in order[(len(order) - 1) // 2 : len(order) // 2 + 1]]
     return {
-        "iqm": _around(iqm, welch_reach(_winsorized(scores), iqm[1:].std()), scores),
-        "mean": _around(mean, welch_reach(scores), scores),
-        "median": _around(median, welch_reach(middle, median[1:].std()), scores),
-        "optimality_gap": _around(gap, welch_reach([np.minimum(x, 1) for x in scores]), scores),
+        "iqm": _around(iqm, welch_margin(_winsorized(scores), iqm[1:].std()), scores),
+        "mean": _around(mean, welch_margin(scores), scores),
+        "median": _around(median, welch_margin(middle, median[1:].std()), scores),
+        "optimality_gap": _around(gap, welch_margin([np.minimum(x, 1) for x in scores]), scores),
     }
 
 
@@ -69,7 +69,7 @@ def sample_efficiency(curves: Scores) -> Estimate:
     """The IQM at each point. Each game's curves are [points, seeds]."""
     counts = _counts(curves)
     iqms = _bootstrap(curves, lambda values: _iqm(values, counts).T, _CURVE_RESAMPLES)
-    return _around(iqms, welch_reach(_winsorized(curves), iqms[1:].std(axis=0)), curves)
+    return _around(iqms, welch_margin(_winsorized(curves), iqms[1:].std(axis=0)), curves)
 
 
 def performance_profile(scores: Scores) -> Estimate:
@@ -77,7 +77,7 @@ def performance_profile(scores: Scores) -> Estimate:
     is_above = [(of_game > THRESHOLDS[:, None]).astype(np.float32) for of_game in scores]
     counts = _counts(scores)
     shares = _bootstrap(is_above, lambda x: _by_game(x, counts).mean(axis=-1).T, _RESAMPLES)
-    return _estimate(shares, share_interval([is_above], _MADE_UP_SEEDS), scores)
+    return _estimate(shares, proportion_interval([is_above], _PSEUDO_SEEDS), scores)
 
 
 def probability_of_improvement(ours: Scores, theirs: Scores) -> Estimate:
@@ -89,7 +89,7 @@ def probability_of_improvement(ours: Scores, theirs: Scores) -> Estimate:
         chances.append((x_weights * beaten).sum(axis=1))
         wins.append(beaten[0])
         losses.append(1 - _share_beaten(y, x, x_weights[:1])[0])
-    interval = share_interval([wins, losses], _MADE_UP_RIVALS)
+    interval = proportion_interval([wins, losses], _PSEUDO_RIVALS)
     return _estimate(np.mean(chances, axis=0).clip(0, 1), interval, [*ours, *theirs])
 
 
@@ -139,8 +139,8 @@ def _winsorized(scores: Scores) -> Scores:
     return [of_game.clip(low, high) for of_game in scores]
 
 
-def _around(values: np.ndarray, reach: np.ndarray, scores: Scores) -> Estimate:
-    return _estimate(values, (values[0] - reach, values[0] + reach), scores)
+def _around(values: np.ndarray, margin: np.ndarray, scores: Scores) -> Estimate:
+    return _estimate(values, (values[0] - margin, values[0] + margin), scores)
 
 
 def _estimate(

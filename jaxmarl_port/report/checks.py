@@ -114,7 +114,7 @@ def _of_games(comparison: Comparison) -> Iterator[str]:
         yield "No game has runs of every method, so the aggregates rank none."
     elif partial:
         yield f"The aggregates leave out the games that some method lacks: {some(partial)}."
-    for game in comparison.level_games:
+    for game in comparison.constant_games:
         yield (
             f"The aggregates leave out {game}, where {comparison.metric} is always "
             f"{comparison.extremes[game][0]:g}."

@@ -47,20 +47,20 @@ class Comparison:
         return [game for game, cells in self.by_game.items() if len(cells) == len(self.labels)]
 
     @cached_property
-    def level_games(self) -> list[str]:
+    def constant_games(self) -> list[str]:
         """Those with one value throughout and no lost seed. They have no scale to normalise by."""
         return [
             game
             for game, cells in self.by_game.items()
-            if self._is_level(game) and not any(cell.n_lost for cell in cells)
+            if self._is_constant(game) and not any(cell.n_lost for cell in cells)
         ]
 
     @cached_property
     def _counted(self) -> dict[str, list[Cell]]:
         cells: dict[str, list[Cell]] = {label: [] for label in self.labels}
-        level = set(self.level_games)
+        constant = set(self.constant_games)
         for game in self.shared_games or self.by_game:
-            for cell in self.by_game[game] if game not in level else ():
+            for cell in self.by_game[game] if game not in constant else ():
                 cells[cell.label].append(cell)
         return cells
 
@@ -120,7 +120,7 @@ class Comparison:
     def scales(self) -> dict[str, Scale]:
         return {game: self.scale_on(game, self.metric, x) for game, x in self.extremes.items()}
 
-    def _is_level(self, game: str) -> bool:
+    def _is_constant(self, game: str) -> bool:
         extremes = self.extremes[game]
         if self.scales[game].is_rate:
             return False
@@ -129,7 +129,7 @@ class Comparison:
     def normalized(self, cell: Cell, values: np.ndarray, is_directed: bool = True) -> np.ndarray:
         """From [..., seeds] to scores whose best is 1, and then a 0 for each lost seed."""
         scale = self.scales[cell.game]
-        if self._is_level(cell.game):
+        if self._is_constant(cell.game):
             scores = np.ones_like(values)
         else:
             low, high = (0, 1) if scale.is_rate else self.extremes[cell.game]

@@ -112,13 +112,13 @@ def curve_of(x: np.ndarray, values: np.ndarray, average: Statistic, scale: Scale
     centre, band = np.empty(len(points)), np.empty((2, len(points)))
     for group, by_seed in by_count(np.arange(len(points))):
         centre[group] = average(by_seed)
-    shown = _outline(points, centre)
+    shown = _downsample(points, centre)
     for group, by_seed in by_count(shown):
         band[:, group] = student_interval(by_seed, average).clip(scale.low, scale.high)
     return Curve(points[shown], centre[shown], *band[:, shown])
 
 
-def _outline(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _downsample(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Which points to draw: all of a short curve, or else its ends and each pixel's extremes."""
     if len(x) <= 2 * _PIXELS:
         return np.arange(len(x))

@@ -41,11 +41,10 @@ def draw_panels(
         spare.remove()
 
 
-def draw_curve(axes: Any, curve: Curve, color: str, **style: Any) -> Any:
-    """Returns its line."""
+def draw_curve(axes: Any, curve: Curve, color: str, **style: Any) -> None:
     axes.fill_between(curve.x, curve.low, curve.high, color=color, alpha=0.2, linewidth=0)
     marker = "o" if len(curve.x) == 1 else ""
-    return axes.plot(curve.x, curve.centre, color=color, marker=marker, **style)[0]
+    axes.plot(curve.x, curve.centre, color=color, marker=marker, **style)
 
 
 def draw_histogram(axes: Any, counts: np.ndarray, edges: np.ndarray, **style: Any) -> None:

@@ -119,11 +119,8 @@ def _clash(runs: Sequence[FoundRun]) -> bool:
     """Whether they cannot be pooled, as after a change of code with the same seeds."""
     trials = [trial for run in runs for trial in product(run.settings, run.identity.seeds)]
     kinds = {(run.method, variant_of(run)) for run in runs}
-    return (
-        len(set(trials)) < len(trials)
-        or len(kinds) > 1
-        or bool(_differing([*map(_own_parts, runs)]))
-    )
+    differing = _differing([_own_parts(run) for run in runs])
+    return len(set(trials)) < len(trials) or len(kinds) > 1 or bool(differing)
 
 
 def _folder_above_game(run: FoundRun) -> Path | None:

@@ -27,6 +27,8 @@ _PANELS_ON_A_PAGE = 20
 _MOST_PAIRS = 10
 _STYLE = {"font.size": 8, "xtick.labelsize": 7, "ytick.labelsize": 7, "lines.linewidth": 1.1}
 
+Marks = dict[str, list[str]]  # by label
+
 
 class Drawn(NamedTuple):
     svg: Path
@@ -124,16 +126,14 @@ class _Figures:
     def _against(self, label: str, rival: str) -> str:
         return marked(label, self._comparison.aggregate_marks(label, rival))
 
-    def _marks_on(self, games: Sequence[str]) -> dict[str, list[str]]:
+    def _marks_on(self, games: Sequence[str]) -> Marks:
         cells, marks = self._comparison.cells, self._comparison.marks
         return {x: marks([cells[x, g] for g in games if (x, g) in cells]) for x in self._labels}
 
     def _over_all_games(self, name: str, curves: list[Curve], x: str, y: str) -> None:
         self._panels(name, {"": list(enumerate(curves))}, x, y, self._marks)
 
-    def _panels(
-        self, name: str, panels: Panels, x: str, y: str, marks: dict[str, list[str]]
-    ) -> None:
+    def _panels(self, name: str, panels: Panels, x: str, y: str, marks: Marks) -> None:
         n_columns = len(panels) if len(panels) <= 3 else 3 if len(panels) in (5, 6, 9) else 4
         width = COLUMN if len(panels) == 1 else PAGE
         height = 0.15 + math.ceil(len(panels) / n_columns) * min(2, 0.85 * width / n_columns)

@@ -103,8 +103,8 @@ def list_remarks(comparison: Comparison) -> Iterator[str]:
     if comparison.unlike_games:
         yield f"The game's options differ on {some(comparison.unlike_games)}."
         yield "No score over unlike game options is bold."
-    if comparison.level_games:
-        yield f"The aggregates leave out {some(comparison.level_games)}: all scores are equal."
+    if comparison.constant_games:
+        yield f"The aggregates leave out {some(comparison.constant_games)}: all scores are equal."
     if 0 < len(comparison.shared_games) < len(scales):
         yield "The aggregates are over the games that every method has."
     elif not comparison.shared_games:

@@ -39,13 +39,13 @@ def student_interval(values: np.ndarray, statistic: Statistic) -> np.ndarray:
         return np.array([centre, centre])
     deviations = values - centre[..., None]
     unit = np.abs(deviations).max(axis=-1, keepdims=True)  # or large values' squares overflow
-    spread = unit[..., 0] * bootstrap_spread(deviations / np.where(unit, unit, 1), statistic)
+    spread = unit[..., 0] * bootstrap_error(deviations / np.where(unit, unit, 1), statistic)
     # Resamples of n seeds have (n - 1) / n of the true variance.
-    reach = t_quantile(count - 1) * spread * np.sqrt(count / (count - 1))
-    return np.array([centre - reach, centre + reach])
+    margin = t_quantile(count - 1) * spread * np.sqrt(count / (count - 1))
+    return np.array([centre - margin, centre + margin])
 
 
-def bootstrap_spread(values: np.ndarray, statistic: Statistic) -> np.ndarray:
+def bootstrap_error(values: np.ndarray, statistic: Statistic) -> np.ndarray:
     """The standard deviation of `statistic`, [...], over resamples of `values`, [..., seeds].
 
     A resample's statistic is a weighted sum of the sorted values, so no resample is ever built.
@@ -74,8 +74,8 @@ def mean_interval(values: np.ndarray) -> tuple[float, float]:
 
 def t_interval(centre: float, standard_error: float, count: int) -> tuple[float, float]:
     """Student's 95% interval for a mean of `count` values."""
-    reach = float(t_quantile(count - 1)) * standard_error
-    return centre - reach, centre + reach
+    margin = float(t_quantile(count - 1)) * standard_error
+    return centre - margin, centre + margin
 
 
 def t_quantile(freedom: float | np.ndarray) -> np.ndarray:
@@ -91,7 +91,7 @@ def unanimous_interval(rate: float, count: int) -> tuple[float, float]:
     return (least, 1.0) if rate else (0.0, 1 - least)
 
 
-def welch_reach(games: Sequence[np.ndarray], spread: np.ndarray | None = None) -> np.ndarray:
+def welch_margin(games: Sequence[np.ndarray], spread: np.ndarray | None = None) -> np.ndarray:
     """Half the width of Student's interval for the mean over games, [...], with Welch's freedom.
 
     It holds with few seeds, where a bootstrap's is too narrow. Each game has an array,
@@ -114,22 +114,22 @@ def welch_reach(games: Sequence[np.ndarray], spread: np.ndarray | None = None) -
     return t_quantile(1 / (shares**2 / freedoms).sum(axis=-1)) * error
 
 
-def share_interval(
-    samples: Sequence[Sequence[np.ndarray]], n_made_up: float
+def proportion_interval(
+    samples: Sequence[Sequence[np.ndarray]], n_pseudo: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """For the mean over games of values from 0 to 1. It has a width even if all seeds agree.
 
-    It is the normal interval after a sample's games have shared `n_made_up` values of 0, and as
+    It is the normal interval after a sample's games have shared `n_pseudo` values of 0, and as
     many of 1. Each of `samples` has that same mean and adds its own error, as two methods do.
     """
     n_games = len(samples[0])
-    made_up = n_made_up / n_games
+    pseudo = n_pseudo / n_games
     centre = np.mean([of_game.mean(axis=-1, dtype=float) for of_game in samples[0]], axis=0)
     variance = np.zeros_like(centre)
     for values in (of_game.astype(float) for sample in samples for of_game in sample):
-        count = values.shape[-1] + 2 * made_up
-        mean, square = (((values**power).sum(axis=-1) + made_up) / count for power in (1, 2))
+        count = values.shape[-1] + 2 * pseudo
+        mean, square = (((values**power).sum(axis=-1) + pseudo) / count for power in (1, 2))
         centre = centre + (mean - values.mean(axis=-1)) / n_games
         variance = variance + (square - mean**2) / max(count - 1, 1) / n_games**2
-    reach = _NORMAL_QUANTILE * np.sqrt(variance)
-    return centre - reach, centre + reach
+    margin = _NORMAL_QUANTILE * np.sqrt(variance)
+    return centre - margin, centre + margin

@@ -108,6 +108,7 @@ def _result(run: Run, figure: Figure, path: Path) -> dict[str, Any]:
     identity, summary = folder.read_identity(), folder.read_summary()
     cls = config_class(run.method)
     stored = completed(cls, identity.options)
+    fixed = [name for name, spec in describe(cls).items() if not spec.may_change_on_resume]
     return {
         "command": command_for(run, identity),
         **({"changes": list(map(str, identity.changes))} if identity.changes else {}),
@@ -115,9 +116,7 @@ def _result(run: Run, figure: Figure, path: Path) -> dict[str, Any]:
         **{name: summary[name] for name in _FROM_SUMMARY},
         "final": summary["final"] | figure.extra_scores(path),
         "failed": summary["failed"],
-        "options": {
-            k: stored[k] for k, spec in describe(cls).items() if not spec.may_change_on_resume
-        },
+        "options": {name: stored[name] for name in fixed},
     }
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.api.runs import draw_curve
+from jaxmarl_port.api.runs import write_curve
 from jaxmarl_port.files.figures import printable
 from jaxmarl_port.options.option import option
 from jaxmarl_port.options.options import Options
@@ -61,7 +61,7 @@ class Job:
         train_all(_unfinished(own), len(own))
         for run in own:  # a curve is drawn last, so a kill may have prevented it
             if own[run].is_finished and not run.folder.curve.exists():
-                draw_curve(run.folder)
+                write_curve(run.folder)
 
         # Other jobs of an array have trained meanwhile.
         standings = self._standings | assess(_unfinished(self._standings))

@@ -11,7 +11,7 @@ from jaxmarl_port.cli import main
 from jaxmarl_port.options.sweep import Sweep
 from jaxmarl_port.report.curves import read_curves
 from jaxmarl_port.report.statistics import (
-    bootstrap_spread,
+    bootstrap_error,
     interquartile_mean,
     mean,
     student_interval,
@@ -43,7 +43,7 @@ def test_the_bootstrap_spread_is_scipys(statistic, cut, count):
 
     values = np.random.default_rng(0).exponential(size=count)
     expected = scipy.stats.bootstrap([values], theirs, method="percentile", random_state=0)
-    assert bootstrap_spread(values, statistic) == pytest.approx(expected.standard_error, rel=0.05)
+    assert bootstrap_error(values, statistic) == pytest.approx(expected.standard_error, rel=0.05)
 
 
 def test_a_long_curve_keeps_its_spikes_in_little_memory(tmp_path):
