@@ -21,7 +21,7 @@ _reward = partial(option, group=ENVIRONMENT)
 
 @dataclass(frozen=True, kw_only=True)
 class ActingOptions(TaskOptions):
-    presets = ACTING
+    preset_rows = ACTING
     learns_turns: ClassVar[bool] = True  # whether its losses can leave a waiting player out
 
     steps: int = _option(

@@ -10,7 +10,7 @@ def in_the_academy(config: TaskOptions) -> bool:
 
 
 ACTING: Table = (
-    *Config.presets,
+    *Config.preset_rows,
     when().use(steps=1e6, n_envs=32, rollout=32, team_reward=False, greedy=True),
     when(on_host=True).use(eval_episodes=16, final_episodes=100),
     when(family="football").use(eval_episodes=2, final_episodes=8),

@@ -12,16 +12,14 @@ _WIDEST_VALUE = 20  # that is aligned
 
 def describe_options(config: Config, files: Mapping[str, str]) -> str:
     """`files` names the file of each option that was given in one."""
-    resolution, lines = config.resolution, []
-    width = max(map(len, resolution.values)) + 2
+    resolved, lines = config.resolved, []
+    width = max(map(len, resolved.values)) + 2
     for title, options in in_groups(type(config)).items():
         lines.append(f"\n{title or 'Method'}")
         for name in options:
-            value, source = resolution.values[name], resolution.sources[name]
+            value, source = resolved.values[name], resolved.sources[name]
             if name in files:
                 source = source.replace(GIVEN, f"{GIVEN} in {files[name]}")
             shown = str(value if name == "sweep" else as_json(value))
             lines.append(f"  {flag(name):<{width}}  {shown:<{_WIDEST_VALUE}}  {source}")
-    return "\n".join(
-        [f"{config.method} would train with these options. Nothing was trained.", *lines]
-    )
+    return "\n".join([f"The options of this {config.method} run. Nothing was trained.", *lines])

@@ -42,7 +42,7 @@ class Parser(argparse.ArgumentParser):
     def format_help(self) -> str:
         """Only now are the defaults worked out, as that may build a game."""
         if self.options is not None:
-            defaults, rows = self.options(), self.options.presets
+            defaults, rows = self.options(), self.options.preset_rows
             varying = {name for row in rows if row.facts or row.tests for name in row.values}
             specs = describe(self.options)
             for name, action in self._flags.items():

@@ -12,7 +12,15 @@ from jaxmarl_port.core.learner import Evaluation, HostLearner, Learner, Pairing,
 from jaxmarl_port.options.address import split_address
 from jaxmarl_port.options.keep import Keep, read_choice
 from jaxmarl_port.options.option import BY_PRESET, MAX_COUNT, flag, option
-from jaxmarl_port.options.options import Options, Resolver, changed, describe, make, symbols_of
+from jaxmarl_port.options.options import (
+    GIVEN,
+    Options,
+    Resolver,
+    changed,
+    describe,
+    make,
+    symbols_of,
+)
 from jaxmarl_port.options.presets import Table, when
 from jaxmarl_port.options.sweep import Sweep, Trial, option_name
 from jaxmarl_port.xla.precision import PRECISIONS
@@ -41,7 +49,7 @@ class Footprint(NamedTuple):
 
 
 def preset_option(default: str | None, meanings: str, *choices: str) -> Any:
-    return _run(default, f"values for the options left out: {meanings}", choices=choices)
+    return _run(default, f"values for the options left out: {meanings}", choices=choices, auto=True)
 
 
 PAPER_OR_FAST = "the paper's, or those that learn most per second", "paper", "fast"
@@ -52,7 +60,7 @@ class Config(Options, ABC):
     """A run. A method subclasses this, adds its own options and builds its learner."""
 
     method: ClassVar[str]  # its name in `config.json`, and after `jaxmarl-port train`
-    presets: ClassVar[Table] = (
+    preset_rows: ClassVar[Table] = (
         when().use(seeds=None, eval_every=10, eval_episodes=128, final_episodes=1024),
     )
 
@@ -60,6 +68,7 @@ class Config(Options, ABC):
     seeds: int | None = _run(
         BY_PRESET,
         "how many seeds to train; if not set, one per device",
+        auto=True,
         minimum=1,
         maximum=MAX_TRIALS,
     )
@@ -89,13 +98,17 @@ class Config(Options, ABC):
         may_change_on_resume=True,
     )
     init_from: Path | None = _run(
-        None, "start from the weights of this run, which has the same networks", metavar="DIR"
+        None,
+        "start from the weights of this run, which has the same networks",
+        auto=True,
+        metavar="DIR",
     )
     init_checkpoint: str | None = _run(
         None,
         "which of its weights; by default the last",
         reader=lambda given: str(read_choice(given, "init_checkpoint")),
         metavar="best|last|UPDATE",
+        auto=True,
     )
     keep: str | None = _run(
         None,
@@ -110,7 +123,10 @@ class Config(Options, ABC):
         choices=PRECISIONS,
     )
     schedule_updates: int | None = _run(
-        None, "updates over which schedules run; by default the run's first budget", minimum=1
+        None,
+        "updates over which schedules run; by default the run's first budget",
+        auto=True,
+        minimum=1,
     )
     eval_every: int = _evaluation(BY_PRESET, "updates between evaluations", minimum=1)
     eval_episodes: int = _evaluation(BY_PRESET, "episodes in each evaluation", minimum=1)
@@ -149,7 +165,7 @@ class Config(Options, ABC):
 
     def first_values(self) -> dict[str, Any]:
         """With a sweep, the other options are those of its first setting."""
-        given = {k: x for k, x in self.given.items() if not (k == "preset" and x is None)}
+        given = {k: x for k, x in self.given_options.items() if not (k == "preset" and x is None)}
         given.pop("sweep", None)
         if (sweep := given_sweep(self)) is None:
             return given
@@ -158,9 +174,10 @@ class Config(Options, ABC):
 
     def apply_rules(self, rules: Resolver) -> None:
         for name in self.sweep.names if self.sweep else ():
-            rules.sources[name] = "the first setting of --sweep"
-            if self.given.get(name, getattr(self, name)) != getattr(self, name):
-                rules.remarks.append(f"--sweep takes the place of {flag(name)} {self.given[name]}.")
+            first, was = getattr(self, name), self.given_options.get(name)
+            if rules.sources[name] == GIVEN and was != first:
+                rules.remarks.append(f"--sweep takes the place of {flag(name)} {was}.")
+            rules.complete("the first setting of --sweep", **{name: first})
 
     @property
     @abstractmethod
@@ -290,7 +307,7 @@ def list_trials(config: Config) -> list[Trial]:
 
 def given_sweep(config: Config) -> Sweep | None:
     """As the user gave it, with its names and values read."""
-    if (sweep := config.given.get("sweep")) is None:
+    if (sweep := config.given_options.get("sweep")) is None:
         return None
     options, symbols = describe(type(config)), symbols_of(type(config))
     names = tuple(option_name(typed, options, symbols) for typed in sweep.names)
@@ -310,7 +327,8 @@ def given_sweep(config: Config) -> Sweep | None:
 def _with_followers(config: Config, given: dict[str, Any], sweep: Sweep) -> Sweep:
     """Checks each setting as a run of its own. An option whose default follows one joins them."""
     options, names = describe(type(config)), list(sweep.names)
-    runs = [make(type(config), given | x, config, config.settled_by) for x in sweep.settings]
+    settled_by = dict.fromkeys(given, GIVEN) if config.is_settled else None
+    runs = [make(type(config), given | x, config, settled_by) for x in sweep.settings]
     values = {name: [getattr(run, name) for run in runs] for name in options}
     names += [name for name in options if name not in names and len(set(values[name])) > 1]
     differing = [flag(n) for n in names if options[n].kind not in (int, float) or None in values[n]]

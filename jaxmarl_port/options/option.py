@@ -52,6 +52,7 @@ class Option:
     above: float | None = None
     below: float | None = None
     may_change_on_resume: bool = False
+    auto: bool = False  # whether None leaves the choice to us, and so agrees with any stored run
     stored: bool = True  # whether a run's config.json holds it
     reader: Callable[[Any], Any] | None = None  # for a type of its own, whose flag may be repeated
     metavar: str = ""  # stands for its value in --help
@@ -62,18 +63,19 @@ class Option:
     name: str = ""
     kind: type = str
     optional: bool = False
+    is_users: bool = False  # whether a user's class declares its default
 
     def __set_name__(self, owner: type, name: str) -> None:
         vars(self)["name"] = name
 
     def __get__(self, options: Any, owner: type) -> Any:
-        """Of the class, its default. Of options, the value that runs."""
+        """The value that runs. To a dataclass, the option is the default, which means left out."""
         if options is None:
-            return self.default
+            return self
         # Nothing changes such a one, and a launch needs some before a game may start JAX.
         if self.may_change_on_resume and self.default is not BY_PRESET:
-            return options.given.get(self.name, self.default)
-        return options.resolution.values.get(self.name, self.default)
+            return options.given_options.get(self.name, self.default)
+        return options.resolved.values.get(self.name, self.default)
 
     def read(self, value: Any) -> Any:
         """`value`, or the text that stands for it, as this option's type."""

@@ -15,49 +15,47 @@ from jaxmarl_port.options.option import BY_PRESET, Option, flag
 from jaxmarl_port.options.presets import Row, Table
 from jaxmarl_port.user_code.names import name_of
 
-GIVEN = "given"
+GIVEN, _DEFAULT = "given", "its default"
 
 Built = TypeVar("Built", bound=Hashable)
 SomeOptions = TypeVar("SomeOptions", bound="Options")
 
 
 @dataclass(frozen=True)
-class Resolution:
+class Resolved:
     """The values that run. They never change."""
 
-    given: Mapping[str, Any]
     values: Mapping[str, Any]
     sources: Mapping[str, str]  # in words, where each value came from
-    remarks: Sequence[str] = ()  # what a run says, as its user might expect otherwise
+    remarks: Sequence[str]  # what a run says, as its user might expect otherwise
 
 
-def resolve(options: "Options") -> Resolution:
+def resolve(options: "Options") -> Resolved:
     """A value is the one given, or else the declared default, or else the presets' last.
 
     Rules then fit the presets' values to the others, and refuse what cannot go together.
     """
     resolver = Resolver(options)
-    draft = with_values(options, resolver.values)
-    for row in () if resolver.is_settled else options.presets:
-        if row.applies_to(draft):
-            resolver.lay(row, draft)
-    draft.apply_rules(resolver)
-    draft.check()
-    vars(options).update(resolver.values | vars(options))  # from now on, plain attributes
-    return Resolution(options.given, resolver.values, resolver.sources, resolver.remarks)
+    for row in () if options.is_settled else options.preset_rows:
+        if row.applies_to(resolver.draft):
+            resolver.lay(row)
+    resolver.draft.apply_rules(resolver)
+    resolver.draft.check()
+    values = {name: getattr(resolver.draft, name) for name in describe(type(options))}
+    return Resolved(values, resolver.sources, resolver.remarks)
 
 
 class Resolver:
-    """The values while they are resolved. Only those that are left to the presets can change."""
+    """It writes to `draft`, a copy of the options. Only values that are left to presets change."""
 
     def __init__(self, options: "Options") -> None:
         self._known, given = describe(type(options)), options.first_values()
-        defaults = {k: x.default for k, x in self._known.items() if x.default is not BY_PRESET}
-        self._open = self._known.keys() - defaults.keys() - given.keys()
-        self.values = defaults | given
-        self.sources = dict.fromkeys(defaults, "its default") | dict.fromkeys(given, GIVEN)
-        self.sources |= options.settled_by or {}
-        self.is_settled = options.settled_by is not None  # so that nothing may be added
+        defaults = {name: spec.default for name, spec in self._known.items()}
+        self._open = {name for name, x in defaults.items() if x is BY_PRESET} - given.keys()
+        self.draft = unchecked(type(options), vars(options) | defaults | given)
+        self.sources = dict.fromkeys(defaults, _DEFAULT) | (
+            vars(options)["_settled_by"] or dict.fromkeys(options._given.typed, GIVEN)
+        )
         self.of_presets: dict[str, Any] = {}  # also where another value was given
         self.game_options: dict[str, Any] = {}  # that the presets add
         self.remarks: list[str] = []
@@ -65,9 +63,9 @@ class Resolver:
     def is_open(self, name: str) -> bool:
         return name in self._open
 
-    def lay(self, row: Row, draft: "Options") -> None:
+    def lay(self, row: Row) -> None:
         values, of_game = (
-            {name: value(draft) if callable(value) else value for name, value in each.items()}
+            {name: value(self.draft) if callable(value) else value for name, value in each.items()}
             for each in (row.values, row.game_options)
         )
         self.of_presets |= values
@@ -77,95 +75,117 @@ class Resolver:
     def prefer(self, cause: str, **values: Any) -> None:
         """For those options that are left to the presets."""
         for name in values.keys() & self._open:
-            value = self._known[name].read(values[name])
-            if self.values.get(name, BY_PRESET) != value:
+            if (value := self._known[name].read(values[name])) != getattr(self.draft, name):
                 self.complete(cause, **{name: value})
 
     def fit(self, name: str, value: int | None, reason: str) -> None:
         """As `prefer`, and the run says so."""
-        if self.is_open(name) and (was := self.values[name]) != value:
-            self.prefer(f"the preset's {was} {reason}", **{name: value})
+        if self.is_open(name) and (was := getattr(self.draft, name)) != value:
+            self.complete(f"the preset's {was} {reason}", **{name: value})
             self.remarks.append(f"{flag(name)} is {value}, as {self.sources[name]}.")
 
     def require(self, cause: str, **values: Any) -> None:
         """With `cause`, the presets give way to these values, and any other is refused."""
         self.prefer(cause, **values)
-        for name, value in values.items():
-            if self.values.get(name, value) != value:
-                typed = flag(f"no_{name}" if self.values[name] is False else name)
-                raise InputError(f"{typed} has no use with {cause}. Leave it out.")
+        for name in (name for name in values if name in self._known):
+            if (value := getattr(self.draft, name)) != values[name]:
+                typed = flag(f"no_{name}" if value is False else name)
+                fix = "Leave it out" if self.sources[name] == GIVEN else "Change its default"
+                raise InputError(f"{typed} has no use with {cause}. {fix}.")
 
-    def complete(self, cause: str, **values: Any) -> None:
-        """For an option whose None leaves the choice to us, or to which we only add."""
-        self.sources |= {k: cause for k, x in values.items() if self.values.get(k, BY_PRESET) != x}
-        self.values |= values
+    def complete(self, cause: str | None, **values: Any) -> None:
+        """For an option whose None leaves the choice to us, or to which we only add.
+
+        Without a cause, a value is only spelt anew.
+        """
+        self.sources |= dict.fromkeys(values, cause) if cause else {}
+        vars(self.draft).update(values)
+
+
+class _Given(dict[str, Any]):
+    """The options that were not left out, and whose they are."""
+
+    owner: "Options | None" = None
+    typed: Sequence[str] = ()  # unlike the defaults that a user declares
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """What a user writes. Each value is checked at once, and reading one gives what will run."""
 
-    presets: ClassVar[Table] = ()
+    preset_rows: ClassVar[Table] = ()
     # If the presets must see a game, they wait for the first reading: building it may start JAX.
     resolves_at_once: ClassVar[bool] = True
 
-    # A field, and the first, so that `dataclasses.replace` passes it on.
-    resolution: Resolution = dataclasses.field(
-        default=cached_property(resolve),  # type: ignore[assignment]
-        repr=False,
-        compare=False,
-    )
+    # A field, and the first, so that `dataclasses.replace` passes it on. See `_copied`.
+    _given: _Given = dataclasses.field(default_factory=_Given, repr=False, compare=False)
 
     def __init_subclass__(cls) -> None:
         """A plain default for an inherited option keeps that option's help and limits."""
-        for name, value in list(vars(cls).items()):
-            inherited = (inspect.getattr_static(base, name, None) for base in cls.__mro__[1:])
-            option = next((each for each in inherited if isinstance(each, Option)), None)
-            if option is not None and isinstance(value, Option):
-                setattr(cls, name, dataclasses.replace(value, group=value.group or option.group))
-            elif option is not None and not isinstance(value, property):
-                default = value.default if isinstance(value, dataclasses.Field) else value
-                setattr(cls, name, dataclasses.replace(option, default=default))
+        inherited = {
+            name: value
+            for base in reversed(cls.__mro__[1:])
+            for name, value in vars(base).items()
+            if isinstance(value, Option)
+        }
+        for name, option in inherited.items():
+            own = inspect.getattr_static(cls, name)
+            own = own.default if isinstance(own, dataclasses.Field) else own
+            if isinstance(own, Option) and not own.group and name in vars(cls):
+                setattr(cls, name, dataclasses.replace(own, group=option.group))
+            elif not (isinstance(own, Option | property) or own is dataclasses.MISSING):
+                setattr(cls, name, dataclasses.replace(option, default=own))
 
     def __new__(cls, **arguments: Any) -> Self:
         self, known = super().__new__(cls), describe(cls)
-        given = _without_copies(arguments)
-        for name in given:
-            if name not in known:
+        for name in arguments:
+            if name not in known and name != "_given":
                 raise InputError(f"There is no option {name}. {suggest(name, known)}")
-        given = {name: known[name].read(value) for name, value in given.items()}
-        vars(self).update(_given=given, _builds={}, _settled_by=None)
+        vars(self).update(_copied=_copied(cls, arguments), _builds={}, _settled_by=None)
         return self
 
     def __post_init__(self) -> None:
-        for name in (*describe(type(self)), "resolution"):
-            del vars(self)[name]  # so that the first reading resolves
+        state, known = vars(self), describe(type(self))
+        written = {name: state.pop(name) for name in known} | state.pop("_copied")
+        typed = {name: value for name, value in written.items() if not isinstance(value, Option)}
+        # A default that a user declares is as good as given.
+        given = {name: spec.default for name, spec in known.items() if spec.is_users} | typed
+        state["_given"] = _Given({name: known[name].read(value) for name, value in given.items()})
+        self._given.owner, self._given.typed = self, list(typed)
+        # Reading an `Option` resolves all. A plain field has only what stands here until then.
+        plain = (x for x in given if not isinstance(getattr(type(self), x, None), Option))
+        state.update({name: self._given[name] for name in plain})
         if self.resolves_at_once:
-            _ = self.resolution
+            _ = self.resolved
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_builds": {}}  # a game need not be picklable
 
-    @property
-    def given(self) -> Mapping[str, Any]:
-        """The options that were not left out."""
-        return vars(self)["_given"]
+    @cached_property
+    def resolved(self) -> Resolved:
+        resolved = resolve(self)
+        vars(self).update({**resolved.values, **vars(self)})  # from now on, plain attributes
+        return resolved
 
     @property
-    def settled_by(self) -> Mapping[str, str] | None:
-        """The sources, if these options are a stored run's or a changed copy. No preset applies."""
-        return vars(self)["_settled_by"]
+    def given_options(self) -> Mapping[str, Any]:
+        return self._given
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether these are a stored run's or a changed copy, so that nothing may be added."""
+        return vars(self)["_settled_by"] is not None
 
     def first_values(self) -> dict[str, Any]:
         """What resolving starts from."""
-        return dict(self.given)
+        return dict(self._given)
 
-    def fact(self, name: str) -> Any:
+    def preset_fact(self, name: str) -> Any:
         """For the conditions of a preset's rows."""
         return getattr(self, name)
 
     def apply_rules(self, rules: Resolver) -> None:
-        """States what follows from an option. This copy of the options shows each change."""
+        """States what follows from an option. It is called on the draft, so it sees each change."""
 
     def check(self) -> None:
         """Raises InputError for values that cannot go together."""
@@ -180,17 +200,19 @@ class Options:
         return {name: as_json(getattr(self, name)) for name in stored}
 
 
-def _without_copies(arguments: dict[str, Any]) -> dict[str, Any]:
+def _copied(cls: type[Options], arguments: Mapping[str, Any]) -> dict[str, Any]:
     """`dataclasses.replace` passes its changes, and then every other field as it reads.
 
-    Of those, only what had been given is given again.
+    This gives those others as they were written: what was given, or else the option, left out.
     """
-    names, original = list(arguments), arguments.get("resolution")
-    if not isinstance(original, Resolution):
-        return {name: value for name, value in arguments.items() if name != "resolution"}
-    place = names.index("resolution")
-    changes = names[:place] + [x for x in names[place + 1 :] if arguments[x] != original.values[x]]
-    return {**original.given, **{name: arguments[name] for name in changes}}
+    original, names = getattr(arguments.get("_given"), "owner", None), list(arguments)
+    if original is None or type(original) is not cls:
+        return {}
+    return {
+        name: original.given_options.get(name, describe(cls)[name])
+        for name in names[names.index("_given") + 1 :]
+        if arguments[name] == getattr(original, name)
+    }
 
 
 def describe(cls: type) -> Mapping[str, Option]:
@@ -201,13 +223,19 @@ def describe(cls: type) -> Mapping[str, Option]:
 @cache  # a sweep makes a config for each setting
 def _describe(cls: type) -> Mapping[str, Option]:
     annotations, described = typing.get_type_hints(cls), {}
-    for field in (x for x in dataclasses.fields(cls) if x.init and x.name != "resolution"):
-        spec = inspect.getattr_static(cls, field.name, None)
-        spec = spec if isinstance(spec, Option) else Option(field.default, "")
+    for field in (x for x in dataclasses.fields(cls) if x.init and x.name != "_given"):
+        owner = next((base for base in cls.__mro__ if field.name in vars(base)), cls)
+        spec = vars(owner).get(field.name)
+        if not isinstance(spec, Option):
+            spec = Option(None if field.default is dataclasses.MISSING else field.default, "")
         kinds = set(typing.get_args(annotations[field.name]) or [annotations[field.name]])
         (kind,) = {str} if spec.names_code else kinds - {types.NoneType}
         described[field.name] = dataclasses.replace(
-            spec, name=field.name, kind=kind, optional=types.NoneType in kinds
+            spec,
+            name=field.name,
+            kind=kind,
+            optional=types.NoneType in kinds,
+            is_users=not owner.__module__.startswith("jaxmarl_port."),
         )
     return described
 
@@ -232,17 +260,16 @@ def make(
 
 def changed(original: SomeOptions, cause: str = GIVEN, /, **changes: Any) -> SomeOptions:
     """Every other value stays. After `dataclasses.replace`, the presets would be laid anew."""
-    was = original.resolution
+    was = original.resolved
     sources = {**was.sources, **{k: cause for k, x in changes.items() if was.values.get(k) != x}}
     return make(type(original), {**was.values, **changes}, original, sources)
 
 
-def with_values(original: SomeOptions, values: Mapping[str, Any]) -> SomeOptions:
-    """A copy that reads `values` as they are, without any check."""
-    copy = object.__new__(type(original))
-    kept = {k: x for k, x in vars(original).items() if k.startswith("_")}
-    vars(copy).update(kept, resolution=Resolution(original.given, values, {}))
-    return copy
+def unchecked(cls: type[SomeOptions], attributes: Mapping[str, Any]) -> SomeOptions:
+    """Options with just these attributes, which may be unfinished or traced."""
+    options = object.__new__(cls)
+    vars(options).update(attributes)
+    return options
 
 
 def as_json(value: Any) -> Any:

@@ -28,7 +28,8 @@ class Row:
 
     def applies_to(self, config: Any) -> bool:
         return all(
-            config.fact(name) in (wanted if isinstance(wanted, tuple | other_than) else (wanted,))
+            config.preset_fact(name)
+            in (wanted if isinstance(wanted, tuple | other_than) else (wanted,))
             for name, wanted in self.facts.items()
         ) and all(test(config) for test in self.tests)
 

@@ -49,7 +49,7 @@ def run_training(
         config = _agreed(config, processes)
         if processes.is_first and config.tensorboard:
             require_tensorboard()
-        remarks = config.resolution.remarks
+        remarks = config.resolved.remarks
         chose_devices = config.n_devices is not None or processes.count > 1
         config, devices, n_asked_for = _settle(config, processes)
         enable_compilation_cache()
@@ -87,10 +87,10 @@ def run_training(
 
 
 def as_it_would_run(config: Config) -> Config:
-    """With nothing left open, in one process. It refuses as a run would, and writes nothing."""
+    """With nothing left open, in one process. It writes nothing, and plays no game."""
     alone = ProcessGroup()
     config = _agreed(config, alone)
-    for remark in config.resolution.remarks:
+    for remark in config.resolved.remarks:
         logger.warning("%s", remark)
     config = _settle(config, alone)[0]
     config.make_learner(Split())
@@ -107,7 +107,7 @@ def _agreed(config: Config, processes: ProcessGroup) -> Config:
     folder = RunFolder(config.out) if processes.is_first and config.out else None
     own = {"out", "n_devices", *(name for name, spec in known.items() if not spec.stored)}
     if processes.count > 1:
-        given = {flag(x): as_json(config.given.get(x)) for x in known if x not in own}
+        given = {flag(x): as_json(config.given_options.get(x)) for x in known if x not in own}
         versions = {name: v for name, v in package_versions().items() if name.startswith("jax")}
         _require_same({"the method": config.method} | versions | given, processes)
     if folder is not None:
@@ -119,7 +119,7 @@ def _agreed(config: Config, processes: ProcessGroup) -> Config:
     first = processes.all_gather(processes.is_first and config.as_json())[0]
     if processes.is_first:
         return config
-    objects = {name: x for name, x in config.given.items() if known[name].names_code}
+    objects = {name: x for name, x in config.given_options.items() if known[name].names_code}
     return restore(type(config), first | objects | {name: getattr(config, name) for name in own})
 
 

@@ -13,8 +13,8 @@ from jaxmarl_port.options.sweep import Sweep
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identify import Identifier
 from jaxmarl_port.storage.identity import SCHEDULE, Change, Difference, Identity, NamedCode
-from jaxmarl_port.storage.migrations import restore
-from jaxmarl_port.storage.trust import code_named_in, require_consent
+from jaxmarl_port.storage.migrations import completed, restore
+from jaxmarl_port.storage.trust import code_named_in, code_roles, require_consent
 from jaxmarl_port.tasks.env_options import read_env_options, read_value, split_env_options
 from jaxmarl_port.tasks.options import GameOptions
 from jaxmarl_port.user_code.names import name_of
@@ -42,29 +42,21 @@ def reconcile(config: Config, folder: RunFolder) -> Config:
             f"{folder.path} holds a {identity.method} run, not a {config.method} run. "
             "Choose another --out."
         )
-    options = {**identity.options, **_same_code(config, identity, folder)}
+    code = _same_code(config, identity, folder)
     try:
-        stored = restore(type(config), options, sharing=config)
+        stored = restore(type(config), {**identity.options, **code}, sharing=config)
     except InputError as error:
         raise InputError(f"Cannot resume from {folder.config}. {error}") from None
-
-    known, given = describe(type(config)), _given_in(config)
-    free = {name: x for name, x in given.items() if known[name].may_change_on_resume}
+    known = describe(type(config))
+    given = {k: x for k, x in config.given_options.items() if not (x is None and known[k].auto)}
+    free = {name: given.pop(name) for name in list(given) if known[name].may_change_on_resume}
     keep = Keep.read(config.keep or stored.keep)
     keep = keep._replace(best=keep.best or Keep.read(stored.keep).best)  # or the best would be lost
-    here = {"keep": str(keep) or None, "n_devices": config.n_devices, "out": config.out}
-    resumed = _with_schedule(changed(stored, **free | here), given.get(SCHEDULE), folder)
-
-    replaced = resumed.sweep.names if resumed.sweep and "sweep" in given else ()
-    compared = {name: x for name, x in given.items() if name not in (*free, *replaced)}
-    unlike = {name: x for name, x in compared.items() if not _agrees(resumed, name, x)}
-    moved = {name: unlike[name] for name in unlike.keys() & {"init_from", "opponent"}}
-    inputs = Identifier().weights_of(changed(resumed, **moved)) if moved else {}
-    now = Identity(config.method, {name: as_json(x) for name, x in unlike.items()}, inputs=inputs)
-    was = Identity(config.method, resumed.as_json(), inputs=identity.inputs)
-    if differences := now.differences(was):
-        raise _refusal(folder, differences)
-    return changed(resumed, **moved) if moved else resumed
+    free |= {"keep": str(keep) or None, "n_devices": config.n_devices}
+    resumed = _with_schedule(changed(stored, **free), given.get(SCHEDULE), folder)
+    if given.get("sweep"):
+        given["sweep"] = given_sweep(config)
+    return _agreeing(resumed, given, identity, folder)
 
 
 def continued(now: Identity, config: Config, folder: RunFolder, updates_done: int) -> Identity:
@@ -114,28 +106,16 @@ def how_to_resume(folder: RunFolder) -> str:
 
 def _same_code(config: Config, stored: Identity, folder: RunFolder) -> dict[str, Any]:
     """The user's objects, by role. Names are compared as text, as a config would import them."""
-    known, given = describe(type(config)), _given_in(config)
+    given = {k: x for k, x in config.given_options.items() if k in code_roles(type(config))}
+    ours = {role: as_json(code) for role, code in given.items()}
     theirs = code_named_in(stored.options, type(config))
-    written = {
-        role: given.get(role, spec.default) for role, spec in known.items() if spec.names_code
-    }
-    names = {role: as_json(code) for role, code in written.items()}
-    typed = {role: name for role, name in names.items() if role in given}
     own = {"method": NamedCode(name_of(type(config)), "")} if is_own(type(config)) else {}
-    options = {role: theirs.get(role, stored.options.get(role)) for role in typed}
-    found = Identity(config.method, typed, own).differences(replace(stored, options=options))
+    was = replace(stored, options=completed(type(config), stored.options) | theirs)
+    found = Identity(config.method, ours, own).differences(was)
     if differences := [each for each in found if not each.role]:
         raise _refusal(folder, differences)
-    require_consent(theirs, "This run's", names.values())
-    return {role: written[role] for role, name in theirs.items() if names.get(role) == name}
-
-
-def _given_in(config: Config) -> dict[str, Any]:
-    """None is as good as left out, where it leaves the choice to us."""
-    known = describe(type(config))
-    is_open = {name for name, spec in known.items() if spec.default is None} | {"seeds", "preset"}
-    given = {k: x for k, x in config.given.items() if not (x is None and k in is_open)}
-    return given | ({"sweep": given_sweep(config)} if "sweep" in given else {})
+    require_consent(theirs, "This run's", ours.values())
+    return given
 
 
 def _with_schedule(resumed: Config, asked: int | None, folder: RunFolder) -> Config:
@@ -150,17 +130,30 @@ def _with_schedule(resumed: Config, asked: int | None, folder: RunFolder) -> Con
     return resumed
 
 
+def _agreeing(stored: Config, given: dict[str, Any], was: Identity, folder: RunFolder) -> Config:
+    """Refuses any of `given` that is not as `stored` has it. Only a folder may have moved."""
+    replaced = given["sweep"].names if given.get("sweep") else ()
+    unlike = {k: x for k, x in given.items() if k not in replaced and not _agrees(stored, k, x)}
+    moved = {name: unlike[name] for name in unlike.keys() & {"init_from", "opponent"}}
+    resumed = changed(stored, **moved) if moved else stored
+    inputs = Identifier().weights_of(resumed) if moved else {}
+    now = Identity(was.method, {name: as_json(x) for name, x in unlike.items()}, inputs=inputs)
+    options = stored.as_json() | dict.fromkeys(stored.sweep.names if stored.sweep else (), "swept")
+    if differences := now.differences(Identity(was.method, options, inputs=was.inputs)):
+        raise _refusal(folder, differences)
+    return resumed
+
+
 def _agrees(stored: Config, name: str, given: Any) -> bool:
     """A preset may have added to the game's options, and to those that a sweep names."""
     if name == "env_options" and isinstance(stored, GameOptions):
         had, typed = read_env_options(stored.task.options), split_env_options(given)
         return all(key in had and had[key] in (x, read_value(x)) for key, x in typed.items())
-    if isinstance(given, Sweep) and stored.sweep is not None:
-        rows = [tuple(map(setting.get, given.names)) for setting in stored.sweep.settings]
-        return tuple(rows) == given.rows
-    return as_json(given.resolve() if name == "init_from" else given) == as_json(
-        getattr(stored, name)
-    )
+    settings = stored.sweep.settings if stored.sweep else [{}]
+    if isinstance(given, Sweep):
+        return given.rows == tuple(tuple(map(each.get, given.names)) for each in settings)
+    given = given.resolve() if name == "init_from" else given
+    return all(as_json(given) == as_json(x.get(name, getattr(stored, name))) for x in settings)
 
 
 def _refusal(folder: RunFolder, differences: list[Difference]) -> InputError:

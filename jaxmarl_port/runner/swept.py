@@ -12,6 +12,7 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config, list_seeds
 from jaxmarl_port.core.learner import Evaluation, HostLearner, Learner, Metrics, Split
 from jaxmarl_port.options.option import flag
+from jaxmarl_port.options.options import unchecked
 
 Settings = dict[str, Any]  # the swept options, each [trials] outside the programs and [] inside
 
@@ -40,7 +41,7 @@ class SweptLearner:
         return Evaluation.of(self._learner(setting)).evaluate(prepared, key, episodes)
 
     def _learner(self, setting: dict[str, Array]) -> Any:
-        return _unchecked(self._class, self._shared | setting).make_learner(self._split)
+        return unchecked(self._class, self._shared | setting).make_learner(self._split)
 
 
 def sweeping(learner: Learner | HostLearner, config: Config, split: Split) -> Any:
@@ -102,18 +103,13 @@ def _attributes_apart_from(names: Iterable[str], config: Config) -> dict[str, An
         raise _ReadsSweptOptionError
 
     cls = type(config)
-    held = vars(config).keys() - {"resolution"}
+    held = vars(config).keys() - {"resolved"}
     cached = [key for key in held if isinstance(getattr(cls, key, None), cached_property)]
     guarded = type(cls.__name__, (cls,), dict.fromkeys(names, property(refuse)))
-    probe = _unchecked(guarded, {key: x for key, x in vars(config).items() if key not in cached})
+    probe: Config = unchecked(
+        guarded, {key: x for key, x in vars(config).items() if key not in cached}
+    )
     for key in cached:
         with contextlib.suppress(_ReadsSweptOptionError):
             getattr(probe, key)
     return vars(probe)
-
-
-def _unchecked(cls: type, attributes: dict[str, Any]) -> Any:
-    """Tracers would fail a config's checks, which each setting has passed by itself."""
-    config: Any = object.__new__(cls)
-    vars(config).update(attributes)
-    return config

@@ -81,7 +81,7 @@ def restore(
         names = tuple(renamed.get(name, name) for name in sweep.names)
         options["sweep"] = replace(sweep, names=names, stored_names=former)
     config = make(cls, options, sharing, settled_by=dict.fromkeys(options, STORED))
-    _ = config.resolution  # so that a damaged one is refused here
+    _ = config.resolved  # so that a damaged one is refused here
     return config
 
 

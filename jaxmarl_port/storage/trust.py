@@ -31,10 +31,14 @@ _GUARDED = {
 _TRAINED_HERE: set[Path] = set()  # for a process that cannot write the markers
 
 
+def code_roles(cls: type[Config]) -> list[str]:
+    """The options that may name code."""
+    return sorted(name for name, spec in describe(cls).items() if spec.names_code or name == "env")
+
+
 def code_named_in(options: Mapping[str, Any], cls: type[Config]) -> dict[str, str]:
     """By role, from options as they are written. It imports nothing that they name."""
-    roles = [name for name, spec in describe(cls).items() if spec.names_code or name == "env"]
-    names = {role: str(options[role]) for role in sorted(roles) if options.get(role)}
+    names = {role: str(options[role]) for role in code_roles(cls) if options.get(role)}
     if "env" in names and imports_user_code(env := names.pop("env")):
         names["env"] = canonical_name(env)
     return names

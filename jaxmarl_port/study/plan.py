@@ -74,7 +74,7 @@ def plan_runs(specs: Sequence[RunSpec], out: Path) -> list[PlannedRun]:
         with located(f"For {listed.label} on {listed.game}"):
             here = {"out": out / listed.folder, "resume": True}
             config = make(cls, given | here, sharing=runs[0].config if runs else None)
-            _ = config.resolution
+            _ = config.resolved
         runs.append(PlannedRun(listed, config, out))
     return runs
 

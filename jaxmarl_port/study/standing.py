@@ -143,7 +143,7 @@ class _Assessor:
         now, was = self._identifier.of(config), completed(type(config), stored.options)
         now = replace(now, options={**now.options, **settled})
         # An option that came later is no change, unless the study gives it.
-        was = {k: x for k, x in was.items() if k in stored.options or k in config.given}
+        was = {k: x for k, x in was.items() if k in stored.options or k in config.given_options}
         return list(map(str, [*now.differences(replace(stored, options=was)), *stored.changes]))
 
     def _is_outgrown(self, config: Config, stored: Identity) -> bool:
@@ -152,7 +152,7 @@ class _Assessor:
         own = known.keys() & stored.options.keys() - describe(Config).keys()
         budget = {name: stored.options[name] for name in own if known[name].may_change_on_resume}
         try:
-            before = make(type(config), {**config.given, **budget}, sharing=config)
+            before = make(type(config), {**config.given_options, **budget}, sharing=config)
             return before.total_updates < config.total_updates and not self._reasons(before, stored)
         except InputError:
             return False

@@ -17,6 +17,7 @@ from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.learner import Split
 from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.files.figures import printable
+from jaxmarl_port.options.options import describe, make
 from jaxmarl_port.runner.backend import require_one_program
 from jaxmarl_port.runner.origin import origin_of
 from jaxmarl_port.runner.progress import Progress
@@ -98,8 +99,11 @@ def train_all(waiting: Sequence[PlannedRun], n_runs: int) -> None:
 
 def _train(config: Config, progress: _RunProgress) -> str | None:
     """Why it failed, if it did."""
+    # A study wants today's budget and final episodes, also where a resume would keep the run's.
+    known = describe(type(config))
+    free = {name: getattr(config, name) for name in known if known[name].may_change_on_resume}
     try:
-        train_and_draw(config, progress)
+        train_and_draw(make(type(config), {**config.given_options, **free}, config), progress)
     except Interrupted as stop:
         raise stop.advising_to_repeat() from None
     except (InputError, EngineError) as error:

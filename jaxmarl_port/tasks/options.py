@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.host.pool import DEADLINE
 from jaxmarl_envs.registry import canonical_name
 from jaxmarl_port.options.option import ENVIRONMENT, option
@@ -39,7 +40,7 @@ class GameOptions(MayHoldOut):
     @property
     def game_options(self) -> dict[str, Any]:
         """As the game is to get them."""
-        if self.settled_by is not None:
+        if self.is_settled:
             return read_env_options(self.env_options)
         return self.game_parameters.read(self.env_options)
 
@@ -51,22 +52,34 @@ class GameOptions(MayHoldOut):
     def task(self) -> Task:
         return self.built_task(Task(self.env, write_env_options(self.game_options)))
 
-    def fact(self, name: str) -> Any:
+    def preset_fact(self, name: str) -> Any:
         return getattr(self.task.spec if name in EnvSpec._fields else self, name)
 
     def apply_rules(self, rules: Resolver) -> None:
         super().apply_rules(rules)
-        options = self.game_options
-        rules.values["env_options"] = write_env_options(options)
-        added = {name: x for name, x in rules.game_options.items() if name not in options}
-        for name in [name for name in added if not self.game_parameters.takes(name)]:
-            lacking = f"{name}={added.pop(name)!r}"
-            rules.remarks.append(f"The preset has {lacking}, which {self.env} does not take.")
-        self.add_game_options(rules, "the preset", added)
+        rules.complete(None, env_options=write_env_options(self.game_options))
+        added = {k: x for k, x in rules.game_options.items() if k not in self.game_options}
+        if added and not self._game_accepts(added):
+            lacking = write_env_options(added)
+            rules.remarks.append(f"The preset would add {lacking}, which {self.env} does not take.")
+        else:
+            self.add_game_options(rules, "the preset", added)
+
+    def _game_accepts(self, added: dict[str, Any]) -> bool:
+        """A user's factory must pass them on to ours, and choose nothing that clashes with them."""
+        if self.game_parameters.are_ours:
+            return True
+        try:
+            options = write_env_options(self.game_options | added)
+            _ = self.built(replace(self.task, options=options)).spec
+        except InputError:
+            return False
+        return added.keys().isdisjoint(self.game_parameters.declared)
 
     def add_game_options(self, rules: Resolver, cause: str, added: dict[str, Any]) -> None:
-        cause = f"{rules.sources['env_options']}, and {cause}" if self.env_options else cause
-        rules.complete(cause, env_options=write_env_options(self.game_options | added))
+        if added:
+            cause = f"{rules.sources['env_options']}, and {cause}" if self.env_options else cause
+            rules.complete(cause, env_options=write_env_options(self.game_options | added))
 
     @property
     def holds_out(self) -> bool:
@@ -85,6 +98,7 @@ class TaskOptions(GameOptions):
         None,
         "football: envpool wherever it can do what is asked, or gfootball; pong: host or device",
         choices=("envpool", "gfootball", "host", "device"),
+        auto=True,
     )
     opponent: str | None = _option(
         None,
@@ -110,14 +124,15 @@ class TaskOptions(GameOptions):
         options = write_env_options(self.game_options)
         play = self.engine, self.opponent, self.render, self.reads_global_state
         task = self.built_task(Task(self.env, options, *play))
-        if self.engine is None and self.settled_by is None:  # so the presets see the one that runs
+        if self.engine is None and not self.is_settled:  # so the presets see the one that runs
             return self.built_task(replace(task, engine=task.chosen_engine))
         return task
 
     def apply_rules(self, rules: Resolver) -> None:
         super().apply_rules(rules)
-        if not rules.is_settled:
+        if not self.is_settled:
             self.add_game_options(rules, "the game", self.task.options_for_a_new_run)
+        if self.task.engine != self.engine:
             rules.complete("the game", engine=self.task.engine)
 
     def require_ready(self) -> None:

@@ -10,7 +10,7 @@ from pathlib import PurePath
 from typing import Any
 
 from jaxmarl_envs.errors import is_number
-from jaxmarl_envs.registry import find_factory
+from jaxmarl_envs.registry import find_factory, is_built_in
 from jaxmarl_port.tasks.env_options import read_value, split_env_options
 
 logger = logging.getLogger(__name__)
@@ -35,20 +35,22 @@ class GameParameters:
         """The options that a user has typed, as the game is to get them."""
         return {name: self._read(name, typed) for name, typed in split_env_options(text).items()}
 
-    def takes(self, name: str) -> bool:
-        return name in self._declared or any(
-            each.kind is each.VAR_KEYWORD for each in self._declared.values()
-        )
+    @property
+    def are_ours(self) -> bool:
+        """Whether they mean what a built-in game's do, as in a subclass with no `__init__`."""
+        factory: Any = find_factory(self.game)
+        function = factory.__init__ if inspect.isclass(factory) else factory
+        return is_built_in(self.game) or str(function.__module__).startswith("jaxmarl_envs.")
 
     @cached_property
-    def _declared(self) -> Mapping[str, inspect.Parameter]:
+    def declared(self) -> Mapping[str, inspect.Parameter]:
         return inspect.signature(find_factory(self.game)).parameters
 
     def _read(self, name: str, typed: str) -> Any:
         value = read_value(typed)
         if value is None or isinstance(value, str):
             return value
-        parameter = self._declared.get(name, _UNDECLARED)
+        parameter = self.declared.get(name, _UNDECLARED)
         hint = _hint_of(parameter)
         types = set(re.findall(r"\b\w+\b(?!\.)", hint)) - _NEUTRAL
         if (types and types <= _TEXT) or repr(typed) in hint:  # the latter is one of a Literal

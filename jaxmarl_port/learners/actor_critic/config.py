@@ -30,7 +30,7 @@ class MappoConfig(SharingOptions, VariantOptions, TwoNetworkOptions, JointUpdate
     """Agents learn by PPO or A2C, with a critic that reads the global state."""
 
     method = "mappo"
-    presets = presets.MAPPO
+    preset_rows = presets.MAPPO
 
     def make_algorithm(self, spec: EnvSpec, split: Split) -> Algorithm:
         return PPO(self, spec, split)
@@ -41,7 +41,7 @@ class IppoConfig(MappoConfig):
     """Agents learn by PPO or A2C, with a critic that reads only the agent's own observation."""
 
     method = "ippo"
-    presets = presets.IPPO
+    preset_rows = presets.IPPO
 
     critic: str = "local"
 
@@ -51,7 +51,7 @@ class HtsConfig(MappoConfig):
     """PPO or A2C on HTS-RL's schedule, which plays one rollout while it learns from the last."""
 
     method = "hts"
-    presets = presets.HTS
+    preset_rows = presets.HTS
 
     env: str = "football/academy_empty_goal_close"
     schedule: str = "overlap"
@@ -62,7 +62,7 @@ class HappoConfig(TwoNetworkOptions):
     """Each agent has its own actor. They take their PPO steps in turn, under one central critic."""
 
     method = "happo"
-    presets = presets.HAPPO
+    preset_rows = presets.HAPPO
     share_params = False
     has_one_critic = True
     needs_team_reward = True
@@ -76,7 +76,7 @@ class MatConfig(MatOptions, JointUpdateOptions):
     """A transformer sees every agent's observation, and picks their actions one after another."""
 
     method = "mat"
-    presets = presets.MAT
+    preset_rows = presets.MAT
     needs_team_reward = True
 
     def make_algorithm(self, spec: EnvSpec, split: Split) -> Algorithm:
@@ -87,12 +87,12 @@ class MatConfig(MatOptions, JointUpdateOptions):
 class _Talking(ChannelOptions, VariantOptions, TwoNetworkOptions, JointUpdateOptions):
     """Agents that share one actor, which holds their channel."""
 
-    presets = presets.TALKING
+    preset_rows = presets.TALKING
 
     env: str = "traffic_junction/easy"
 
     def first_values(self) -> dict[str, Any]:
-        if self.given.get("preset") == "paper":
+        if self.given_options.get("preset") == "paper":
             raise InputError(
                 f"{self.method} has no --preset paper, as it learns by PPO and its authors' "
                 "agents did not. Leave it out."
@@ -116,7 +116,7 @@ class Ic3NetConfig(_Talking):
     """As CommNet, but each agent chooses when to send, and learns by PPO from its own reward."""
 
     method = "ic3net"
-    presets = presets.IC3NET
+    preset_rows = presets.IC3NET
 
     gate: bool = channel_option(True, "learn when to send, or hold every gate open")
 

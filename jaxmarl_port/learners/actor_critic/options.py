@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
+from gymnasium.spaces import MultiDiscrete
+
 from jaxmarl_envs import InputError
 from jaxmarl_port.core.config import PAPER_OR_FAST, preset_option
 from jaxmarl_port.learners.network_options import (
@@ -87,6 +89,8 @@ class ActorCriticOptions(_PlainPpo, NetworkOptions):
         super().apply_rules(rules)
         if self.algo == "a2c":
             rules.require("--algo a2c", clip=None, value_clip=None, epochs=1, minibatches=1)
+        if self.component_ratios and not isinstance(self.task.spec.action_space, MultiDiscrete):
+            rules.prefer("an action of one component", component_ratios=False)
         if not self.gae:
             rules.require("--no-gae", gae_lambda=None)
         if self.popart:

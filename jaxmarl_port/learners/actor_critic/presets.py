@@ -137,9 +137,8 @@ MAPPO: Table = (
     when(preset="paper", family="mpe", scenario="simple_spread").use(
         steps=20e6, epochs=10, activation="tanh"
     ),
-    when(preset="paper", family="mpe", scenario="simple_reference").use(steps=3e6),
-    when(_variant_left_to_the_paper, preset="paper", family="mpe", scenario="simple_reference").use(
-        component_ratios=lambda config: config.game_parameters.takes("variant")
+    when(preset="paper", family="mpe", scenario="simple_reference").use(
+        steps=3e6, component_ratios=True
     ),
     when(preset="paper", family="mpe", scenario="simple_speaker_listener").use(
         steps=2e6, share_params=False

@@ -16,7 +16,7 @@ from jaxmarl_port.learners.schedules import ramped
 class DialConfig(DialOptions):
     """Agents learn to communicate, by DIAL or RIAL. By default, on the paper's network."""
 
-    presets = PRESETS
+    preset_rows = PRESETS
 
     def learning_rate(self, updates_done: int) -> float:
         return ramped(self.lr, self.final_lr, self.horizon, updates_done)

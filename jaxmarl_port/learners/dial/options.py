@@ -47,10 +47,14 @@ class DialOptions(GameOptions):
     )
     env: str = "switch"
     n_agents: int | None = _game(
-        BY_PRESET, "prisoners in the switch riddle", minimum=2, maximum=256
+        BY_PRESET, "prisoners in the switch riddle", auto=True, minimum=2, maximum=256
     )
     max_steps: int | None = _game(
-        BY_PRESET, "days in the switch riddle, 4 n - 6 unless given", minimum=1, maximum=4096
+        BY_PRESET,
+        "days in the switch riddle, 4 n - 6 unless given",
+        auto=True,
+        minimum=1,
+        maximum=4096,
     )
     updates: int = option(
         BY_PRESET, "the budget of each seed", minimum=1, may_change_on_resume=True
@@ -132,11 +136,12 @@ class DialOptions(GameOptions):
     rms_decay: float | None = _optimizer(
         BY_PRESET,
         "of the mean squared gradient; 0.99 for rmsprop, 0.95 for centered, 0.999 for adam",
+        auto=True,
         minimum=0,
         below=1,
     )
     momentum: float | None = _optimizer(
-        BY_PRESET, "0.05 for rmsprop, 0 for centered, 0.9 for adam", minimum=0, below=1
+        BY_PRESET, "0.05 for rmsprop, 0 for centered, 0.9 for adam", auto=True, minimum=0, below=1
     )
     max_grad_norm: float = _optimizer(BY_PRESET, "the cap on the gradient's norm", above=0)
     max_grad_value: float | None = _optimizer(
@@ -151,7 +156,7 @@ class DialOptions(GameOptions):
             if getattr(self, name) not in (None, size) and not rules.is_open(name):
                 raise InputError(f"{flag(name)} and --env-options disagree. Give {name} once.")
             rules.complete("--env-options", **{name: size})
-        rules.values["env_options"] = write_env_options(options)
+        rules.complete(None, env_options=write_env_options(options))
         if self.algo != "dial":
             rules.require(f"--algo {self.algo}", logit_penalty=None, listening_loss=None)
         if self.algo == "nocomm" and self.preset != "paper" and not rules.is_open("lr"):

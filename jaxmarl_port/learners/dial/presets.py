@@ -11,8 +11,8 @@ from jaxmarl_port.options.presets import Table, other_than, when
 
 
 def _of_the_game(size: str) -> Callable[[DialOptions], int | None]:
-    """So that a run records it. A factory of the user's may have no such option."""
-    return lambda config: config.fact(size) if config.game_parameters.takes(size) else None
+    """So that a run records it. A user's factory may mean something else by that option."""
+    return lambda config: config.preset_fact(size) if config.game_parameters.are_ours else None
 
 
 def _images(config: DialOptions) -> bool:
@@ -23,11 +23,13 @@ def _images(config: DialOptions) -> bool:
 def _over_three_agents(config: DialOptions) -> bool:
     """In the riddle, or wherever the user has asked for so many."""
     asked = config.game_options.get("n_agents", config.n_agents) or 0
-    return (config.fact("n_agents") if config.fact("family") == "switch" else asked) > 3
+    return (
+        config.preset_fact("n_agents") if config.preset_fact("family") == "switch" else asked
+    ) > 3
 
 
 _EVERY_PRESET = (
-    *Config.presets,
+    *Config.preset_rows,
     # The paper's network and training.
     when()
     .use(seeds=8, updates=1000, batch_size=32, population=1, final_episodes=10_000)

@@ -18,7 +18,7 @@ from jaxmarl_port.learners.schedules import ramped
 class DmcConfig(DmcOptions):
     """Deep Monte Carlo learns DouDizhu by self-play. --preset paper is DouZero's network."""
 
-    presets = PRESETS
+    preset_rows = PRESETS
 
     def learning_rate(self, updates_done: int) -> float:
         return ramped(self.lr, self.final_lr, self.horizon, updates_done)

@@ -4,7 +4,7 @@ from jaxmarl_port.core.config import Config
 from jaxmarl_port.options.presets import Table, when
 
 PRESETS: Table = (
-    *Config.presets,
+    *Config.preset_rows,
     # These are `fast`.
     when()
     .use(tables=256, rounds=1, td_lambda=1.0, skip_forced=False)

@@ -12,7 +12,7 @@ from jaxmarl_port.tasks.task import EnvSpec
 
 @dataclass(frozen=True, kw_only=True)
 class _ReplayConfig(ReplayOptions):
-    presets = presets.REPLAY
+    preset_rows = presets.REPLAY
 
     def make_algorithm(self, spec: EnvSpec, split: Split) -> Algorithm:
         return ReplayQLearning(self, spec, split)
@@ -46,7 +46,7 @@ class PqnConfig(PqnOptions, MixingNetworkOptions):
     """The team's Q-value learns from fresh lambda-returns, with no replay and no target network."""
 
     method = "pqn"
-    presets = presets.PQN
+    preset_rows = presets.PQN
 
     def make_algorithm(self, spec: EnvSpec, split: Split) -> Algorithm:
         return PQN(self, spec, split)
