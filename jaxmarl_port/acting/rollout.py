@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jax import Array
 
 from jaxmarl_envs import Batch, BatchStep, TimeStep
 from jaxmarl_port.acting.actor import Actor, Observation, Transition
 from jaxmarl_port.xla.packing import packed_scan
-from jaxmarl_port.xla.trees import add_axis, zeros_like_shapes
+from jaxmarl_port.xla.trees import add_axis
 
 
 class RolloutCarry(NamedTuple):
@@ -130,7 +131,7 @@ class Rollouts:
         """Of a rollout, from those of the weights and of one environment's `step`."""
 
         def one_row(params: Any) -> Transition:
-            first, keys = add_axis((zeros_like_shapes(step), jax.random.key(0)))
+            first, keys = add_axis((optax.tree.zeros_like(step), jax.random.key(0)))
             now = RolloutCarry((), first, self.actor.initial_carry(1), jnp.zeros(1))
             decision = self.decide(params, now.carry, observe(first), keys)
             return self.record(now, decision, BatchStep(first, first))[1]

@@ -14,8 +14,8 @@ from jaxmarl_port.learners import config_class
 from jaxmarl_port.options.option import MAX_COUNT
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.memory import planned_bytes
-from jaxmarl_port.runner.seeds import of_slot
 from jaxmarl_port.runner.trainer import DeviceTrainer
+from jaxmarl_port.xla.trees import take
 
 GAMES_OPTION = {"dial": "batch_size", "dmc": "tables", "mappo": "n_envs"}
 _CALL_SECONDS = 0.2
@@ -28,7 +28,7 @@ class _Training(DeviceTrainer):
 
     @property
     def first_state(self) -> Any:
-        return of_slot(self._runs, 0).whole_state
+        return take(self._runs, 0).whole_state
 
     def busy_share(self) -> float:
         """Of all steps so far, those that were no idle turn of DouDizhu's tables."""

@@ -12,8 +12,9 @@ from jaxmarl_port.core.config import Config
 from jaxmarl_port.files.figures import printable
 from jaxmarl_port.match.options import MatchOptions
 from jaxmarl_port.options.keep import Choice, read_choice
+from jaxmarl_port.storage.checkpoint import updates_in
 from jaxmarl_port.storage.identity import ROLES
-from jaxmarl_port.storage.kept import kept_updates, load_chosen
+from jaxmarl_port.storage.kept import load_chosen
 from jaxmarl_port.storage.migrations import former_array_names
 from jaxmarl_port.storage.stored import StoredRun
 from jaxmarl_port.tasks.changes import playing_with
@@ -111,7 +112,7 @@ def _require_one_code(last: StoredRun, update: Choice) -> None:
 def _choices(last: StoredRun, text: str) -> list[Choice]:
     choices: list[Choice] = []
     for word in text.split(","):
-        everything = [*kept_updates(last.folder), last.checkpoint.update]
+        everything = [*updates_in(last.folder.kept), last.checkpoint.update]
         choices += everything if word == "all" else [read_choice(word)]
     if "last" in choices:
         choices = ["last" if choice == last.checkpoint.update else choice for choice in choices]

@@ -45,7 +45,8 @@ def load_opponent(name: str | os.PathLike[str], env: str = "pong") -> "str | Run
     name = find_opponent(name)
     if name in OPPONENTS:
         return name
-    method, options = RunFolder(Path(name)).read_config()
+    stored = RunFolder(Path(name)).read_identity()
+    method, options = stored.method, stored.options
     its_env = str(options.get("env", "another game"))
     may_make = its_env == env or is_built_in(its_env)  # a stored name must choose no code
     game = may_make and make(its_env, **read_env_options(options.get("env_options")))
