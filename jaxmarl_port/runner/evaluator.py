@@ -17,16 +17,10 @@ from jaxmarl_port.runner.compilation import compile_in_thread
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.memory import BUSY_BYTES, working_bytes
 from jaxmarl_port.runner.programs import trials_by_slot
-from jaxmarl_port.runner.seeds import (
-    PER_GAME,
-    PER_SEED,
-    Stream,
-    evaluation_key,
-    of_slot,
-    over_seeds,
-)
+from jaxmarl_port.runner.seeds import PER_GAME, PER_SEED, Stream, evaluation_key, over_seeds
 from jaxmarl_port.runner.swept import Settings
 from jaxmarl_port.runner.transfer import fetch, place
+from jaxmarl_port.xla.trees import take
 
 _LEAST_WIDENING = 16  # of a batch, for a program of its own
 
@@ -157,7 +151,7 @@ class DeviceEvaluator:
         prepared, by_seed = jax.tree.unflatten(structure, on_host.values()), []
         for index in range(self._layout.n_seeds):
             self._between_batches()
-            by_seed.append(score_exactly(of_slot(prepared, index)))
+            by_seed.append(score_exactly(take(prepared, index)))
         no_error = np.zeros(self._layout.n_seeds)
         return {name: Score(np.array([s[name] for s in by_seed]), no_error) for name in by_seed[0]}
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.files.disk import set_aside
-from jaxmarl_port.options.keep import Keep
+from jaxmarl_port.options.keep import Choice, Keep
 from jaxmarl_port.options.option import MAX_COUNT
+from jaxmarl_port.storage.checkpoint import Checkpoint, write_checkpoint
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import Identity
-from jaxmarl_port.storage.kept import checksums, path_of_kept, save_kept
+from jaxmarl_port.storage.kept import checksums, path_of_kept
 from jaxmarl_port.storage.trees import NamedArrays
 from jaxmarl_port.tasks.held_out import MayHoldOut
 
@@ -85,9 +86,7 @@ class Keeper:
 
     def keep_if_due(self, update: int, weights: Weights) -> None:
         if self._keep.every and update % self._keep.every == 0:
-            fetched = weights()  # in which every process takes part
-            if self._writes:
-                save_kept(self._folder, update, fetched, self._identity)
+            self._save(update, update, weights())  # every process takes part in the fetch
 
     def consider(self, returns: np.ndarray, weights: Weights) -> None:
         """`returns`, [trials], are NaN for a lost seed. Of equals, the later has trained longer."""
@@ -108,5 +107,11 @@ class Keeper:
 
     def save_best(self, update: int, best: NamedArrays) -> None:
         """`best` is this keeper's, as it was at `update`."""
-        if best and self._writes and best["update"].any():
-            save_kept(self._folder, update, best, self._identity, is_best=True)
+        if best and best["update"].any():
+            self._save("best", update, best)
+
+    def _save(self, choice: Choice, update: int, weights: NamedArrays) -> None:
+        if self._writes:
+            self._folder.kept.mkdir(exist_ok=True)
+            kept = Checkpoint(update, weights, identity=self._identity)
+            write_checkpoint(path_of_kept(self._folder, choice), kept)

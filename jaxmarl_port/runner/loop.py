@@ -69,7 +69,7 @@ class TrainingLoop:
         self._on_row = on_row if processes.is_first else None
         self._records = Records(config, folder, identity, processes)
         self._resumed = self._records.load_checkpoint()
-        start = self._resumed or Checkpoint(0, {}, "", 0.0, 0.0)
+        start = self._resumed or Checkpoint(0, {})
         self._keeper = Keeper(config, folder, self._records.identity, processes.is_first)
         self._saver = Saver(start.update, config.checkpoint_seconds)
         self._evaluated_update = last_update(start.metrics_csv)

@@ -28,7 +28,6 @@ from jaxmarl_port.runner.seeds import (
     PER_GAME,
     PER_SEED,
     Stream,
-    of_slot,
     over_devices,
     over_seeds,
     stream_key,
@@ -36,6 +35,7 @@ from jaxmarl_port.runner.seeds import (
 from jaxmarl_port.runner.swept import Settings, settings_of, sweeping
 from jaxmarl_port.xla.factorisations import one_matrix_at_a_time
 from jaxmarl_port.xla.precision import in_precision
+from jaxmarl_port.xla.trees import stacked_shapes, take
 from jaxmarl_port.xla.unrolling import with_scans_unrolled
 
 ROLLOUT_SPEC = PartitionSpec(SEED_AXIS, None, BATCH_AXIS)  # [slots, T, B, ...]
@@ -86,7 +86,7 @@ class SeedPrograms(ABC):
         # Jitted so that both programs share one trace.
         self._update = jax.jit(with_scans_unrolled(update) if layout.vmaps_seeds else update)
         self.start = over_seeds(self._start_seed, layout, (PER_SEED, PER_SEED), RUN_SPECS)
-        self._trial_shapes = self._slots_like(of_slot(self.trials, 0))
+        self._trial_shapes = stacked_shapes(take(self.trials, 0), layout.n_slots)
         self.run_shapes: SeedRun = self.start.eval_shape(*self._trial_shapes)
 
     @abstractmethod
@@ -102,13 +102,8 @@ class SeedPrograms(ABC):
 
     def _lower(self, program: Any, *of_one_slot: Any) -> Lowered:
         """For the runs, their settings, and further arguments like `of_one_slot`."""
-        return program.lower(self.run_shapes, self._trial_shapes[1], *self._slots_like(of_one_slot))
-
-    def _slots_like(self, of_one_slot: Any) -> Any:
-        n_slots = self.layout.n_slots
-        return jax.tree.map(
-            lambda x: jax.ShapeDtypeStruct((n_slots, *x.shape), x.dtype), of_one_slot
-        )
+        further = stacked_shapes(of_one_slot, self.layout.n_slots)
+        return program.lower(self.run_shapes, self._trial_shapes[1], *further)
 
     def _start_seed(self, seed: Array, setting: Settings) -> SeedRun:
         state = self._init(stream_key(seed, Stream.TRAINING), **setting)

@@ -36,7 +36,7 @@ from jaxmarl_port.storage.metrics import (
     write_rows,
 )
 from jaxmarl_port.storage.migrations import former_array_names
-from jaxmarl_port.storage.trees import to_named_arrays
+from jaxmarl_port.storage.trees import name_leaves
 from jaxmarl_port.tasks.agents import part_agents
 
 logger = logging.getLogger(__name__)
@@ -143,12 +143,12 @@ class Records:
 
 def save_initial_run(folder: RunFolder, config: Config, learner: Learner, state: Any) -> None:
     """Stores a `state` from elsewhere as update 0 of one seed, so that `--resume` trains on."""
-    arrays = to_named_arrays(starting_run(state, jax.eval_shape(learner.update, state)[1]))
-    one_seed = {name: array[np.newaxis] for name, array in arrays.items()}
+    arrays = name_leaves(starting_run(state, jax.eval_shape(learner.update, state)[1]))
+    one_seed = {name: np.asarray(array)[np.newaxis] for name, array in arrays.items()}
     with folder.locked():
         if folder.holds_run():
             raise InputError(f"{folder.path} already holds a run. Choose another --out.")
-        Checkpoints(folder.checkpoints).save(Checkpoint(0, one_seed, "", 0.0, 0.0))
+        Checkpoints(folder.checkpoints).save(Checkpoint(0, one_seed))
         folder.write_config(config, Identifier().of(config))
 
 

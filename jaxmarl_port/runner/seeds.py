@@ -34,11 +34,6 @@ def evaluation_key(seed: ArrayLike, stream: Array | int, update: Array | int) ->
     return jax.random.fold_in(stream_key(seed, stream), update)
 
 
-def of_slot(tree: Any, slot: int) -> Any:
-    """One seed's part of `tree`, whose leaves are [slots, ...]."""
-    return jax.tree.map(lambda leaf: leaf[slot], tree)
-
-
 def over_seeds(
     function: Callable[..., Any], layout: Layout, in_specs: Any, out_specs: Any, **jit_options: Any
 ) -> Any:

@@ -121,7 +121,7 @@ class Trainer(ABC):
 
     def params_from(self, weights: NamedArrays) -> Any:
         """As `params`, from what `weights` gave earlier."""
-        params = from_named_arrays(weights, self._template(self.params), PARAMS)
+        params = from_named_arrays(weights, {PARAMS: self._template(self.params)})[PARAMS]
         return place(jax.tree.map(self._layout.pad, params), self._layout)
 
     def _unpadded(self, arrays: NamedArrays) -> NamedArrays:

@@ -14,7 +14,7 @@ import numpy as np
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.files.disk import set_aside, write_atomically
 from jaxmarl_port.storage.identity import Identity
-from jaxmarl_port.storage.tensor_file import MalformedError, bytes_of, file_parts, read_arrays
+from jaxmarl_port.storage.tensor_file import DamagedFileError, bytes_of, file_parts, read_arrays
 from jaxmarl_port.storage.trees import NamedArrays
 
 logger = logging.getLogger(__name__)
@@ -28,9 +28,9 @@ _PROGRESS, _METRICS, _IDENTITY, _CHECKSUM = "progress.json", "metrics.csv", "ide
 class Checkpoint:
     update: int
     arrays: NamedArrays  # each [seeds, ...]
-    metrics_csv: str  # as far as this update, so that a resume never depends on a torn file
-    compile_s: float
-    train_s: float
+    metrics_csv: str = ""  # as far as this update, so that a resume never depends on a torn file
+    compile_s: float = 0.0
+    train_s: float = 0.0
     identity: Identity | None = None  # of its run. An earlier release's has none
 
     def renamed(self, starts: Mapping[str, str]) -> "Checkpoint":
@@ -48,10 +48,6 @@ def failures_in(arrays: NamedArrays) -> dict[int, int]:
     return {int(i): int(arrays["update"][i]) for i in np.flatnonzero(arrays["failed"])}
 
 
-class DamagedCheckpointError(Exception):
-    """The file is cut short or altered."""
-
-
 class Checkpoints:
     """A run's folder of checkpoints, which keeps the last two good ones.
 
@@ -66,7 +62,7 @@ class Checkpoints:
         self._damaged: list[Path] = []
 
     def save(self, checkpoint: Checkpoint) -> None:
-        path = self._path_of(checkpoint.update)
+        path = self._folder / file_name(checkpoint.update)
         self._folder.mkdir(exist_ok=True)
         for in_the_way in {path, *self._damaged}:
             if os.path.lexists(in_the_way):
@@ -109,7 +105,7 @@ class Checkpoints:
             path = self._folder / name
             try:
                 checkpoint = read_checkpoint(path, with_arrays=not self._good)
-            except DamagedCheckpointError:
+            except DamagedFileError:
                 self._damaged.append(path)
             except FileNotFoundError:
                 if os.path.lexists(path):
@@ -117,14 +113,11 @@ class Checkpoints:
                 yield from self._newest_first()  # a live run has just replaced it
                 return
             else:
-                if path == self._path_of(checkpoint.update):  # or else it is someone's copy
+                if name == file_name(checkpoint.update):  # or else it is someone's copy
                     if self._require_own is not None:
                         self._require_own(checkpoint, path)
                     self._good.insert(0, path)
                     yield checkpoint
-
-    def _path_of(self, update: int) -> Path:
-        return self._folder / file_name(update)
 
 
 def file_name(update: int) -> str:
@@ -157,17 +150,14 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
 def read_checkpoint(path: Path, with_arrays: bool = True) -> Checkpoint:
     """The arrays are checked either way."""
     tensors, crc = {}, 0
-    try:
-        for name, array in read_arrays(path):
-            if name != _CHECKSUM:
-                crc = _add_to_checksum(crc, name, array)
-            if with_arrays or name in (_PROGRESS, _METRICS, _IDENTITY, _CHECKSUM):
-                tensors[name] = array
-    except MalformedError as error:
-        raise DamagedCheckpointError from error
+    for name, array in read_arrays(path):
+        if name != _CHECKSUM:
+            crc = _add_to_checksum(crc, name, array)
+        if with_arrays or name in (_PROGRESS, _METRICS, _IDENTITY, _CHECKSUM):
+            tensors[name] = array
     stored = tensors.pop(_CHECKSUM, np.zeros(0))
     if stored.dtype != np.uint32 or stored.tolist() != [crc]:
-        raise DamagedCheckpointError
+        raise DamagedFileError
     progress = json.loads(tensors.pop(_PROGRESS).tobytes())
     metrics_csv = tensors.pop(_METRICS).tobytes().decode()
     if _IDENTITY in tensors:

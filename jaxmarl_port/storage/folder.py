@@ -4,7 +4,6 @@ import itertools
 import json
 import platform
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from datetime import datetime
 from importlib import metadata
 from pathlib import Path
@@ -35,9 +34,21 @@ def package_versions() -> dict[str, str]:
     return versions
 
 
-@dataclass(frozen=True)
 class RunFolder:
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config = path / "config.json"
+        self.metrics = path / "metrics.csv"
+        self.clock = path / "clock.csv"
+        self.initial = path / "initial.csv"
+        self.agents = path / "agents.csv"
+        self.origin = path / "origin.json"
+        self.summary = path / "summary.json"
+        self.curve = path / "curve.png"
+        self.checkpoints = path / "checkpoints"
+        self.kept = path / "kept"
+        self.wandb = path / "wandb"
+        self.recordings = path / "recordings"
 
     @classmethod
     def create_new(cls, parent: Path, method: str) -> Self:
@@ -46,54 +57,6 @@ class RunFolder:
         _make_folder(parent)
         names = (stem if n == 1 else f"{stem}-{n}" for n in itertools.count(1))
         return cls(make_first_free(parent / name for name in names))
-
-    @property
-    def config(self) -> Path:
-        return self.path / "config.json"
-
-    @property
-    def metrics(self) -> Path:
-        return self.path / "metrics.csv"
-
-    @property
-    def clock(self) -> Path:
-        return self.path / "clock.csv"
-
-    @property
-    def initial(self) -> Path:
-        return self.path / "initial.csv"
-
-    @property
-    def agents(self) -> Path:
-        return self.path / "agents.csv"
-
-    @property
-    def origin(self) -> Path:
-        return self.path / "origin.json"
-
-    @property
-    def summary(self) -> Path:
-        return self.path / "summary.json"
-
-    @property
-    def curve(self) -> Path:
-        return self.path / "curve.png"
-
-    @property
-    def checkpoints(self) -> Path:
-        return self.path / "checkpoints"
-
-    @property
-    def kept(self) -> Path:
-        return self.path / "kept"
-
-    @property
-    def wandb(self) -> Path:
-        return self.path / "wandb"
-
-    @property
-    def recordings(self) -> Path:
-        return self.path / "recordings"
 
     def holds_run(self) -> bool:
         """Whether a new run here would overwrite something."""
@@ -123,11 +86,6 @@ class RunFolder:
             del stored["sweep"]
         record = identity.record() if identity else {}
         _write_json(self.config, stored | record | {"versions": package_versions()})
-
-    def read_config(self) -> tuple[str, dict[str, Any]]:
-        """The run's method and its options."""
-        identity = self.read_identity()
-        return identity.method, dict(identity.options)
 
     def read_identity(self) -> Identity:
         """With all of its stored options."""

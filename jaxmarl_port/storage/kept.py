@@ -1,4 +1,7 @@
-"""kept/: the weights that --keep asks for, as checkpoints without the rest of the state."""
+"""kept/: the weights that --keep asks for, as checkpoints without the rest of the state.
+
+They have the arrays under `PARAMS`, and `update` and `failed`, each [trials, ...].
+"""
 
 import zlib
 from dataclasses import replace
@@ -10,28 +13,17 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.options.keep import Choice
 from jaxmarl_port.storage.checkpoint import (
     Checkpoint,
-    DamagedCheckpointError,
     file_name,
     read_checkpoint,
     updates_in,
-    write_checkpoint,
 )
 from jaxmarl_port.storage.folder import RunFolder
-from jaxmarl_port.storage.identity import Identity
+from jaxmarl_port.storage.tensor_file import DamagedFileError
 from jaxmarl_port.storage.trees import NamedArrays
 from jaxmarl_port.user_code.fingerprint import digest
 
 PARAMS = "state/params"  # how the names of a checkpoint's weights begin
 _SHOWN = 8  # updates in a message
-
-
-def save_kept(
-    folder: RunFolder, update: int, weights: NamedArrays, identity: Identity, is_best: bool = False
-) -> None:
-    """`weights` has the arrays under `PARAMS`, and `update` and `failed`, each [trials, ...]."""
-    folder.kept.mkdir(exist_ok=True)
-    path = path_of_kept(folder, "best" if is_best else update)
-    write_checkpoint(path, Checkpoint(update, weights, "", 0.0, 0.0, identity))
 
 
 def path_of_kept(folder: RunFolder, choice: Choice) -> Path:
@@ -61,10 +53,6 @@ def digest_of_weights(arrays: NamedArrays) -> str:
     return digest("".join(sorted(each)).encode())
 
 
-def kept_updates(folder: RunFolder) -> list[int]:
-    return updates_in(folder.kept)
-
-
 def load_chosen(folder: RunFolder, choice: Choice) -> Checkpoint:
     """An update may be a kept one, or that of either of the last two checkpoints."""
     if choice == "last":
@@ -78,7 +66,7 @@ def load_chosen(folder: RunFolder, choice: Choice) -> Checkpoint:
         if path.is_file():
             try:
                 checkpoint = read_checkpoint(path)
-            except DamagedCheckpointError:
+            except DamagedFileError:
                 raise InputError(f"{path} is damaged. Restore it, or choose another.") from None
             folder.require_own(checkpoint, path)
             return _trained_only(checkpoint, folder) if choice == "best" else checkpoint
@@ -86,7 +74,7 @@ def load_chosen(folder: RunFolder, choice: Choice) -> Checkpoint:
         raise InputError(
             f"{folder.path} has not kept its best weights. Train with --keep best, or choose last."
         )
-    held = list(map(str, sorted({*kept_updates(folder), *updates_in(folder.checkpoints)})))
+    held = list(map(str, sorted({*updates_in(folder.kept), *updates_in(folder.checkpoints)})))
     shown = held if len(held) <= _SHOWN else [*held[: _SHOWN - 2], "...", held[-1]]
     raise InputError(
         f"{folder.path} has no weights of update {choice}. Choose from: {', '.join(shown)}. "

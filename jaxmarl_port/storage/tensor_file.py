@@ -24,8 +24,8 @@ _TYPES: dict[str, np.dtype] = {
 _TYPE_NAMES = {dtype: name for name, dtype in _TYPES.items()}
 
 
-class MalformedError(Exception):
-    """The file is not in the format."""
+class DamagedFileError(Exception):
+    """The file is cut short or altered."""
 
 
 def bytes_of(array: np.ndarray) -> memoryview:
@@ -56,7 +56,7 @@ def read_arrays(path: Path) -> Iterator[tuple[str, np.ndarray]]:
         size = os.fstat(file.fileno()).st_size
         start = 8 + int.from_bytes(file.read(8), "little")
         if start > size:
-            raise MalformedError
+            raise DamagedFileError
         for name, (dtype, shape, offset) in sorted(_layout(file.read(start - 8), size - start)):
             array = np.empty(shape, dtype)
             file.seek(start + offset)
@@ -72,9 +72,9 @@ def _layout(header: bytes, n_bytes: int) -> list[tuple[str, Any]]:
             dtype, shape = _TYPES[entry["dtype"]], np.broadcast_shapes(entry["shape"])
             layout.append((name, (dtype, shape, end)))
             if entry["data_offsets"] != [end, (end := end + math.prod(shape) * dtype.itemsize)]:
-                raise MalformedError
+                raise DamagedFileError
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
-        raise MalformedError from error
+        raise DamagedFileError from error
     if end != n_bytes:
-        raise MalformedError
+        raise DamagedFileError
     return layout

@@ -29,33 +29,14 @@ def name_leaves(tree: Any) -> dict[str, Any]:
     }
 
 
-def to_named_arrays(tree: Any) -> NamedArrays:
-    return {name: np.asarray(leaf) for name, leaf in name_leaves(tree).items()}
-
-
-def from_named_arrays(arrays: NamedArrays, template: Any, prefix: str = "") -> Any:
+def from_named_arrays(arrays: NamedArrays, template: Any) -> Any:
     """The tree that `template` describes by its leaves' shapes and types."""
-    return map_stored(partial(_restore, arrays, prefix), template)
-
-
-def from_needed_arrays(arrays: NamedArrays, template: Any, prefix: str, needed: Any) -> Any:
-    """The same, but a misfit that is false in `needed` becomes NaN, so that any use of it shows."""
-
-    def restore(name: str, like: Any, is_needed: bool) -> np.ndarray:
-        try:
-            return _restore(arrays, prefix, name, like)
-        except MisfitError:
-            if is_needed:
-                raise
-            is_float = jax.dtypes.issubdtype(like.dtype, np.floating)
-            return np.full(like.shape, np.nan if is_float else 0, like.dtype)
-
-    return map_stored(restore, template, needed)
+    return map_stored(partial(fitting_array, arrays), template)
 
 
 def require_fit(arrays: NamedArrays, template: Any) -> None:
     for path, leaf in jax.tree.leaves_with_path(template):
-        _fitting(arrays, _name(path), _as_stored(leaf))
+        fitting_array(arrays, _name(path), _as_stored(leaf))
 
 
 def map_stored(make: Callable[..., Any], template: Any, *trees: Any) -> Any:
@@ -73,11 +54,7 @@ def _as_stored(leaf: Any) -> Any:
     return jax.eval_shape(jax.random.key_data, leaf) if is_key(leaf) else leaf
 
 
-def _restore(arrays: NamedArrays, prefix: str, name: str, like: Any) -> np.ndarray:
-    return _fitting(arrays, "/".join(filter(None, (prefix, name))), like)
-
-
-def _fitting(arrays: NamedArrays, name: str, wanted: Any) -> np.ndarray:
+def fitting_array(arrays: NamedArrays, name: str, wanted: Any) -> np.ndarray:
     stored = arrays.get(name)
     if stored is None or (stored.shape, stored.dtype) != (wanted.shape, wanted.dtype):
         found = "missing" if stored is None else f"{stored.dtype}{list(stored.shape)}"

@@ -40,8 +40,9 @@ def replace_axes(tree: Any, count: int, axes: tuple[int, ...]) -> Any:
     return jax.tree.map(lambda x: x.reshape(*axes, *x.shape[count:]), tree)
 
 
-def zeros_like_shapes(shapes: Any) -> Any:
-    return jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), shapes)
+def stacked_shapes(tree: Any, count: int) -> Any:
+    """The shape and type of `count` of each leaf, [count, ...]."""
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct((count, *x.shape), x.dtype), tree)
 
 
 def count_floats(tree: Any) -> int:

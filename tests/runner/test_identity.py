@@ -258,7 +258,7 @@ def test_a_damaged_record_is_named(damage):
 
 def test_a_rate_that_is_left_keeps_its_schedule():
     folder = RunFolder(RELEASED / "format-1/mappo")
-    stored = folder.read_config()[1]
+    stored = folder.read_identity().options
     longer = stored | {"steps": 9 * stored["steps"], "schedule_updates": None, "resume": True}
     resumed = reconcile(MappoConfig(**longer), folder)
     assert resumed.horizon == stored["schedule_updates"]
@@ -266,7 +266,7 @@ def test_a_rate_that_is_left_keeps_its_schedule():
 
 
 def test_weights_are_not_taken_under_another_activation():
-    stored = RunFolder(RELEASED / "format-1/mappo").read_config()[1]
+    stored = RunFolder(RELEASED / "format-1/mappo").read_identity().options
     options = stored | {"init_from": RELEASED / "format-1/mappo", "out": None, "resume": False}
     fitting = MappoConfig(**options | {"gain": 1, "seeds": stored["seeds"] + 1})
     remark = origin_of(fitting, fitting.make_learner(Split())).remark

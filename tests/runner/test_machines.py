@@ -234,7 +234,7 @@ def test_a_stored_run_never_says_where_to_connect(tmp_path):
     stored = json.loads(folder.config.read_text())
     assert not stored.keys() & place.keys()
     folder.config.write_text(json.dumps(stored | place))
-    assert not folder.read_config()[1].keys() & place.keys()
+    assert not folder.read_identity().options.keys() & place.keys()
 
 
 def test_every_process_must_have_work():

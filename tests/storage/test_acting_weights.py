@@ -12,7 +12,7 @@ from jaxmarl_port import InputError, MappoConfig, QmixConfig, Split, evaluate, l
 from jaxmarl_port.cli import main
 from jaxmarl_port.storage.checkpoint import Checkpoint, Checkpoints
 from jaxmarl_port.storage.folder import RunFolder
-from jaxmarl_port.storage.trees import to_named_arrays
+from jaxmarl_port.storage.trees import name_leaves
 from tests.envs.host.games import NAME as ECHO
 from tests.learners.games import Quiz
 
@@ -27,7 +27,7 @@ def store(config, out: Path, failed=False):
         params = jax.tree.map(lambda x: np.full_like(x, np.nan), params)
     state = {"state": {"params": params}, "update": np.ones(1, int), "failed": np.array([failed])}
     RunFolder(out).write_config(config)
-    Checkpoints(out / "checkpoints").save(Checkpoint(1, to_named_arrays(state), "", 0.0, 0.0))
+    Checkpoints(out / "checkpoints").save(Checkpoint(1, name_leaves(state)))
     return out
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from jax.experimental import io_callback
 
-from jaxmarl_port.storage.trees import to_named_arrays
+from jaxmarl_port.storage.trees import name_leaves
 from jaxmarl_port.xla.packing import packed_scan
 from jaxmarl_port.xla.platforms import VMAP_SWITCH
 
@@ -38,7 +38,7 @@ def test_every_bit_is_a_plain_scans(seed):
 
     def bits_from(scan):
         of_seed = lambda first, inputs: scan(step, (jax.random.key(0), 0, first), inputs)  # noqa: E731
-        arrays = to_named_arrays(jax.jit(jax.vmap(of_seed))(first, inputs))
+        arrays = jax.device_get(name_leaves(jax.jit(jax.vmap(of_seed))(first, inputs)))
         return {name: (x.dtype, x.shape, x.tobytes()) for name, x in arrays.items()}
 
     assert bits_from(packed_scan) == bits_from(jax.lax.scan)

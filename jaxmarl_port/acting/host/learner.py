@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import optax
 from jax import Array
 
 from jaxmarl_envs import EngineError, Pool
@@ -21,7 +22,6 @@ from jaxmarl_port.core.host import SeedPlacement
 from jaxmarl_port.core.learner import Evaluation
 from jaxmarl_port.files.disk import output_format, write_output
 from jaxmarl_port.files.gif import GifRecorder
-from jaxmarl_port.xla.trees import zeros_like_shapes
 
 
 class PoolLearner(AlgorithmLearner):
@@ -36,7 +36,7 @@ class PoolLearner(AlgorithmLearner):
 
     def act_once(self, params: Any) -> Any:
         policy = self.policy(params)
-        step = zeros_like_shapes(step_shapes(policy.env))
+        step = optax.tree.zeros_like(step_shapes(policy.env))
         return [policy.act(policy.start(), step, key) for key in (None, jax.random.key(0))]
 
     def policy(self, params: Any) -> "HostPolicy":

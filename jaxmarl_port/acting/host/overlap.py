@@ -24,6 +24,7 @@ from jaxmarl_port.acting.host.collector import PoolCollector
 from jaxmarl_port.acting.keys import SeedKeys
 from jaxmarl_port.acting.learner import AlgorithmLearner
 from jaxmarl_port.acting.rollout import Decision, RolloutCarry, keys_by_step, observe
+from jaxmarl_port.xla.trees import take
 
 # A CPU pays for every row, ready or not, so there the policy runs on a part of the batch at a time.
 _TILES_ON_A_CPU = 4
@@ -54,7 +55,7 @@ class OverlapCollector(PoolCollector):
         self._plan = jax.jit(plan)
         self._decide = jax.jit(decide_tile)
         row = jax.tree.map(lambda x: np.zeros(x.shape[1:], x.dtype), shapes)
-        blank = _rows((row.carry, row.observation._replace(global_state=None)), slice(self._tile))
+        blank = take((row.carry, row.observation._replace(global_state=None)), slice(self._tile))
         weights = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), learner.state_shapes.params)
         key_data = np.asarray(self._plan(self._keys, 0)[1])[0, : self._tile]
         decided = self._decide(jax.device_put(weights, device), *blank, key_data)
@@ -84,7 +85,7 @@ class OverlapCollector(PoolCollector):
         def serve(workers: list[WorkerProcess]) -> None:
             for worker in workers:
                 rows, step = worker.rows, steps_done[worker]
-                before, decision = _rows((now, self._decision), rows)
+                before, decision = take((now, self._decision), rows)
                 after, row = self._rollouts.record(before, decision, pool.read(rows))
                 _assign(rollout, (step, rows), row)
                 _assign(now, rows, after)
@@ -107,8 +108,8 @@ class OverlapCollector(PoolCollector):
             tile = slice(first, first + self._tile)
             if len(ready := np.flatnonzero(is_ready[tile])):
                 # Other threads may be writing the other rows, whose results are dropped.
-                decision = jax.tree.map(np.asarray, self._decide(params, *_rows(inputs, tile)))
-                _assign(self._decision, first + ready, _rows(decision, ready))
+                decision = jax.tree.map(np.asarray, self._decide(params, *take(inputs, tile)))
+                _assign(self._decision, first + ready, take(decision, ready))
                 yield from (worker for worker in workers if first < worker.rows.stop <= tile.stop)
 
 
@@ -138,10 +139,6 @@ def _aligned_zeros(like: jax.ShapeDtypeStruct) -> np.ndarray:
     """On whole pages, which a CPU device reads in place."""
     memory = mmap.mmap(-1, max(like.size * like.dtype.itemsize, 1))
     return np.frombuffer(memory, like.dtype, like.size).reshape(like.shape)
-
-
-def _rows(tree: Any, rows: Any) -> Any:
-    return jax.tree.map(lambda array: array[rows], tree)
 
 
 def _assign(tree: Any, index: Any, values: Any) -> None:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import optax
 from gymnasium.spaces import Box, MultiDiscrete
 from jax import Array
 
@@ -33,7 +34,7 @@ from jaxmarl_port.networks.blocks import Cell
 from jaxmarl_port.networks.distributions import pick, sample_each, to_game
 from jaxmarl_port.networks.recurrence import Hidden, initial_state
 from jaxmarl_port.tasks.task import EnvSpec
-from jaxmarl_port.xla.trees import add_axis, drop_axis, zeros_like_shapes
+from jaxmarl_port.xla.trees import add_axis, drop_axis
 
 Weights = dict[str, Any]
 
@@ -132,7 +133,7 @@ class Team:
 
     def example(self) -> tuple[Inputs, Memory, Array, Array]:
         """Blank arguments of `unroll` for one set of weights, with T and B of 1."""
-        step = add_axis(add_axis(zeros_like_shapes(self.spec.step)))
+        step = add_axis(add_axis(optax.tree.zeros_like(self.spec.step)))
         inputs = as_inputs(observe(step, self.config.reads_global_state))
         space = self.spec.action_space
         action = jnp.zeros((1, 1, self.spec.n_agents, *(space.shape or (1,))), array_dtype(space))

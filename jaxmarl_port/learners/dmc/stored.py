@@ -26,7 +26,7 @@ PACKAGED = {name: Path(__file__).parent / name for name in ("shipped", "strong")
 
 def open_run(folder: Path, checkpoint: Choice = "last") -> StoredRun:
     """One that must be DouDizhu's."""
-    method, _ = RunFolder(folder).read_config()
+    method = RunFolder(folder).read_identity().method
     if method != DmcOptions.method:
         raise InputError(f"{folder} is a {method} run. Name a dmc run, which plays DouDizhu.")
     return StoredRun.open(folder, checkpoint=checkpoint)

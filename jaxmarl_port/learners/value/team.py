@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import optax
 from gymnasium.spaces import Box
 from jax import Array
 
@@ -17,7 +18,7 @@ from jaxmarl_port.networks.distributions import legal_choices, pick, to_game
 from jaxmarl_port.networks.q_network import MonotonicMixer, QNetwork
 from jaxmarl_port.networks.recurrence import Hidden, initial_state
 from jaxmarl_port.tasks.task import EnvSpec
-from jaxmarl_port.xla.trees import add_axis, drop_axis, zeros_like_shapes
+from jaxmarl_port.xla.trees import add_axis, drop_axis
 
 Weights = dict[str, Any]  # "agent", and "mixer" for QMIX
 
@@ -59,7 +60,7 @@ class QTeam:
 
     def init(self, key: Array) -> Weights:
         agent_key, mixer_key = jax.random.split(key)
-        step = add_axis(add_axis(zeros_like_shapes(self.spec.step)))
+        step = add_axis(add_axis(optax.tree.zeros_like(self.spec.step)))
         seen, memory = observe(step, with_global_state=True), add_axis(self.initial_carry(1))
         weights = {"agent": self.network.init(agent_key, seen.obs, memory, step.done)["params"]}
         if self.config.mixer == "qmix":

@@ -13,8 +13,8 @@ import jax
 from jaxmarl_port.core.host import SeedPlacement
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.machine import count_cores
-from jaxmarl_port.runner.seeds import of_slot
 from jaxmarl_port.runner.signals import StoppedError
+from jaxmarl_port.xla.trees import take
 
 Closable = TypeVar("Closable", bound=Any)
 _POLL_SECONDS = 0.1
@@ -54,7 +54,7 @@ class SeedThreads:
             device = self._device(group)
             held = jax.device_get(jax.tree.map(partial(_shard_on, device), tree))
             own = (slot for slot in self.slots if self.group_of(slot) == group)
-            parts |= {slot: of_slot(held, slot % self._layout.seeds_per_device) for slot in own}
+            parts |= {slot: take(held, slot % self._layout.seeds_per_device) for slot in own}
         return parts
 
     def open(

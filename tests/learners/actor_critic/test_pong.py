@@ -17,7 +17,7 @@ from jaxmarl_port.cli import main
 from jaxmarl_port.learners.actor_critic.config import HtsConfig, MappoConfig
 from jaxmarl_port.storage.checkpoint import Checkpoint, Checkpoints
 from jaxmarl_port.storage.folder import RunFolder
-from jaxmarl_port.storage.trees import to_named_arrays
+from jaxmarl_port.storage.trees import name_leaves
 from jaxmarl_port.tasks.opponent import find_opponent, load_opponent
 from tests.processes import ROOT
 
@@ -45,7 +45,7 @@ def folder(tmp_path_factory):
     arrays = {"state": {"params": params}, "failed": np.array([False]), "update": np.array([1])}
     rival = RunFolder(tmp_path_factory.mktemp("rival"))
     rival.write_config(config)
-    Checkpoints(rival.checkpoints).save(Checkpoint(1, to_named_arrays(arrays), "", 0.0, 0.0))
+    Checkpoints(rival.checkpoints).save(Checkpoint(1, name_leaves(arrays)))
     return rival.path
 
 
