@@ -10,7 +10,7 @@ import importlib.util
 import math
 import os
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +18,8 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config, count_trials, list_trials
 from jaxmarl_port.files.disk import set_aside, write_atomically
 from jaxmarl_port.options.sweep import Trial
-from jaxmarl_port.storage.columns import COUNTS
 from jaxmarl_port.storage.folder import RunFolder
-from jaxmarl_port.storage.metrics import Row, read_agents, read_initial, read_metrics
+from jaxmarl_port.storage.metrics import Row, as_rows, read_agents, read_initial, read_metrics
 
 MAX_RUNS = 128  # each has threads and files of its own in the client
 
@@ -116,15 +115,9 @@ def _trial_of(row: Row) -> Trial:
 def _rows_in(folder: RunFolder) -> list[Row]:
     """The curve so far, with the agents' own returns."""
     files = read_initial(folder.initial), read_metrics(folder.metrics)
-    agents = {(_trial_of(row), row["update"]): row for row in _as_rows(read_agents(folder.agents))}
-    rows = (row for columns in files for row in _as_rows(columns))
+    agents = {(_trial_of(row), row["update"]): row for row in as_rows(read_agents(folder.agents))}
+    rows = (row for columns in files for row in as_rows(columns))
     return [agents.get((_trial_of(row), row["update"]), {}) | row for row in rows]
-
-
-def _as_rows(columns: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    for cells in zip(*(column.tolist() for column in columns.values()), strict=True):
-        row = dict(zip(columns, cells, strict=True))
-        yield row | {name: int(row[name]) for name in COUNTS}
 
 
 def _retire_earlier_pieces(run: Any, folder: RunFolder) -> None:

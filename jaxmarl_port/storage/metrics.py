@@ -3,7 +3,7 @@
 import csv
 import io
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,15 +20,11 @@ class MetricsFile:
     """Appends rows as a run goes, after the `text` that its checkpoint held."""
 
     def __init__(self, path: Path, names: Sequence[str], text: str = "") -> None:
-        self._path = path
-        self._text = io.StringIO()
-        if text:
-            self._columns = next(csv.reader(io.StringIO(text)))
-            self._text.write(text)
-        else:
-            self._columns = list(dict.fromkeys([*FIRST_COLUMNS, *names]))
-            csv.writer(self._text, lineterminator="\n").writerow(self._columns)
-        write_atomically(path, self.text.encode())
+        text = text or _header(dict.fromkeys([*FIRST_COLUMNS, *names]))
+        self._path, self._text = path, io.StringIO()
+        self._columns = next(csv.reader(io.StringIO(text)))
+        self._text.write(text)
+        write_atomically(path, text.encode())
 
     @property
     def text(self) -> str:
@@ -48,11 +44,10 @@ class AgentsFile:
         """Keeps the rows up to `last_update`, as a killed run may have outlived its checkpoint."""
         self._path = path
         columns = read_agents(path)
-        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        kept = [row | {name: int(row[name]) for name in COUNTS} for row in rows]
         self._columns = list(columns)
         if columns:
-            write_rows(path, [row for row in kept if row["update"] <= last_update], self._columns)
+            kept = [row for row in as_rows(columns) if row["update"] <= last_update]
+            write_rows(path, kept, self._columns)
 
     def append(self, rows: Sequence[Row]) -> None:
         if rows and not self._columns:
@@ -81,9 +76,13 @@ class ClockFile:
 
 
 def write_rows(path: Path, rows: Sequence[Row], columns: Sequence[str]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerow(columns)
-    write_atomically(path, (text.getvalue() + _lines(rows, columns)).encode())
+    write_atomically(path, (_header(columns) + _lines(rows, columns)).encode())
+
+
+def as_rows(columns: dict[str, np.ndarray]) -> Iterator[dict[str, Any]]:
+    for cells in zip(*(column.tolist() for column in columns.values()), strict=True):
+        row = dict(zip(columns, cells, strict=True))
+        yield row | {name: int(row[name]) for name in COUNTS}
 
 
 def read_agents(path: Path) -> dict[str, np.ndarray]:
@@ -117,6 +116,12 @@ def last_update(text: str) -> int:
 def read_metrics(path: Path) -> dict[str, np.ndarray]:
     """Each column, [rows], with NaN for an empty cell. A sweep's `setting` is text."""
     return read_csv(path, FIRST_COLUMNS, "Correct it, or resume the run to write it again.")
+
+
+def _header(columns: Iterable[str]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerow(columns)
+    return text.getvalue()
 
 
 def _lines(rows: Sequence[Row], columns: Sequence[str]) -> str:
