@@ -17,8 +17,7 @@ from jaxmarl_envs.errors import EngineError, InputError, require_choice
 from jaxmarl_port.cli.interrupts import ignore_interrupts_at_exit, import_whole, reliable_interrupts
 from jaxmarl_port.files.figures import printable
 from jaxmarl_port.runner.cuda import require_usable_plugin
-from jaxmarl_port.runner.second_interrupt import as_a_command
-from jaxmarl_port.runner.signals import Interrupted
+from jaxmarl_port.runner.signals import Interrupted, as_a_command
 from jaxmarl_port.xla.out_of_memory import is_out_of_memory
 
 if TYPE_CHECKING:
