@@ -10,6 +10,7 @@ from pathlib import Path
 from jaxmarl_envs.errors import InputError
 
 logger = logging.getLogger(__name__)
+_warn_once = functools.cache(logger.warning)
 
 _EXTRAS = ("cuda13", "cuda12")
 _SIGNS_OF_A_CARD = (Path("/dev/nvidiactl"), Path("/usr/lib/wsl/lib/libcuda.so.1"))
@@ -88,8 +89,3 @@ def _version(package: str) -> str | None:
 def _release(version: str | None) -> list[str]:
     """The numbers alone, as JAX compares them: not a nightly's date, nor a local suffix."""
     return [part for part in (version or "").partition("+")[0].split(".") if part.isdigit()]
-
-
-@functools.cache
-def _warn_once(advice: str) -> None:
-    logger.warning(advice)

@@ -24,9 +24,8 @@ from jaxmarl_port.runner.progress import Progress
 from jaxmarl_port.runner.records import Records
 from jaxmarl_port.runner.resume import describe_rate, how_to_resume, require_within_budget
 from jaxmarl_port.runner.saver import Saver, Write
-from jaxmarl_port.runner.second_interrupt import Abandoned
 from jaxmarl_port.runner.seeds import Stream
-from jaxmarl_port.runner.signals import Interrupted, StoppedError, StopRequest
+from jaxmarl_port.runner.signals import Abandoned, Interrupted, StoppedError, StopRequest
 from jaxmarl_port.runner.stall import StallWatch
 from jaxmarl_port.runner.summary import score_facts, scores_as_json, trials_as_json
 from jaxmarl_port.runner.swept import evaluation_of

@@ -13,8 +13,7 @@ pytestmark = pytest.mark.slow
 
 PROGRAM = """
 import contextlib, ctypes, os, pathlib, signal, sys, time
-from jaxmarl_port.runner.second_interrupt import as_a_command
-from jaxmarl_port.runner.signals import StopRequest
+from jaxmarl_port.runner.signals import StopRequest, as_a_command
 ready, work, caller = pathlib.Path(sys.argv[1]), *sys.argv[2:]
 
 def save():
