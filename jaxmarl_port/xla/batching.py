@@ -1,4 +1,7 @@
-"""Work on a batch, which a CPU takes in pieces and an accelerator takes whole."""
+"""Work on a batch, which a CPU takes in pieces and an accelerator takes whole.
+
+Where only some rows count, a CPU packs those into slices, and an accelerator masks the others.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +13,7 @@ import optax
 from jax import Array
 
 from jaxmarl_port.xla.platforms import by_platform
-from jaxmarl_port.xla.trees import join_leading_axes
+from jaxmarl_port.xla.trees import join_leading_axes, take
 
 Total = TypeVar("Total")
 
@@ -36,6 +39,41 @@ def sum_over_rows(function: Callable[[Any], Total], rows: Any) -> Total:
 
     function = jax.jit(function)  # traced once, for the shapes and for an accelerator
     return by_platform(rows, cpu=in_slices, accelerator=function)
+
+
+def sum_where(function: Callable[[Any], Total], rows: Any, size: int) -> Total:
+    """`function(rows)`, which must be a sum over those rows, [N, ...], whose `valid` is true."""
+    function = jax.jit(function)
+
+    def in_slices(rows: Any) -> Total:
+        def add(total: Total, indices: Array) -> Total:
+            part = take(rows, indices)
+            return optax.tree.add(total, function(part._replace(valid=indices < len(rows.valid))))
+
+        shapes = jax.eval_shape(function, rows)
+        return _fold(add, optax.tree.zeros_like(shapes), rows.valid, size)
+
+    return by_platform(rows, cpu=in_slices, accelerator=function)
+
+
+def replace_where(
+    is_needed: Array, function: Callable[[Any], Total], rows: Any, otherwise: Total, size: int
+) -> Total:
+    """`function(rows)` where `is_needed`, [N], and `otherwise` elsewhere. It keeps rows apart."""
+
+    def in_slices() -> Total:
+        def fill(whole: Total, indices: Array) -> Total:
+            part = function(take(rows, indices))
+            return jax.tree.map(lambda x, new: x.at[indices].set(new, mode="drop"), whole, part)
+
+        return _fold(fill, otherwise, is_needed, size)
+
+    def at_once() -> Total:
+        return jax.tree.map(
+            lambda *x: jax.vmap(jnp.where)(is_needed, *x), function(rows), otherwise
+        )
+
+    return by_platform(cpu=in_slices, accelerator=at_once)
 
 
 def where_needed(
@@ -67,3 +105,16 @@ def scan_few(step: Callable[[Any, Any], Any], carry: Any, inputs: Any) -> Any:
     """`jax.lax.scan` of very few trips. An accelerator unrolls them, however large `step` is."""
     scan = partial(jax.lax.scan, step)
     return by_platform(carry, inputs, cpu=scan, accelerator=partial(scan, unroll=True))
+
+
+def _fold(step: Callable[[Total, Array], Total], first: Total, where: Array, size: int) -> Total:
+    """Over the indices at which `where` is true, `size` at a time. Padding is out of range."""
+    n_rows = len(where)
+    size = min(size, n_rows)
+    places = jnp.where(where, jnp.cumsum(where) - 1, n_rows + size)
+    indices = jnp.full(n_rows + size, n_rows).at[places].set(jnp.arange(n_rows), mode="drop")
+
+    def of_slice(n: Array, so_far: Total) -> Total:
+        return step(so_far, jax.lax.dynamic_slice_in_dim(indices, n * size, size))
+
+    return jax.lax.fori_loop(0, -(-where.sum() // size), of_slice, first)

@@ -17,7 +17,6 @@ from jaxmarl_port.learners.dmc.agent import Agent, Params
 from jaxmarl_port.learners.dmc.bidding import BIDS, BidFrames, bid_frames, bid_loss, init_bids
 from jaxmarl_port.learners.dmc.evaluation import CHOOSING_DEAL_SEED, Match
 from jaxmarl_port.learners.dmc.options import DmcOptions
-from jaxmarl_port.learners.dmc.packed import sum_where
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
 from jaxmarl_port.learners.dmc.selfplay import (
     Deal,
@@ -32,7 +31,7 @@ from jaxmarl_port.learners.dmc.selfplay import (
     take_frames,
 )
 from jaxmarl_port.learners.schedules import ramp
-from jaxmarl_port.xla.batching import sum_over_rows
+from jaxmarl_port.xla.batching import sum_over_rows, sum_where
 from jaxmarl_port.xla.trees import join_leading_axes, take
 
 _POINTS_WEIGHT = 0.05  # beside the cross-entropy of winning

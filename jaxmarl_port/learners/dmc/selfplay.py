@@ -26,8 +26,7 @@ from jaxmarl_envs.doudizhu import SEATS, Auction, Contract, LegalMoves, Objectiv
 from jaxmarl_envs.doudizhu.auction import BIDDINGS, N_TURNS, Bidding
 from jaxmarl_port.learners.dmc.agent import Agent, Params
 from jaxmarl_port.learners.dmc.bidding import exploring, hold_auctions, learned_bidder
-from jaxmarl_port.learners.dmc.packed import replace_where
-from jaxmarl_port.xla.batching import scan_few
+from jaxmarl_port.xla.batching import replace_where, scan_few
 
 MAX_ROUNDS = math.ceil(doudizhu.MAX_TURNS / len(SEATS))
 

@@ -11,9 +11,8 @@ from jaxmarl_envs import doudizhu as ddz
 from jaxmarl_port.learners.dmc import selfplay
 from jaxmarl_port.learners.dmc.agent import Agent
 from jaxmarl_port.learners.dmc.learner import play_loss
-from jaxmarl_port.learners.dmc.packed import sum_where
 from jaxmarl_port.learners.dmc.selfplay import deal_games, redeal
-from jaxmarl_port.xla.batching import sum_over_rows
+from jaxmarl_port.xla.batching import sum_over_rows, sum_where
 
 TABLES, ROUNDS, LAMBDA = 4, 3, 0.35
 LONG_DEAL = ("33334444555566667777", "R88889999TTTTJJJJ", "QQQQKKKKAAAA2222B")
