@@ -20,7 +20,7 @@ from jaxmarl_port.doudizhu.conversion import from_state_dict, to_state_dict
 from jaxmarl_port.doudizhu.torch_file import encode_state_dict
 from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.learners.dmc import DmcConfig
-from jaxmarl_port.learners.dmc.agent import Agent, Params
+from jaxmarl_port.learners.dmc.agent import Agent, Weights
 from jaxmarl_port.learners.dmc.learner import DmcLearner
 from jaxmarl_port.learners.dmc.stored import open_run
 from jaxmarl_port.options.option import flag
@@ -73,7 +73,7 @@ def export_douzero(
     return paths
 
 
-def _choose_objective(source: Path, typed: str | None, params: Params) -> str:
+def _choose_objective(source: Path, typed: str | None, params: Weights) -> str:
     stored = read_objective(source)
     if typed is not None:
         typed = DmcConfig(objective=typed).objective  # checked, and in its standard spelling
@@ -102,7 +102,7 @@ def _choose_objective(source: Path, typed: str | None, params: Params) -> str:
     return "adp"
 
 
-def _estimates_wins(agent: Agent, params: Params) -> bool:
+def _estimates_wins(agent: Agent, params: Weights) -> bool:
     """A move that empties the hand is worth the winner's reward: 1, which a bomb doubles in points.
 
     It is false of a network that has not learnt that much. `adp` and `logadp` part only at the
@@ -114,7 +114,7 @@ def _estimates_wins(agent: Agent, params: Params) -> bool:
 
 
 @partial(jax.jit, static_argnums=0)
-def _winning_moves(agent: Agent, params: Params) -> tuple[Array, Array]:
+def _winning_moves(agent: Agent, params: Weights) -> tuple[Array, Array]:
     """The bombs in each game of random play, and the value of its last move, both [games]."""
     keys = jax.random.split(jax.random.key(0), (2, _GAMES))
     players = [doudizhu.random_player] * len(SEATS)
