@@ -21,7 +21,7 @@ from jaxmarl_port.learners.dmc import inputs
 from jaxmarl_port.networks.douzero import STATE_LAYERS, MoveValue, initial_weights
 from jaxmarl_port.xla.platforms import by_platform
 
-Params = dict[str, Any]  # by the network's name: a seat's, or SHARED
+Weights = dict[str, Any]  # by the network's name: a seat's, or SHARED
 SHARED = "shared"
 
 # A doudizhu.Player whose seat may be traced, so that one compiled turn serves all three.
@@ -67,7 +67,7 @@ class Agent:
         """Of its networks."""
         return (SHARED,) if self.shared else SEATS
 
-    def init(self, key: Array) -> Params:
+    def init(self, key: Array) -> Weights:
         def shapes(seat: int) -> Any:
             game = doudizhu.start(jnp.zeros((3, 15)))
             positions = jax.tree.map(lambda x: x[None], game.position)
@@ -113,7 +113,7 @@ class Agent:
         )
 
     def estimator(
-        self, params: Params, positions: Position, seat: ArrayLike, contracts: Contract | None
+        self, params: Weights, positions: Position, seat: ArrayLike, contracts: Contract | None
     ) -> Callable[[Array, Array], Array]:
         """From indices into `positions` and moves, both [C], to estimates, [C, objectives]."""
 
@@ -135,7 +135,7 @@ class Agent:
 
     def best_moves(
         self,
-        params: Params,
+        params: Weights,
         positions: Position,
         legal: LegalMoves,
         seat: ArrayLike,
@@ -146,14 +146,14 @@ class Agent:
         estimates_of = self.estimator(params, positions, seat, contracts)
         return _best_in_chunks(legal, estimates_of, where, len(self.objectives))
 
-    def rate_moves(self, params: Params, position: Position, contract: Contract | None) -> Rated:
+    def rate_moves(self, params: Weights, position: Position, contract: Contract | None) -> Rated:
         """Every legal move of one position."""
         moves, is_legal = doudizhu.legal_moves(position).padded()
         positions, contracts = jax.tree.map(lambda x: x[None], (position, contract))
         estimates = self.estimator(params, positions, position.seat, contracts)(0 * moves, moves)
         return Rated(moves, jnp.where(is_legal[:, None], estimates, -jnp.inf))
 
-    def player(self, params: Params) -> AnySeatPlayer:
+    def player(self, params: Weights) -> AnySeatPlayer:
         """Greedy play, in games without bidding."""
 
         def play(positions: Position, keys: Array, seat: ArrayLike) -> Array:
@@ -196,7 +196,7 @@ class Agent:
 
 
 def play_out(
-    agent: Agent, params: Params, games: State, seat: ArrayLike, contracts: Contract | None
+    agent: Agent, params: Weights, games: State, seat: ArrayLike, contracts: Contract | None
 ) -> tuple[State, Array]:
     """Greedy play in every seat: the ends of `games`, [B, ...], and their next moves, [B]."""
 

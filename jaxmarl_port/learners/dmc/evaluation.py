@@ -16,7 +16,7 @@ from jaxmarl_envs.doudizhu.auction import Bidding
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.learner import Evaluation, Metrics, Pairing, episode_keys
-from jaxmarl_port.learners.dmc.agent import Agent, AnySeatPlayer, Params, play_out
+from jaxmarl_port.learners.dmc.agent import Agent, AnySeatPlayer, Weights, play_out
 from jaxmarl_port.learners.dmc.bidding import (
     BASELINE_BIDDERS,
     BIDS,
@@ -54,7 +54,7 @@ class Match:
     biddings: tuple[Bidding, ...] = ()  # in which to play the baseline bidders too
     deal_seed: int = _DEAL_SEED
 
-    def evaluate(self, params: Params, key: Array, episodes: Array) -> Metrics:
+    def evaluate(self, params: Weights, key: Array, episodes: Array) -> Metrics:
         if self.deals is None:
             deals = jax.vmap(doudizhu.deal)(episode_keys(jax.random.key(self.deal_seed), episodes))
         else:
@@ -84,7 +84,7 @@ class Match:
             metrics |= {f"wp_{name}": wp[index], f"adp_{name}": adp[index]}
         return metrics | (self._score_bids(params, deals, episodes) if self.biddings else {})
 
-    def _score_bids(self, params: Params, deals: Array, episodes: Array) -> Metrics:
+    def _score_bids(self, params: Weights, deals: Array, episodes: Array) -> Metrics:
         keys = episode_keys(jax.random.key(_DEAL_SEED + 1), episodes)
         kinds = [
             jax.vmap(partial(doudizhu.open_auction, bidding=x))(deals, keys) for x in self.biddings
@@ -128,7 +128,7 @@ def play_both_sides(
 
 
 def points_in_each_place(
-    agent: Agent, params: Params, pairings: Sequence[tuple[Bidder, Bidder]], auctions: Auction
+    agent: Agent, params: Weights, pairings: Sequence[tuple[Bidder, Bidder]], auctions: Auction
 ) -> Array:
     """The mean points of a pairing's first bidder against two of its second, [pairings, E].
 

@@ -13,7 +13,7 @@ from jaxmarl_envs import doudizhu
 from jaxmarl_envs.doudizhu import SEATS
 from jaxmarl_envs.doudizhu.game import reward_for_winning
 from jaxmarl_port.core.learner import HAD_NO_DATA, Metrics, Split
-from jaxmarl_port.learners.dmc.agent import Agent, Params
+from jaxmarl_port.learners.dmc.agent import Agent, Weights
 from jaxmarl_port.learners.dmc.bidding import BIDS, BidFrames, bid_frames, bid_loss, init_bids
 from jaxmarl_port.learners.dmc.evaluation import CHOOSING_DEAL_SEED, Match
 from jaxmarl_port.learners.dmc.options import DmcOptions
@@ -39,8 +39,8 @@ _SLICE = 256  # frames that a CPU takes at once, where only some are valid
 
 
 class DmcState(NamedTuple):
-    params: Params  # the networks that play
-    trained: Params | None  # those that `params` averages, or None if it is trained itself
+    params: Weights  # the networks that play
+    trained: Weights | None  # those that `params` averages, or None if it is trained itself
     optimizers: dict[str, Any]  # by network
     games: Tables
     slot: Array  # [] where the tables' rings take the next round
@@ -87,7 +87,7 @@ class DmcLearner:
         self.agent = config.agent
         self.optimizer = make_optimizer(config)
 
-    def init(self, key: Array, params: Params | None = None) -> DmcState:
+    def init(self, key: Array, params: Weights | None = None) -> DmcState:
         config = self.config
         init_key, deal_key, key = jax.random.split(key, 3)
         if params is None:
@@ -110,7 +110,7 @@ class DmcLearner:
         state, of_learning = self.learn(state._replace(games=games), frames, bids)
         return state._replace(update=state.update + 1), of_learning | of_play
 
-    def deal(self, params: Params, keys: Array) -> Deal:
+    def deal(self, params: Weights, keys: Array) -> Deal:
         config = self.config
         if config.bidding is None:
             return deal_games(keys)
@@ -205,12 +205,12 @@ class DmcLearner:
         steps, optimizer = self.optimizer.update(gradient, optimizer, weights)
         return optax.apply_updates(weights, steps), optimizer, loss / count
 
-    def evaluate(self, params: Params, key: Array, episodes: Array) -> Metrics:
+    def evaluate(self, params: Weights, key: Array, episodes: Array) -> Metrics:
         if self.config.is_choosing:
             match = Match(self.agent, self.config.reward, deal_seed=CHOOSING_DEAL_SEED)
         else:
             match = Match(self.agent, self.config.reward, biddings=self.config.auctions)
         return match.evaluate(params, key, episodes)
 
-    def policy(self, params: Params) -> DmcPolicy:
+    def policy(self, params: Weights) -> DmcPolicy:
         return DmcPolicy(self.agent, params, self.config.reward, self.config.biddings)

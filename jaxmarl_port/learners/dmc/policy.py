@@ -25,7 +25,7 @@ from jaxmarl_envs.doudizhu.notation import split_turns
 from jaxmarl_envs.doudizhu.transcript import Game
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.files.disk import write_output
-from jaxmarl_port.learners.dmc.agent import Agent, AnySeatPlayer, Params
+from jaxmarl_port.learners.dmc.agent import Agent, AnySeatPlayer, Weights
 from jaxmarl_port.learners.dmc.bidding import BIDS, bid_estimates
 from jaxmarl_port.learners.dmc.search import search, searching_player
 
@@ -69,7 +69,7 @@ class DmcPolicy:
     """Greedy play in all three seats, and bids if it has learned them."""
 
     _agent: Agent
-    params: Params
+    params: Weights
     objective: Objective  # the reward that its values estimate
     biddings: tuple[Bidding, ...] = ("none",)  # the kinds of deal that it was trained on
     searches: bool = False

@@ -15,7 +15,7 @@ from jaxmarl_envs.doudizhu.cards import HAND_SIZES, LANDLORD
 from jaxmarl_envs.doudizhu.endgame import certain_win
 from jaxmarl_envs.doudizhu.game import draw_cards, reward_for_winning, take_back
 from jaxmarl_envs.doudizhu.moves import is_bomb
-from jaxmarl_port.learners.dmc.agent import Agent, AnySeatPlayer, Params, Rated, play_out
+from jaxmarl_port.learners.dmc.agent import Agent, AnySeatPlayer, Rated, Weights, play_out
 from jaxmarl_port.xla.trees import join_leading_axes, take
 
 _MOVES = 3
@@ -28,7 +28,7 @@ _TRUST = 0.6  # in the rollouts, against the network
 _DOUBT = 1 - 1e-6  # the highest value of a win that is not certain
 
 
-def search(agent: Agent, params: Params, position: Position, contract: Contract | None) -> Rated:
+def search(agent: Agent, params: Weights, position: Position, contract: Contract | None) -> Rated:
     """As `agent.rate_moves`, with the rollouts' corrections. A certain win counts in full."""
     moves, estimates = agent.rate_moves(params, position, contract)
     values, best = jax.lax.top_k(estimates[:, 0], _MOVES)
@@ -57,7 +57,7 @@ def search(agent: Agent, params: Params, position: Position, contract: Contract 
     return Rated(moves, jnp.where(jnp.isfinite(estimates), corrected, -jnp.inf))
 
 
-def searching_player(agent: Agent, params: Params) -> AnySeatPlayer:
+def searching_player(agent: Agent, params: Weights) -> AnySeatPlayer:
     """It takes the positions in turn, and skips those with one legal move."""
 
     def choose(position: Position) -> Array:
@@ -85,7 +85,7 @@ def sample_game(position: Position, contract: Contract | None, key: Array) -> St
 
 
 def _likely_deals(
-    agent: Agent, params: Params, position: Position, contract: Contract | None
+    agent: Agent, params: Weights, position: Position, contract: Contract | None
 ) -> tuple[State, Array]:
     """Games [N, ...], and their weights, [N], which add up to 1."""
     keys = jax.random.split(jax.random.key(0), _DEALS)
@@ -111,7 +111,7 @@ def _likely_deals(
 
 def _roll_out(
     agent: Agent,
-    params: Params,
+    params: Weights,
     games: State,
     contract: Contract | None,
     moves: Array,

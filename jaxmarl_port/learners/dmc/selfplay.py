@@ -24,7 +24,7 @@ from jax import Array
 from jaxmarl_envs import doudizhu
 from jaxmarl_envs.doudizhu import SEATS, Auction, Contract, LegalMoves, Objective, Position, State
 from jaxmarl_envs.doudizhu.auction import BIDDINGS, N_TURNS, Bidding
-from jaxmarl_port.learners.dmc.agent import Agent, Params
+from jaxmarl_port.learners.dmc.agent import Agent, Weights
 from jaxmarl_port.learners.dmc.bidding import exploring, hold_auctions, learned_bidder
 from jaxmarl_port.xla.batching import replace_where, scan_few
 
@@ -136,7 +136,7 @@ def contracts_of(auctions: Auction | None) -> Contract | None:
 
 def explore(
     agent: Agent,
-    params: Params,
+    params: Weights,
     epsilon: float,
     skip_forced: bool,
     draws: Array,
