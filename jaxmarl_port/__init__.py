@@ -13,8 +13,7 @@ if TYPE_CHECKING:
     from jaxmarl_port.core.config import Config
     from jaxmarl_port.core.learner import Learner, Split, episode_keys
     from jaxmarl_port.doudizhu.douzero import export_douzero, import_douzero
-    from jaxmarl_port.learners.actor_critic import (
-        PPO,
+    from jaxmarl_port.learners.actor_critic.config import (
         CommNetConfig,
         HappoConfig,
         HtsConfig,
@@ -24,9 +23,11 @@ if TYPE_CHECKING:
         MatConfig,
         TarMacConfig,
     )
-    from jaxmarl_port.learners.dial import DialConfig
-    from jaxmarl_port.learners.dmc import SHIPPED_POLICY, STRONG_POLICY, DmcConfig
-    from jaxmarl_port.learners.value import IqlConfig, PqnConfig, QmixConfig, VdnConfig
+    from jaxmarl_port.learners.actor_critic.ppo import PPO
+    from jaxmarl_port.learners.dial.config import DialConfig
+    from jaxmarl_port.learners.dmc.config import DmcConfig
+    from jaxmarl_port.learners.dmc.stored import SHIPPED_POLICY, STRONG_POLICY
+    from jaxmarl_port.learners.value.config import IqlConfig, PqnConfig, QmixConfig, VdnConfig
     from jaxmarl_port.options.option import option
     from jaxmarl_port.tasks.opponent import load_opponent
     from jaxmarl_port.tasks.task import EnvSpec
@@ -77,6 +78,7 @@ __all__ = [
 __getattr__, __dir__ = lazy_names(
     __name__,
     "cli core.learner options.option core.config acting.actor tasks.opponent tasks.task "
-    "acting.config api.runs learners.dial learners.dmc learners.actor_critic "
-    "learners.value doudizhu.douzero rl networks",
+    "acting.config api.runs learners.dial.config learners.dmc.config learners.dmc.stored "
+    "learners.actor_critic.config learners.actor_critic.ppo learners.value.config "
+    "doudizhu.douzero rl networks",
 )

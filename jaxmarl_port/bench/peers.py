@@ -17,7 +17,7 @@ from jaxmarl_port.bench.games import scanned_play
 from jaxmarl_port.bench.workload import Workload, timer
 from jaxmarl_port.core.learner import Split
 from jaxmarl_port.doudizhu.conversion import to_state_dict
-from jaxmarl_port.learners.dmc import DmcConfig
+from jaxmarl_port.learners.dmc.config import DmcConfig
 from jaxmarl_port.runner.seeds import Stream, stream_key
 
 # Our name, then jaxmarl's and mpe2's.

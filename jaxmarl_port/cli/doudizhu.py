@@ -12,9 +12,8 @@ from jaxmarl_port.api.options import checkpoint_option
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.doudizhu.douzero import export_douzero, import_douzero
 from jaxmarl_port.doudizhu.terminal import ADVICE_ROWS, play_deals, print_advice
-from jaxmarl_port.learners.dmc import SHIPPED_POLICY, STRONG_POLICY
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
-from jaxmarl_port.learners.dmc.stored import find_run, open_policy
+from jaxmarl_port.learners.dmc.stored import SHIPPED_POLICY, STRONG_POLICY, find_run, open_policy
 from jaxmarl_port.options.keep import read_choice
 from jaxmarl_port.options.option import option
 from jaxmarl_port.options.options import Options

@@ -19,8 +19,8 @@ from jaxmarl_port.doudizhu.checkpoints import read_checkpoints, read_objective
 from jaxmarl_port.doudizhu.conversion import from_state_dict, to_state_dict
 from jaxmarl_port.doudizhu.torch_file import encode_state_dict
 from jaxmarl_port.files.disk import write_output
-from jaxmarl_port.learners.dmc import DmcConfig
 from jaxmarl_port.learners.dmc.agent import Agent, Weights
+from jaxmarl_port.learners.dmc.config import DmcConfig
 from jaxmarl_port.learners.dmc.learner import DmcLearner
 from jaxmarl_port.learners.dmc.stored import open_run
 from jaxmarl_port.options.option import flag
