@@ -9,8 +9,7 @@ import jax.numpy as jnp
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 
 from jaxmarl_envs import TimeStep, freeze_finished, register
-from jaxmarl_port import Split
-from jaxmarl_port.learners.actor_critic import MappoConfig
+from jaxmarl_port import MappoConfig, Split
 
 _NUMBERS = itertools.count()
 OBSERVATIONS = {

@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 # Run folders with only their weights. docs/playing.md describes them.
 PACKAGED = {name: Path(__file__).parent / name for name in ("shipped", "strong")}
+SHIPPED_POLICY, STRONG_POLICY = PACKAGED["shipped"], PACKAGED["strong"]
 
 
 def open_run(folder: Path, checkpoint: Choice = "last") -> StoredRun:

@@ -5,8 +5,7 @@ import dataclasses
 import pytest
 
 from jaxmarl_envs import InputError
-from jaxmarl_port import Split, train
-from jaxmarl_port.learners.actor_critic import MappoConfig
+from jaxmarl_port import MappoConfig, Split, train
 
 IMAGES = {"env": "tests.learners.games:Quiz", "env_options": "observation=image"}
 ENTITIES = {"env_options": "entities=true"}

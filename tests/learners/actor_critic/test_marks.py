@@ -4,8 +4,7 @@ import statistics
 
 import pytest
 
-from jaxmarl_port import CommNetConfig, Ic3NetConfig, TarMacConfig, train
-from jaxmarl_port.learners.actor_critic import MappoConfig
+from jaxmarl_port import CommNetConfig, Ic3NetConfig, MappoConfig, TarMacConfig, train
 
 
 @pytest.mark.learning

@@ -11,9 +11,8 @@ import pytest
 from PIL import Image
 
 from jaxmarl_envs import InputError
-from jaxmarl_port import Split, load_policy, train
+from jaxmarl_port import MappoConfig, Split, load_policy, train
 from jaxmarl_port.cli import main
-from jaxmarl_port.learners.actor_critic import MappoConfig
 from tests.learners import games
 
 slow = pytest.mark.slow
