@@ -76,10 +76,8 @@ class MonotonicMixer(nn.Module):
         def hypernet(name: str, hidden: int, size: int) -> Array:
             return dense(name, size, jax.nn.relu(dense(f"{name}_hidden", hidden, s)))
 
-        s, rows = (
-            flatten(self.state_space, replace_axes(state, 2, (-1,))),
-            jax.lax.collapse(q, 0, 2),
-        )
+        s = flatten(self.state_space, replace_axes(state, 2, (-1,)))
+        rows = jax.lax.collapse(q, 0, 2)
         w1 = jnp.abs(hypernet("w1", self.hypernet_width, q.shape[-1] * self.width))
         w2 = jnp.abs(hypernet("w2", self.hypernet_width, self.width))
         weighted = (rows[..., None] * w1.reshape(*rows.shape, -1)).sum(axis=1)

@@ -45,7 +45,7 @@ class MultiAgentTransformer(nn.Module):
         mask = replace_axes(inputs.action_mask, 2, (-1,))
         no_cache: list[Cache] = [(None, None)] * self.blocks
         agents, audible = jnp.arange(axes[2]), audible_in(inputs)
-        policy, features, _ = self._decode(encoded, previous, mask, no_cache, agents, audible)
+        policy, features, _ = self.decode(encoded, previous, mask, no_cache, agents, audible)
         rows = self.critic_blocks(jax.lax.collapse(encoded, 0, 2))
         values = self.critic_value(rows, None, jnp.zeros((len(rows), 1)))
         policy, values, features = replace_axes((policy, values, features), 2, axes)
@@ -60,20 +60,7 @@ class MultiAgentTransformer(nn.Module):
             x = block(x, audible_in(inputs))
         return x
 
-    def decode_one(
-        self,
-        encoded: Array,
-        previous: Array,
-        mask: Array,
-        caches: list[Cache],
-        agent: Array,
-        audible: Array | None,
-    ) -> tuple[Distribution, list[Cache]]:
-        """One agent's policy, [N, 1, ...], after the action of the agent before it."""
-        policy, _, caches = self._decode(encoded, previous, mask, caches, agent[None], audible)
-        return policy, caches
-
-    def _decode(
+    def decode(
         self,
         encoded: Array,
         previous: Array,
@@ -82,6 +69,7 @@ class MultiAgentTransformer(nn.Module):
         agents: Array,
         audible: Array | None,
     ) -> tuple[Distribution, Array, list[Cache]]:
+        """The policies and features of `agents`, [N, rows, ...], each after a `previous` action."""
         space = self.architecture.action_space
         if not isinstance(space, Box):
             choices = max(choice_sizes(space), default=2)

@@ -23,7 +23,7 @@ _BEST = "best/"  # how the names of the best weights begin in a checkpoint
 # update at which the choice began; and a checksum of the weights of update 0.
 _RETURN, _SINCE, _UNTRAINED = "eval_return", "since", "untrained"
 
-Weights = Callable[[], NamedArrays]  # fetches every trial's from the devices
+FetchWeights = Callable[[], NamedArrays]  # every trial's, from the devices
 
 
 def validation_config(config: Config) -> Config | None:
@@ -42,7 +42,7 @@ class Keeper:
     def __init__(self, config: Config, folder: RunFolder, identity: Identity, writes: bool) -> None:
         self._keep, self._folder, self._writes = Keep.read(config.keep), folder, writes
         self._identity = identity
-        self.best: NamedArrays = {}  # as `Weights` gives them, and the three above
+        self.best: NamedArrays = {}  # as `FetchWeights` gives them, and the three above
 
     def best_in(self, checkpoint: NamedArrays, update: int, validates: bool) -> NamedArrays:
         """Nothing if other code or another opponent has scored them, or the summary's own data."""
@@ -59,7 +59,7 @@ class Keeper:
         )
         return {} if is_stale else best
 
-    def begin(self, update: int, weights: Weights) -> None:
+    def begin(self, update: int, weights: FetchWeights) -> None:
         """Where there is no best to go on from. Until there is one, a trial has its latest."""
         if not self._keep.best or self.best:
             return
@@ -84,11 +84,11 @@ class Keeper:
         every = self._keep.every
         return (update // every + 1) * every if every else MAX_COUNT
 
-    def keep_if_due(self, update: int, weights: Weights) -> None:
+    def keep_if_due(self, update: int, weights: FetchWeights) -> None:
         if self._keep.every and update % self._keep.every == 0:
             self._save(update, update, weights())  # every process takes part in the fetch
 
-    def consider(self, returns: np.ndarray, weights: Weights) -> None:
+    def consider(self, returns: np.ndarray, weights: FetchWeights) -> None:
         """`returns`, [trials], are NaN for a lost seed. Of equals, the later has trained longer."""
         if not self._keep.best:
             return

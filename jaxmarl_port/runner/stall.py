@@ -4,7 +4,7 @@ import numpy as np
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config
-from jaxmarl_port.runner.keeper import Weights
+from jaxmarl_port.runner.keeper import FetchWeights
 from jaxmarl_port.storage.kept import checksums
 
 _FEWEST_UPDATES = 10  # to wait for a change, as a method may not step in every update
@@ -16,7 +16,7 @@ class StallWatch:
         self._is_needed = config.horizon < config.total_updates and config.learning_rate(0) is None
         self._first: tuple[int, np.ndarray] | None = None  # an update, and its weights' checksums
 
-    def look(self, update: int, weights: Weights) -> None:
+    def look(self, update: int, weights: FetchWeights) -> None:
         """Every process looks at the same updates."""
         horizon, total = self._config.horizon, self._config.total_updates
         if not self._is_needed or update < horizon:

@@ -1,6 +1,5 @@
 """Small changes to every leaf of a pytree."""
 
-import math
 from typing import Any
 
 import jax
@@ -50,4 +49,4 @@ def count_floats(tree: Any) -> int:
 
 
 def count_bytes(shapes: Any) -> int:
-    return sum(math.prod(x.shape) * x.dtype.itemsize for x in jax.tree.leaves(shapes))
+    return sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(shapes))

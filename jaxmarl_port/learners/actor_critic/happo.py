@@ -11,7 +11,7 @@ from jaxmarl_port.learners.actor_critic.losses import Minibatch
 from jaxmarl_port.learners.actor_critic.ppo import PPO, PPOState, make_adams
 from jaxmarl_port.learners.actor_critic.team import Weights
 from jaxmarl_port.networks.actor_critic import is_of_critic
-from jaxmarl_port.xla.trees import add_axis
+from jaxmarl_port.xla.trees import add_axis, take
 
 _OF_THE_CRITIC = "critic_value_loss"
 _ORDER = 2**31  # a stream beyond those of the minibatches, which the environments number
@@ -39,7 +39,7 @@ class HAPPO(PPO):
             own = self.of_agent(sequences, agent)
             # The factor is positive, so it may move inside the clipped objective's minimum.
             weighted = own._replace(advantage=factor * own.advantage)
-            before = jax.tree.map(lambda x: x[agent], of_all)
+            before = take(of_all, agent)
             after, metrics = self.minimize(actor_loss, adams["actor"].update, before, weighted, key)
             of_all = jax.tree.map(lambda x, new: x.at[agent].set(new), of_all, after)
             return (of_all, factor * self.ratio(add_axis(after[0]) | critic, own)), metrics

@@ -1,5 +1,6 @@
 """MAT (Wen et al. 2022): PPO, with a transformer that picks the agents' actions in turn."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -33,12 +34,13 @@ class TransformerTeam(Team):
         inputs = as_inputs(add_axis(observation))
         encoded, audible = self.apply("encode", params, inputs), audible_in(inputs)
         n_envs, n_agents = encoded.shape[:2]
+        decode = partial(self.network.apply, {"params": params}, method="decode")
 
         def take_turn(before: tuple[Array, Any], now: tuple[Array, ...]) -> tuple[Any, Sample]:
             agent, features, mask, keys = now
             own_row = None if audible is None else audible[:, agent, None]
-            arguments = features[:, None], before[0], mask[:, None], before[1], agent, own_row
-            policy, cache = self.network.apply({"params": params}, *arguments, method="decode_one")
+            arguments = features[:, None], before[0], mask[:, None], before[1], agent[None]
+            policy, _, cache = decode(*arguments, own_row)
             action = policy.mode() if greedy else sample_each(policy, keys)
             return (action, cache), Sample(action[:, 0], policy.log_prob(action)[:, 0])
 

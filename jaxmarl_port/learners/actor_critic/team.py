@@ -34,7 +34,7 @@ from jaxmarl_port.networks.blocks import Cell
 from jaxmarl_port.networks.distributions import pick, sample_each, to_game
 from jaxmarl_port.networks.recurrence import Hidden, initial_state
 from jaxmarl_port.tasks.task import EnvSpec
-from jaxmarl_port.xla.trees import add_axis, drop_axis
+from jaxmarl_port.xla.trees import add_axis, drop_axis, take
 
 Weights = dict[str, Any]
 
@@ -95,7 +95,7 @@ class Team:
 
         params = self.each(init_one)(self.keys_by_set(key))
         return {
-            name: jax.tree.map(lambda x: x[0], weights) if self.is_shared_by_all(name) else weights
+            name: take(weights, 0) if self.is_shared_by_all(name) else weights
             for name, weights in params.items()
         }
 

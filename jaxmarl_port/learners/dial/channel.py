@@ -35,16 +35,14 @@ def as_bits(number: int, n_bits: int) -> str:
     return f"{number:0{n_bits}b}"
 
 
-def deliver_limited(sent: Array, hears: Array) -> Array:
-    """What each agent receives, [B, A, M], of `sent`, [B, A, M], by `hears`, [B, A, A].
+def deliver(sent: Array, hears: Array, channel: str) -> Array:
+    """What each agent receives of `sent`, [B, A, M].
 
-    Messages are summed, so a listener cannot tell who spoke: a switch does not say who set it.
+    A limited channel sums those that it `hears`, [B, A, A], as a switch does not say who set it. A
+    broadcast gives every other agent's, [B, A, (A - 1) M], starting from the listener's successor.
     """
-    return jnp.sum(hears[..., None] * sent[:, None], axis=2)
-
-
-def deliver_broadcast(sent: Array) -> Array:
-    """Every other agent's message, [B, A, (A - 1) M], starting from the listener's successor."""
+    if channel != "broadcast":
+        return jnp.sum(hears[..., None] * sent[:, None], axis=2)
     n_games, n_agents, size = sent.shape
     others = (np.arange(n_agents)[:, None] + np.arange(1, n_agents)) % n_agents
     return sent[:, others].reshape(n_games, n_agents, (n_agents - 1) * size)

@@ -13,6 +13,7 @@ from jaxmarl_port.learners.dial.protocol import Protocol, read_protocol
 from jaxmarl_port.learners.dial.replay import draw_episode
 from jaxmarl_port.learners.dial.rollout import decide, play_tests
 from jaxmarl_port.learners.dial.team import Memory, Statistics, Team, Weights
+from jaxmarl_port.xla.trees import take
 
 
 class TeamMemory(NamedTuple):
@@ -54,7 +55,7 @@ class DialPolicy:
             raise InputError("This game says who hears whom. Also give env.hears(state).")
         hears = ~jnp.eye(self.env.n_agents, dtype=bool) if hears is None else hears
         step = jax.tree.map(lambda x: jnp.asarray(x)[None], step)
-        statistics = jax.tree.map(lambda x: x[memory.time], self._statistics)
+        statistics = take(self._statistics, memory.time)
         hidden, output, _ = self._team.forward(
             self._weights, statistics, memory.agents, step.obs, hears[None]
         )

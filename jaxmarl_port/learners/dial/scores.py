@@ -17,6 +17,7 @@ from jaxmarl_port.learners.dial.channel import from_number, to_number
 from jaxmarl_port.learners.dial.rollout import episode_return, play, speak, split_by_step
 from jaxmarl_port.learners.dial.team import Statistics, Team, Weights
 from jaxmarl_port.networks.recurrence import Hidden
+from jaxmarl_port.xla.trees import take
 
 _ROWS_AT_ONCE = 256  # one size, so that one program serves every day
 
@@ -32,7 +33,7 @@ def score_episodes(team: Team, weights: Weights, statistics: Statistics, keys: A
         "episode_length": jnp.sum(jnp.asarray(played.running), axis=0, dtype=jnp.float32),
     }
     if optional.scores:
-        scores |= jax.vmap(optional.scores)(jax.tree.map(lambda x: x[-1], played.next_state))
+        scores |= jax.vmap(optional.scores)(take(played.next_state, -1))
     # A share of a return that is not positive would be infinite, or rank teams backwards.
     if optional.oracle_return is not None and optional.oracle_return > 0:
         expected = optional.oracle_return
@@ -110,7 +111,7 @@ def _play_day(
             from_number(heard.swapaxes(0, 1), config.algo, config.message_size), 2
         ),
     )
-    today = jax.tree.map(lambda x: x[day], statistics)
+    today = take(statistics, day)
     hidden, output, _ = team.apply(weights, today, hidden, inputs)
     says = to_number(speak(team, output.message, None), config.algo).T
     is_heard = inside | (config.channel == "broadcast")

@@ -12,7 +12,7 @@ from jax import Array
 
 from jaxmarl_envs.core import Observation, OptionalMembers
 from jaxmarl_port.core.learner import Split
-from jaxmarl_port.learners.dial.channel import deliver_broadcast, deliver_limited
+from jaxmarl_port.learners.dial.channel import deliver
 from jaxmarl_port.learners.dial.options import DialOptions
 from jaxmarl_port.networks.blocks import Style
 from jaxmarl_port.networks.cnet import CNet, CNetInput, CNetOutput, ImageEncoder
@@ -156,7 +156,6 @@ class Team:
         is_first: Array | None = None,
     ) -> tuple[Hidden, CNetOutput, Statistics]:
         """As `forward`, once the messages are delivered."""
-
         step = partial(self.network.apply, is_first=is_first)
         hidden, output, used = self._by_agent(step, weights, hidden, inputs, statistics)
         return hidden, _swap_games_and_agents(output), used
@@ -187,12 +186,6 @@ class Team:
         own = jnp.concatenate(features, axis=-1, dtype=jnp.float32)
         return _swap_games_and_agents(CNetInput(own, heard, listens))
 
-    def deliver(self, sent: Array, hears: Array) -> Array:
-        """What each agent receives, [B, A, ...], of `sent`, [B, A, M]."""
-        if self.config.channel == "broadcast":
-            return deliver_broadcast(sent)
-        return deliver_limited(sent, hears)
-
     def _encode_images(self, weights: Weights, statistics: Statistics, obs: Observation) -> Images:
         if self.config.encoder == "linear":
             return None, {}
@@ -216,7 +209,8 @@ class Team:
     def _inputs(self, memory: Memory, obs: Observation, hears: Array) -> CNetInput:
         said = memory.message * self.speakers(hears)[..., None]
         listens = hears.any(axis=-1) if self._has_one_listener else None
-        return self.encode(obs, memory.action, said, self.deliver(memory.message, hears), listens)
+        heard = deliver(memory.message, hears, self.config.channel)
+        return self.encode(obs, memory.action, said, heard, listens)
 
     @property
     def _has_one_listener(self) -> bool:

@@ -20,6 +20,7 @@ from jaxmarl_envs.doudizhu.packing import best_estimates
 from jaxmarl_port.learners.dmc import inputs
 from jaxmarl_port.networks.douzero import STATE_LAYERS, MoveValue, initial_weights
 from jaxmarl_port.xla.platforms import by_platform
+from jaxmarl_port.xla.trees import take
 
 Weights = dict[str, Any]  # by the network's name: a seat's, or SHARED
 SHARED = "shared"
@@ -127,7 +128,7 @@ class Agent:
         of_games = state, jax.lax.optimization_barrier(self._cards(positions)), positions.bombs
 
         def estimates_of(game: Array, move: Array) -> Array:
-            state, cards, bombs = jax.tree.map(lambda x: x[game], of_games)
+            state, cards, bombs = take(of_games, game)
             outputs = self._outputs(weights, state, cards, move)
             return self.estimates(outputs, bombs, move)
 
@@ -142,9 +143,20 @@ class Agent:
         where: ArrayLike = True,
         contracts: Contract | None = None,
     ) -> tuple[Array, Array]:
-        """The legal move of highest value, [B], and its estimates, in the games `where`."""
+        """The legal move of highest value, [B], and its estimates, in the games `where`.
+
+        A turn has about five candidates a game, which are rated in chunks. A CPU pays for the last
+        one's padding, which this keeps below 5%, and for leaving its cache. A GPU pays for each
+        chunk, so there one holds most turns whole, up to a size that fills it.
+        """
         estimates_of = self.estimator(params, positions, seat, contracts)
-        return _best_in_chunks(legal, estimates_of, where, len(self.objectives))
+        n_games, n_estimates = len(legal.count), len(self.objectives)
+
+        def in_chunks_of(size: int) -> Callable[[], tuple[Array, Array]]:
+            return partial(best_estimates, legal, estimates_of, max(size, 128), where, n_estimates)
+
+        on_cpu, on_accelerator = min(n_games // 2, 256), min(8 * n_games, 8192)
+        return by_platform(cpu=in_chunks_of(on_cpu), accelerator=in_chunks_of(on_accelerator))
 
     def rate_moves(self, params: Weights, position: Position, contract: Contract | None) -> Rated:
         """Every legal move of one position."""
@@ -209,24 +221,3 @@ def play_out(
 
     first = games, jnp.zeros(len(games.seat), jnp.int32), jnp.int32(0)
     return jax.lax.while_loop(lambda carry: ~carry[0].finished.all(), play_turn, first)[:2]
-
-
-def _best_in_chunks(
-    legal: LegalMoves,
-    estimates_of: Callable[[Array, Array], Array],
-    where: ArrayLike,
-    n_estimates: int,
-) -> tuple[Array, Array]:
-    """A turn has about five candidates a game.
-
-    A CPU pays for the last chunk's padding, which this keeps below 5%, and for leaving its cache. A
-    GPU pays for each chunk, so there one holds most turns whole, up to a size that fills it.
-    """
-    n_games = len(legal.count)
-
-    def in_chunks_of(size: int) -> Callable[[], tuple[Array, Array]]:
-        return partial(best_estimates, legal, estimates_of, max(size, 128), where, n_estimates)
-
-    return by_platform(
-        cpu=in_chunks_of(min(n_games // 2, 256)), accelerator=in_chunks_of(min(8 * n_games, 8192))
-    )

@@ -28,6 +28,7 @@ from jaxmarl_port.learners.dmc.options import DmcOptions
 from jaxmarl_port.learners.dmc.search import searching_player
 from jaxmarl_port.learners.dmc.selfplay import contracts_of
 from jaxmarl_port.tasks.agents import by_agent, cannot_meet
+from jaxmarl_port.xla.trees import take
 
 BASELINES: dict[str, AnySeatPlayer] = {
     "random": doudizhu.random_player,
@@ -146,7 +147,7 @@ def points_in_each_place(
             [jnp.where(is_ours, bids[ours], bids[theirs]) for ours, theirs in pairings],
         )
 
-    held = hold_auctions(bid, jax.tree.map(lambda x: x[deal], auctions))
+    held = hold_auctions(bid, take(auctions, deal))
     games = jax.vmap(doudizhu.start_play)(held)
     ends, first_moves = play_out(agent, params, games, 0, contracts_of(held))
     points = jax.vmap(doudizhu.settle)(held, ends, first_moves)

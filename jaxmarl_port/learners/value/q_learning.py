@@ -72,10 +72,8 @@ class QLearning(Algorithm):
             return team.unroll(weights, after.obs, (), batch.terminated)[0]
 
         if len(batch.is_step) == 1 and not batch.memory:  # half the rows would get no gradient
-            q, online_next = (
-                team.unroll(weights, now.obs, (), batch.terminated)[0],
-                unroll_after(weights),
-            )
+            q = team.unroll(weights, now.obs, (), batch.terminated)[0]
+            online_next = unroll_after(weights)
         else:
             every_q = team.unroll(weights, *arguments)[0]
             q, online_next = every_q[:-1], every_q[1:]
@@ -123,9 +121,8 @@ class QLearning(Algorithm):
 
         start, updates = (state.params.weights, state.optimizer), state.updates + 1
         (weights, optimizer), by_step = jax.lax.scan(step, start, batches)
-        metrics = {name: x.mean() for name, x in by_step.items()} | {
-            "epsilon": state.params.epsilon
-        }
+        metrics = {name: x.mean() for name, x in by_step.items()}
+        metrics["epsilon"] = state.params.epsilon
         params = QParams(weights, self.epsilon(updates))
         return state._replace(params=params, optimizer=optimizer, updates=updates), metrics
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from jaxmarl_port import DialConfig
-from jaxmarl_port.learners.dial.channel import deliver_broadcast, deliver_limited
+from jaxmarl_port.learners.dial.channel import deliver
 from jaxmarl_port.learners.dial.learner import make_optimizer
 from jaxmarl_port.learners.dial.loss import message_loss, td_loss, td_target
 from jaxmarl_port.learners.dial.rollout import (
@@ -93,8 +93,9 @@ def test_the_penalties_equal_their_definitions():
 def test_only_the_listener_gets_the_bit():
     hears = jnp.zeros((1, 3, 3), bool).at[0, 2, 1].set(True)
     sent = jnp.array([[[0.25], [0.5], [0.75]]])
-    assert deliver_limited(sent, hears)[0].tolist() == [[0], [0], [0.5]]
-    assert deliver_broadcast(sent)[0].tolist() == [[0.5, 0.75], [0.75, 0.25], [0.25, 0.5]]
+    assert deliver(sent, hears, "limited")[0].tolist() == [[0], [0], [0.5]]
+    broadcast = deliver(sent, hears, "broadcast")
+    assert broadcast[0].tolist() == [[0.5, 0.75], [0.75, 0.25], [0.25, 0.5]]
 
 
 def test_the_target_network_passes_its_own_messages():
