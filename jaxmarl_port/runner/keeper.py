@@ -7,11 +7,12 @@ import numpy as np
 
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.files.disk import set_aside
-from jaxmarl_port.options.keep import Keep
+from jaxmarl_port.options.keep import Choice, Keep
 from jaxmarl_port.options.option import MAX_COUNT
+from jaxmarl_port.storage.checkpoint import Checkpoint, write_checkpoint
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import Identity
-from jaxmarl_port.storage.kept import checksums, path_of_kept, save_kept
+from jaxmarl_port.storage.kept import checksums, path_of_kept
 from jaxmarl_port.storage.trees import NamedArrays
 from jaxmarl_port.tasks.held_out import MayHoldOut
 
@@ -22,7 +23,7 @@ _BEST = "best/"  # how the names of the best weights begin in a checkpoint
 # update at which the choice began; and a checksum of the weights of update 0.
 _RETURN, _SINCE, _UNTRAINED = "eval_return", "since", "untrained"
 
-Weights = Callable[[], NamedArrays]  # fetches every trial's from the devices
+FetchWeights = Callable[[], NamedArrays]  # every trial's, from the devices
 
 
 def validation_config(config: Config) -> Config | None:
@@ -41,7 +42,7 @@ class Keeper:
     def __init__(self, config: Config, folder: RunFolder, identity: Identity, writes: bool) -> None:
         self._keep, self._folder, self._writes = Keep.read(config.keep), folder, writes
         self._identity = identity
-        self.best: NamedArrays = {}  # as `Weights` gives them, and the three above
+        self.best: NamedArrays = {}  # as `FetchWeights` gives them, and the three above
 
     def best_in(self, checkpoint: NamedArrays, update: int, validates: bool) -> NamedArrays:
         """Nothing if other code or another opponent has scored them, or the summary's own data."""
@@ -58,7 +59,7 @@ class Keeper:
         )
         return {} if is_stale else best
 
-    def begin(self, update: int, weights: Weights) -> None:
+    def begin(self, update: int, weights: FetchWeights) -> None:
         """Where there is no best to go on from. Until there is one, a trial has its latest."""
         if not self._keep.best or self.best:
             return
@@ -83,13 +84,11 @@ class Keeper:
         every = self._keep.every
         return (update // every + 1) * every if every else MAX_COUNT
 
-    def keep_if_due(self, update: int, weights: Weights) -> None:
+    def keep_if_due(self, update: int, weights: FetchWeights) -> None:
         if self._keep.every and update % self._keep.every == 0:
-            fetched = weights()  # in which every process takes part
-            if self._writes:
-                save_kept(self._folder, update, fetched, self._identity)
+            self._save(update, update, weights())  # every process takes part in the fetch
 
-    def consider(self, returns: np.ndarray, weights: Weights) -> None:
+    def consider(self, returns: np.ndarray, weights: FetchWeights) -> None:
         """`returns`, [trials], are NaN for a lost seed. Of equals, the later has trained longer."""
         if not self._keep.best:
             return
@@ -108,5 +107,11 @@ class Keeper:
 
     def save_best(self, update: int, best: NamedArrays) -> None:
         """`best` is this keeper's, as it was at `update`."""
-        if best and self._writes and best["update"].any():
-            save_kept(self._folder, update, best, self._identity, is_best=True)
+        if best and best["update"].any():
+            self._save("best", update, best)
+
+    def _save(self, choice: Choice, update: int, weights: NamedArrays) -> None:
+        if self._writes:
+            self._folder.kept.mkdir(exist_ok=True)
+            kept = Checkpoint(update, weights, identity=self._identity)
+            write_checkpoint(path_of_kept(self._folder, choice), kept)

@@ -24,9 +24,8 @@ from jaxmarl_port.runner.progress import Progress
 from jaxmarl_port.runner.records import Records
 from jaxmarl_port.runner.resume import describe_rate, how_to_resume, require_within_budget
 from jaxmarl_port.runner.saver import Saver, Write
-from jaxmarl_port.runner.second_interrupt import Abandoned
 from jaxmarl_port.runner.seeds import Stream
-from jaxmarl_port.runner.signals import Interrupted, StoppedError, StopRequest
+from jaxmarl_port.runner.signals import Abandoned, Interrupted, StoppedError, StopRequest
 from jaxmarl_port.runner.stall import StallWatch
 from jaxmarl_port.runner.summary import score_facts, scores_as_json, trials_as_json
 from jaxmarl_port.runner.swept import evaluation_of
@@ -69,7 +68,7 @@ class TrainingLoop:
         self._on_row = on_row if processes.is_first else None
         self._records = Records(config, folder, identity, processes)
         self._resumed = self._records.load_checkpoint()
-        start = self._resumed or Checkpoint(0, {}, "", 0.0, 0.0)
+        start = self._resumed or Checkpoint(0, {})
         self._keeper = Keeper(config, folder, self._records.identity, processes.is_first)
         self._saver = Saver(start.update, config.checkpoint_seconds)
         self._evaluated_update = last_update(start.metrics_csv)

@@ -1,6 +1,5 @@
 """Small changes to every leaf of a pytree."""
 
-import math
 from typing import Any
 
 import jax
@@ -40,8 +39,9 @@ def replace_axes(tree: Any, count: int, axes: tuple[int, ...]) -> Any:
     return jax.tree.map(lambda x: x.reshape(*axes, *x.shape[count:]), tree)
 
 
-def zeros_like_shapes(shapes: Any) -> Any:
-    return jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), shapes)
+def stacked_shapes(tree: Any, count: int) -> Any:
+    """The shape and type of `count` of each leaf, [count, ...]."""
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct((count, *x.shape), x.dtype), tree)
 
 
 def count_floats(tree: Any) -> int:
@@ -49,4 +49,4 @@ def count_floats(tree: Any) -> int:
 
 
 def count_bytes(shapes: Any) -> int:
-    return sum(math.prod(x.shape) * x.dtype.itemsize for x in jax.tree.leaves(shapes))
+    return sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(shapes))

@@ -22,11 +22,12 @@ logger = logging.getLogger(__name__)
 
 # Run folders with only their weights. docs/doudizhu.md describes them.
 PACKAGED = {name: Path(__file__).parent / name for name in ("shipped", "strong")}
+SHIPPED_POLICY, STRONG_POLICY = PACKAGED["shipped"], PACKAGED["strong"]
 
 
 def open_run(folder: Path, checkpoint: Choice = "last") -> StoredRun:
     """One that must be DouDizhu's."""
-    method, _ = RunFolder(folder).read_config()
+    method = RunFolder(folder).read_identity().method
     if method != DmcOptions.method:
         raise InputError(f"{folder} is a {method} run. Name a dmc run, which plays DouDizhu.")
     return StoredRun.open(folder, checkpoint=checkpoint)
