@@ -18,7 +18,7 @@ import jaxmarl_port
 from jaxmarl_port import Split, cli
 from jaxmarl_port.cli import train as cli_train
 from jaxmarl_port.cli.parser import Parser
-from jaxmarl_port.learners import METHODS
+from jaxmarl_port.core.methods import METHODS
 from tests.processes import ROOT, run
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]

@@ -4,7 +4,7 @@ import pytest
 
 from jaxmarl_port import DialConfig
 from jaxmarl_port.cli import main
-from jaxmarl_port.learners import METHODS
+from jaxmarl_port.core.methods import METHODS
 from jaxmarl_port.options.toml import read_config_file
 
 TOML = '# é\nn-agents = 4\nupdates = 1e3\nalgo = "RIAL"\nno-share-params = true\nbatch_size = 1_6\n'

@@ -10,7 +10,7 @@ import pytest
 from gymnasium.spaces import Box, Discrete
 
 from jaxmarl_envs import TimeStep, freeze_finished
-from jaxmarl_port.learners import config_class
+from jaxmarl_port.core.methods import config_class
 from tests.learners import games
 
 AWAY = 4

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from jaxmarl_port.learners import METHODS
+from jaxmarl_port.core.methods import METHODS
 from jaxmarl_port.storage.metrics import read_metrics
 from jaxmarl_port.xla.platforms import VMAP_SWITCH
 from tests.learners.test_conformance import run

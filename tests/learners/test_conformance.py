@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from jaxmarl_port import AlgorithmConfig, Split, evaluate, train
-from jaxmarl_port.learners import METHODS, config_class
+from jaxmarl_port.core.methods import METHODS, config_class
 from jaxmarl_port.runner.backend import require_one_program
 from jaxmarl_port.runner.swept import SweptLearner
 from jaxmarl_port.storage.checkpoint import Checkpoints

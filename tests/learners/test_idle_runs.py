@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from jaxmarl_port import InputError, Split, VdnConfig, train
-from jaxmarl_port.learners import config_class
+from jaxmarl_port.core.methods import config_class
 from jaxmarl_port.runner.resume import reconcile
 from jaxmarl_port.storage.folder import RunFolder
 from tests.learners import games

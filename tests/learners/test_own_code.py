@@ -14,7 +14,7 @@ from jupyter_client.manager import start_new_kernel
 import jaxmarl_envs
 from jaxmarl_port import PPO, InputError, MappoConfig, Split, evaluate, load_policy, plot, train
 from jaxmarl_port.cli import main
-from jaxmarl_port.learners import METHODS, config_class
+from jaxmarl_port.core.methods import METHODS, config_class
 from jaxmarl_port.storage.metrics import read_metrics
 from tests.learners import games
 from tests.processes import run

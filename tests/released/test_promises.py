@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import pytest
 
 from jaxmarl_port import DialConfig, DmcConfig, InputError, Split, train
-from jaxmarl_port.learners import config_class
+from jaxmarl_port.core.methods import config_class
 from jaxmarl_port.runner.programs import starting_run
 from jaxmarl_port.runner.resume import reconcile
 from jaxmarl_port.runner.scoring import run_evaluation

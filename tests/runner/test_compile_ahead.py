@@ -10,7 +10,7 @@ import pytest
 
 from experiments.benchmarks.launches import count_launches
 from jaxmarl_port.cli import main
-from jaxmarl_port.learners import METHODS
+from jaxmarl_port.core.methods import METHODS
 from tests.processes import ROOT, TOY, contents, run
 
 pytestmark = pytest.mark.optimised

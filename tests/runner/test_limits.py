@@ -14,7 +14,7 @@ import pytest
 
 from jaxmarl_port import DialConfig
 from jaxmarl_port.cli import train_command
-from jaxmarl_port.learners import config_class
+from jaxmarl_port.core.methods import config_class
 from jaxmarl_port.runner import compilation, machine
 from jaxmarl_port.runner.evaluator import Score
 from jaxmarl_port.runner.host import evaluator as host_evaluator

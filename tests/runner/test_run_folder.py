@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from jaxmarl_port import HtsConfig, InputError, load_policy, train
-from jaxmarl_port.learners import config_class
+from jaxmarl_port.core.methods import config_class
 from jaxmarl_port.runner.resume import reconcile
 from jaxmarl_port.storage import lock
 from jaxmarl_port.storage.folder import RunFolder

@@ -7,8 +7,7 @@ from dataclasses import replace
 import pytest
 
 from jaxmarl_port.cli import main
-from jaxmarl_port.core.methods import Method
-from jaxmarl_port.learners import METHODS, config_class
+from jaxmarl_port.core.methods import METHODS, Method, config_class
 from jaxmarl_port.runner.signals import StopRequest
 from jaxmarl_port.storage.identity import SCHEDULE, Change, Identity
 from jaxmarl_port.study.figure import Figure, Panel, Run
