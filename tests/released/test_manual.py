@@ -25,8 +25,7 @@ from tests.released.keep_manual import FLAG, KEPT, flags_of, run_script
 MANUAL = tomllib.loads(KEPT.read_text())
 
 # A flag that has gone, and a pattern for the commands that lost it. The changelog must name it.
-# For example: {"--width": "train (iql|vdn)"}.
-BREAKS = {}
+BREAKS = {"--epsilon-decay": "train (iql|vdn|qmix|pqn)"}
 
 # Patterns for lines of shell, with the reason. Any other line has to run.
 NOT_RUN = {
@@ -148,8 +147,11 @@ def run_command(line):
 
 
 def resolve_command(line):
-    stopping = patch.object(ProcessGroup, "join", side_effect=Resolved)
-    with stopping, pytest.raises(Resolved):
+    def stop(config):
+        config.as_json()
+        raise Resolved
+
+    with patch.object(ProcessGroup, "join", side_effect=stop), pytest.raises(Resolved):
         run_command(re.sub(r"--compile-for \S+", "", line))
 
 
