@@ -8,9 +8,11 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.api.options import TrustOptions
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.cli.train import train_and_print
+from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.methods import config_class
 from jaxmarl_port.options.option import flag
 from jaxmarl_port.options.options import changed, describe
+from jaxmarl_port.runner.devices import reserve_cpu_devices
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import SCHEDULE
 from jaxmarl_port.storage.reopening import Reopening
@@ -33,6 +35,9 @@ def main(arguments: list[str]) -> int:
     known, others = parser.parse_known_args(arguments)
     typed = vars(known)
     folder = RunFolder(typed.pop("folder").expanduser())
+    # Opening the run builds its game, which may start JAX with the devices that it has by then.
+    parser.add_argument("--n-devices", type=describe(Config)["n_devices"].read)
+    reserve_cpu_devices(vars(parser.parse_known_args(arguments)[0]).get("n_devices"))
     reopening = Reopening(folder.read_identity(), typed, "--accept-changes" in others)
     stored = reopening.open_config(folder, config_class, to_train=True)
 

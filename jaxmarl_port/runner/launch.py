@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.core.config import Config, count_trials, default_seeds, list_settings
+from jaxmarl_port.core.config import Config, count_trials, default_seeds, given_sweep, list_settings
 from jaxmarl_port.core.learner import Split
 from jaxmarl_port.options.option import flag
 from jaxmarl_port.options.options import as_json, changed, describe
@@ -107,7 +107,8 @@ def _agreed(config: Config, processes: ProcessGroup) -> Config:
     folder = RunFolder(config.out) if processes.is_first and config.out else None
     own = {"out", "n_devices", *(name for name, spec in known.items() if not spec.stored)}
     if processes.count > 1:
-        given = {flag(x): as_json(config.given_options.get(x)) for x in known if x not in own}
+        written = {**config.given_options, "sweep": given_sweep(config)}
+        given = {flag(name): as_json(written.get(name)) for name in known if name not in own}
         versions = {name: v for name, v in package_versions().items() if name.startswith("jax")}
         _require_same({"the method": config.method} | versions | given, processes)
     if folder is not None:

@@ -1,4 +1,4 @@
-"""Writes manual.toml: what the manual of a release tells users to type, word for word.
+"""Writes manual.toml: the commands, examples, flags and names of a release's manual.
 
 At a release, run this file from the root of its checkout, with that checkout installed.
 """
@@ -14,7 +14,6 @@ from unittest.mock import patch
 from jaxmarl_port import cli
 
 KEPT = Path(__file__).with_name("manual.toml")
-BLOCK = re.compile(r"(?:Save this as\s+`([^`]+)`:\s+)?```(\w*)\n(.*?)```", re.DOTALL)
 FLAG = r"(?<![\w-])--[a-z][\w-]*"
 
 
@@ -57,30 +56,34 @@ def named_flags(text, root):
 
 
 def public_names(page):
-    """By module, from the tables under each module's heading in api.md."""
-    names = {}
-    for module, section in re.findall(r"^## `(\S+)`$(.*?)(?=^## |\Z)", page, re.M | re.DOTALL):
-        for label, cell in re.findall(r"^\|(.*)\|(.*`.*)\|$", section, re.MULTILINE):
-            inner = re.match(r" In `(\S+)`", label)
-            names.setdefault(inner[1] if inner else module, []).extend(re.findall("`(.*?)`", cell))
-    return names
+    """By module, from the list under the heading "Public names"."""
+    items = re.findall(
+        r"^- `([\w.]+)`: (.*(?:\n  .*)*)", page.partition("## Public names")[2], re.M
+    )
+    return {module: re.findall("`(.*?)`", names) for module, names in items}
+
+
+def blocks_of(page, root):
+    """Its commands, and whole each example that it names. A page only quotes from those."""
+    for name in dict.fromkeys(re.findall(r"examples/\w+\.(?:py|toml)", page)):
+        yield f'file = "{Path(name).name}"', (root / name).read_text()
+    for code in re.findall(r"```sh\n(.*?)```", page, re.DOTALL):
+        yield 'language = "sh"', code.replace("cd examples\n", "").replace("examples/", "")
 
 
 def as_toml(root):
     paths = [root / "README.md", root / "BUILD.md", *sorted(root.glob("docs/*.md"))]
     pages = {path.name: path.read_text() for path in paths}
     tables = {
-        "names": public_names(pages["api.md"]),
+        "names": public_names(pages["contributing.md"]),
         "flags": named_flags("\n".join(pages.values()), root),
     }
     lines = [f"# Written by {Path(__file__).name} from the last release. Do not edit."]
     for title, table in tables.items():
         lines += [f"\n[{title}]", *(f'"{key}" = "{" ".join(x)}"' for key, x in table.items())]
     for name, page in pages.items():
-        for file, language, code in BLOCK.findall(page):
-            if language not in ("text", "math"):
-                kind = f'file = "{file}"' if file else f'language = "{language}"'
-                lines += [f'\n[[pages."{name}"]]', kind, f"code = '''\n{code}'''"]
+        for kind, code in blocks_of(page, root):
+            lines += [f'\n[[pages."{name}"]]', kind, f"code = '''\n{code}'''"]
     return "\n".join(lines) + "\n"
 
 
