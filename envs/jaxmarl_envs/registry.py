@@ -46,7 +46,7 @@ _FAMILIES: dict[str, str] = {
     "pettingzoo": "jaxmarl_envs.host.adapters.from_pettingzoo",
     "smax": "jaxmarl_envs.from_jaxmarl.smax",
 }
-# Their games may be anybody's. Their modules also have `code_of` and `options_in_a_run`.
+# Their games may be anybody's. Their modules also have `code_of`.
 _FOREIGN = ("gymnasium", "pettingzoo")
 
 
@@ -89,7 +89,9 @@ def code_of_game(name: str) -> list[Any]:
 def options_in_a_run(name: str, reads_global_state: bool) -> dict[str, Any]:
     """The game's options where a run's own do not say, if they differ from its factory's."""
     family = _split(name)[0]
-    return _adapter(family).options_in_a_run(reads_global_state) if family in _FOREIGN else {}
+    if family == "pettingzoo" and not reads_global_state:  # its `state()` is dear, and may fail
+        return {"text_words": 0, "join_observations": True}
+    return {"text_words": 0} if family in _FOREIGN else {}
 
 
 def canonical_name(name: str) -> str:

@@ -18,7 +18,7 @@ from jaxmarl_envs.host.adapters.observations import Observations
 from jaxmarl_envs.host.adapters.text import MOST_WORDS, room_for
 from jaxmarl_envs.host.game import HostGame, Placement, Report
 from jaxmarl_envs.host.notes import say_once
-from jaxmarl_envs.host.singles import Single, Singles
+from jaxmarl_envs.host.singles import Singles
 
 DEFAULT_MAX_STEPS = 10_000  # for an environment that states no limit
 # Where environments keep a limit of their own. The option that sets it has the same name.
@@ -117,7 +117,7 @@ class ForeignGame(HostGame):
         mode = "rgb_array" if draws else self.render_mode
         return Singles([self.single("human" if n == shown else mode) for n in placement.games])
 
-    def single(self, render_mode: str | None) -> Single:
+    def single(self, render_mode: str | None) -> "Foreign":
         return Foreign(self, render_mode)
 
     def open(self, render_mode: str | None) -> Any:

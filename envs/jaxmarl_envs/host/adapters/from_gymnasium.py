@@ -16,6 +16,8 @@ from jaxmarl_envs.host.adapters.masks import find_mask
 from jaxmarl_envs.host.adapters.observations import Observations
 from jaxmarl_envs.registry import import_users_module, import_users_object
 
+_MASK_METHOD = "action_masks"  # as Stable-Baselines3's MaskablePPO calls it
+
 
 def canonical_member(name: str) -> str:
     if name in gymnasium.registry:
@@ -33,10 +35,6 @@ def find_factory(name: str) -> Callable[..., "GymnasiumGame"]:
     if is_imported:
         import_users_module(module)
     return partial(GymnasiumGame, canonical_member(identifier))
-
-
-def options_in_a_run(reads_global_state: bool) -> dict[str, Any]:
-    return {"text_words": 0}
 
 
 def code_of(name: str) -> list[Any]:
@@ -80,7 +78,8 @@ class GymnasiumGame(ForeignGame):
         return gymnasium.make(spec, **self.options | limit, **render_mode)
 
     def describe(self, env: Any) -> int | None:
-        self._has_mask_method = callable(_mask_method(env))
+        method = env.has_wrapper_attr(_MASK_METHOD) and env.get_wrapper_attr(_MASK_METHOD)
+        self._has_mask_method = callable(method)
         entries = _count_entries(env.action_space)
         self._has_entries = 0 < entries == _count_entries(env.observation_space)
         self._is_team = self._has_entries and entries > 1 and self._count_rewards(env) == entries
@@ -138,17 +137,11 @@ class GymnasiumGame(ForeignGame):
             if any(mask is not None for mask in masks):
                 return masks
         mask = find_mask(obs, info)
-        return _mask_method(env)() if mask is None and self._has_mask_method else mask
+        if mask is None and self._has_mask_method:
+            return env.get_wrapper_attr(_MASK_METHOD)()
+        return mask
 
 
 def _count_entries(value: Any) -> int:
     """Of a Tuple space or of what stands for one, and otherwise 0."""
     return len(value) if isinstance(value, Tuple | tuple | list) else 0
-
-
-def _mask_method(env: Any) -> Any:
-    """As Stable-Baselines3's MaskablePPO calls it."""
-    try:
-        return env.get_wrapper_attr("action_masks")
-    except AttributeError:
-        return None

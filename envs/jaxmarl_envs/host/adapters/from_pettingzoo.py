@@ -16,12 +16,17 @@ from gymnasium.spaces import Box
 
 from jaxmarl_envs.errors import InputError, require_flag, spelled, suggest
 from jaxmarl_envs.host.adapters.actions import Actions
-from jaxmarl_envs.host.adapters.foreign import ForeignGame, Turn, explaining_failure, own_limit
+from jaxmarl_envs.host.adapters.foreign import (
+    Foreign,
+    ForeignGame,
+    Turn,
+    explaining_failure,
+    own_limit,
+)
 from jaxmarl_envs.host.adapters.masks import MASK, find_mask
 from jaxmarl_envs.host.adapters.observations import Observations
-from jaxmarl_envs.host.against_random import SCORE_NAMES, AgainstRandom
-from jaxmarl_envs.host.game import HostGame
-from jaxmarl_envs.host.singles import Single
+from jaxmarl_envs.host.game import HostGame, Report
+from jaxmarl_envs.host.sampling import sample_action
 from jaxmarl_envs.registry import import_users_module
 
 _OWN = re.compile(
@@ -57,11 +62,6 @@ def find_factory(name: str) -> Callable[..., ForeignGame]:
         if hasattr(module, adapter.factory_name):
             return partial(adapter, name, module.__name__)
     raise InputError(f"{module.__name__} has neither parallel_env nor env. Give it one of them.")
-
-
-def options_in_a_run(reads_global_state: bool) -> dict[str, Any]:
-    """`state()` is dear, and may fail."""
-    return {"text_words": 0} | ({} if reads_global_state else {"join_observations": True})
 
 
 def code_of(name: str) -> list[Any]:
@@ -107,14 +107,27 @@ class ZooGame(ForeignGame):
     factory_name: str  # of the module's function that builds the environment
 
     def __init__(
-        self, name: str, module: str, max_steps: int | None, render: bool, options: Any
+        self,
+        name: str,
+        module: str,
+        /,
+        *,
+        max_steps: int | None = None,
+        render: bool = False,
+        **options: Any,
     ) -> None:
         self._module = module
+        self._joins_observations = options.pop("join_observations", self.takes_turns)
+        require_flag("join_observations", self._joins_observations)
+        if self.takes_turns and not self._joins_observations:
+            raise InputError(
+                "A game of turns always joins its observations. Leave that option out."
+            )
         super().__init__(f"pettingzoo/{name}", max_steps, render, options)
 
     def build(self, **render_mode: Any) -> Any:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # of importing a game by its module
+        # PettingZoo warns of importing a game by its module.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             factory = getattr(importlib.import_module(self._module), self.factory_name)
         return factory(**self.options, **self.raised_limit, **render_mode)
 
@@ -131,21 +144,6 @@ class PettingZooGame(ZooGame):
     """All agents act at once. One is alive while the game lists it."""
 
     factory_name = "parallel_env"
-
-    def __init__(
-        self,
-        name: str,
-        module: str,
-        /,
-        *,
-        max_steps: int | None = None,
-        render: bool = False,
-        join_observations: bool = False,
-        **options: Any,
-    ) -> None:
-        require_flag("join_observations", join_observations)
-        self._joins_observations = join_observations
-        super().__init__(name, module, max_steps, render, options)
 
     def describe(self, env: Any) -> int | None:
         self._describe_agents(env)
@@ -210,38 +208,19 @@ class TurnBasedGame(ZooGame):
 
     takes_turns = True
     factory_name = "env"
-
-    def __init__(
-        self,
-        name: str,
-        module: str,
-        /,
-        *,
-        max_steps: int | None = None,
-        render: bool = False,
-        join_observations: bool = True,
-        **options: Any,
-    ) -> None:
-        require_flag("join_observations", join_observations)
-        if not join_observations:
-            raise InputError(
-                "A game of turns always joins its observations. Leave that option out."
-            )
-        self._meets_random = False
-        super().__init__(name, module, max_steps, render, options)
+    _meets_random = False
 
     def for_evaluation(self) -> HostGame:
         """Self-play's mean return says nothing of a competitive game."""
         if self.cooperative:
             return self
         game = copy.copy(self)
-        game._meets_random, game.score_names = True, SCORE_NAMES
+        game._meets_random, game.score_names = True, ("draw_rate", "win_rate")
         game.return_convention = "one seat's against random legal play, over all seats"
         return game
 
-    def single(self, render_mode: str | None) -> Single:
-        game = super().single(render_mode)
-        return AgainstRandom(game, self.n_agents, self.action_space) if self._meets_random else game
+    def single(self, render_mode: str | None) -> Foreign:
+        return (AgainstRandom if self._meets_random else Foreign)(self, render_mode)
 
     def describe(self, env: Any) -> int | None:
         self._describe_agents(env)
@@ -286,3 +265,43 @@ class TurnBasedGame(ZooGame):
             if turn.terminated or turn.truncated:
                 turn = self.reset(env, number)
         return False
+
+
+class AgainstRandom(Foreign):
+    """A game of turns in which the agents hold one seat, and random legal play the others.
+
+    Each episode's seed picks the seat, whose reward all agents get. The others' turns still take a
+    step, in which nobody is alive, so that an agent's memory runs as it did in self-play.
+    """
+
+    def reset(self, seed: int, afresh: bool) -> Report:
+        n_agents = self._game.n_agents
+        self._generator = np.random.default_rng(seed)
+        self._is_ours = np.arange(n_agents) == seed % n_agents
+        self._returns = np.zeros(n_agents)
+        return self._show(super().reset(seed, afresh))
+
+    def step(self, action: np.ndarray) -> Report:
+        action, masks = action.copy(), np.asarray(self._whole.action_mask)
+        for seat in np.flatnonzero(self._whole.alive & ~self._is_ours):
+            action[seat] = sample_action(self._game.action_space, masks[seat], self._generator)
+        return self._show(super().step(action))
+
+    def _show(self, report: Report) -> Report:
+        self._whole, ours = report, self._is_ours
+        reward = np.broadcast_to(np.asarray(report.reward, float), ours.shape)
+        self._returns += reward
+        lead = self._returns[ours][0] - self._returns[~ours].max()
+        return report._replace(
+            obs=_only(ours, report.obs),
+            reward=np.full(len(ours), reward[ours][0]),
+            alive=report.alive & ours,
+            scores={"draw_rate": lead == 0, "win_rate": lead > 0},
+        )
+
+
+def _only(seats: np.ndarray, obs: Any) -> Any:
+    """A team that shares what it sees must not see its opponents' cards."""
+    if isinstance(obs, dict):
+        return {name: _only(seats, part) for name, part in obs.items()}
+    return obs * seats.reshape(-1, *[1] * (obs.ndim - 1))
