@@ -96,27 +96,18 @@ class Atari(HostGame, HasEngines):
 
     def make_engine(self, placement: Placement) -> "AtariEngine":
         mode = "rgb_array" if placement.will_render else None
-        pool = Envpool(self.task, placement.threads, render_mode=mode, **self.envpool_options)
-        return AtariEngine(pool, self.max_steps)
+        return AtariEngine(self.task, placement.threads, render_mode=mode, **self.envpool_options)
 
 
-class AtariEngine:
-    def __init__(self, pool: Envpool, max_steps: int) -> None:
-        self._pool, self._max_steps = pool, max_steps
-
+class AtariEngine(Envpool):
     def reset(self, games: np.ndarray, seeds: np.ndarray, afresh: bool) -> Report:
         if afresh:
-            return Report(self._pool.reset(games, seeds, afresh))
+            return super().reset(games, seeds, afresh)
         # envpool restarts on the step after the last. Its `reset` would discard the lives left.
-        return Report(self._pool.step(games, np.zeros((len(games), 1), np.int32))[0])
+        return Report(self._play(games, np.zeros((len(games), 1), np.int32))[0])
 
     def step(self, games: np.ndarray, action: np.ndarray) -> Report:
-        obs, reward, done, info = self._pool.step(games, action)
-        is_cut_short = done & (info["elapsed_step"] >= self._max_steps) & (info["terminated"] == 0)
+        obs, reward, done, info = self._play(games, action)
+        is_late = info["elapsed_step"] >= self._options["max_episode_steps"]
+        is_cut_short = done & is_late & (info["terminated"] == 0)
         return Report(obs, reward, done & ~is_cut_short, is_cut_short)
-
-    def render(self, game: int) -> np.ndarray:
-        return self._pool.render(game)
-
-    def close(self) -> None:
-        self._pool.close()

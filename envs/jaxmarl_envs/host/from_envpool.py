@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.host.game import Report
 
 INSTALL_ENVPOOL = "pip install envpool"
 
@@ -23,13 +24,13 @@ def require_envpool(game: str) -> None:
 
 
 class Envpool:
-    """Takes and gives the arrays of one player: `action` is [N, 1], and `obs` [N, 1, ...]."""
+    """An `Engine` of one player, once a subclass has made a `step` of `_play`."""
 
     def __init__(self, task: str, threads: int, **options: Any) -> None:
         self._task, self._threads, self._options = task, threads, options
         self._pool: Any = None
 
-    def reset(self, games: np.ndarray, seeds: np.ndarray, afresh: bool) -> np.ndarray:
+    def reset(self, games: np.ndarray, seeds: np.ndarray, afresh: bool) -> Report:
         """It takes seeds only when it is built, so later episodes go on with each game's stream."""
         if afresh:
             self.close()
@@ -44,12 +45,12 @@ class Envpool:
                     seed=seeds.astype(np.int32).tolist(),
                     **self._options,
                 )
-        return self._pool.reset(games.astype(np.int32))[0][:, None]
+        return Report(self._pool.reset(games.astype(np.int32))[0][:, None])
 
-    def step(
+    def _play(
         self, games: np.ndarray, action: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        """The observations, rewards [N, 1], whether each game is done [N], and envpool's info."""
+        """Observations [N, 1, ...], rewards [N, 1], which games are done [N], and the info."""
         obs, reward, terminated, truncated, info = self._pool.step(action[:, 0], games)
         return obs[:, None], reward[:, None], terminated | truncated, info
 
