@@ -176,14 +176,14 @@ class JaxMarlGame:
         game = jax.tree.map(
             lambda new, old: jnp.asarray(new, jnp.result_type(old)), game, state.game
         )
-        alive, terminated = _ENDINGS.get(self._name, _by_the_clock_alone)(self._game, game)
+        alive, terminated = self._standing(game)
         truncated = (state.time + 1 >= self.max_steps) & ~terminated
         shown = self._show(game, obs)._replace(
             alive=alive, terminated=terminated, truncated=truncated
         )
-        shaping = None if state.shaping is None else self._stack(info["shaped_reward"], "float32")
+        shaping = None if state.shaping is None else self._stack(info["shaped_reward"])
         moved = JaxMarlState(game, state.time + 1, shown, shaping)
-        reward = self._stack(rewards, "float32")
+        reward = self._stack(rewards)
         state, reward = freeze_finished(state.shown.done, state, moved, reward)
         return state, state.shown._replace(reward=reward)
 
@@ -192,8 +192,25 @@ class JaxMarlGame:
         state, shown = self.reset(key)
         return self.step(state, random_action(self.action_space, shown.action_mask, key), key)[1]
 
-    def _stack(self, by_agent: Any, dtype: Any) -> Array:
-        return jnp.stack([jnp.asarray(by_agent[agent], dtype) for agent in self._agents])
+    def _standing(self, state: Any) -> tuple[Array, Array]:
+        """Who is still in the game, [A], and whether the rules have ended it, [].
+
+        jaxmarl has one flag for the rules and for the time limit.
+        """
+        game, everyone = self._game, jnp.ones(self.n_agents, bool)
+        if "SMAX" in self._name:
+            alive = getattr(state, "state", state).unit_alive  # the heuristic enemy wraps the state
+            allies, enemies = alive[: game.num_allies], alive[game.num_allies :]
+            return alive[: self.n_agents], ~(allies.any() & enemies.any())
+        if self._name == "jaxnav":
+            stopped = (state.term | state.goal_reached | state.move_term).astype(bool)
+            return ~stopped if game.evaporating else everyone, stopped.all()
+        if self._name in ("hanabi", "switch_riddle"):  # the riddle's last day is one of its rules
+            return everyone, jnp.asarray(state.done, bool)
+        return everyone, jnp.bool_(False)
+
+    def _stack(self, by_agent: Any) -> Array:
+        return jnp.stack([jnp.asarray(by_agent[agent], jnp.float32) for agent in self._agents])
 
     def _show(self, game: Any, obs: Any) -> TimeStep:
         # Floats even for grids of counts, which a network would scale as pixels were they uint8.
@@ -232,37 +249,3 @@ def _action_space(theirs: Any) -> Space:
         return Discrete(int(theirs.n))
     low, high = (np.full(theirs.shape, bound, np.float32) for bound in (theirs.low, theirs.high))
     return Box(low, high)
-
-
-def _everyone(game: Any) -> Array:
-    return jnp.ones(len(game.agents), bool)
-
-
-def _by_the_clock_alone(game: Any, state: Any) -> tuple[Array, Array]:
-    return _everyone(game), jnp.bool_(False)
-
-
-def _by_the_rules_alone(game: Any, state: Any) -> tuple[Array, Array]:
-    return _everyone(game), jnp.asarray(state.done, bool)
-
-
-def _when_a_side_is_dead(game: Any, state: Any) -> tuple[Array, Array]:
-    alive = getattr(state, "state", state).unit_alive  # the heuristic enemy wraps the state
-    allies, enemies = alive[: game.num_allies], alive[game.num_allies :]
-    return alive[: len(game.agents)], ~(allies.any() & enemies.any())
-
-
-def _when_all_have_arrived_or_crashed(game: Any, state: Any) -> tuple[Array, Array]:
-    stopped = (state.term | state.goal_reached | state.move_term).astype(bool)
-    return ~stopped if game.evaporating else _everyone(game), stopped.all()
-
-
-# jaxmarl has one flag for the rules and for the time limit. From a game and its state, these give
-# who is still in it, [A], and whether the rules have ended it, [].
-_ENDINGS = {
-    "SMAX": _when_a_side_is_dead,
-    "HeuristicEnemySMAX": _when_a_side_is_dead,
-    "hanabi": _by_the_rules_alone,
-    "switch_riddle": _by_the_rules_alone,  # its last day is one of them
-    "jaxnav": _when_all_have_arrived_or_crashed,
-}
