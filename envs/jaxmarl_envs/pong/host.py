@@ -23,7 +23,7 @@ class PongEngine:
         self._state = PongState(*map(np.copy, blank))
         self._custom = []
         if setup.custom_opponents:
-            from jaxmarl_envs.pong.hosted_opponent import HostedOpponent
+            from jaxmarl_envs.pong.device import HostedOpponent
 
             self._custom = [HostedOpponent(custom, blank) for custom in setup.custom_opponents]
 
