@@ -1,22 +1,23 @@
 """Fixed deals, as counts [N, 3, 15] with the seats in order of play."""
 
+import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxmarl_envs.doudizhu.cards import (
     HAND_SIZES,
     N_RANKS,
+    RANKS,
     SEATS,
     half_width,
     parse_cards,
     require_in_deck,
 )
-from jaxmarl_envs.doudizhu.deal_headers import Header, is_words, read_header
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.text import decode_text
 
@@ -25,6 +26,35 @@ DOUZERO_CARDS = (*range(3, 15), 17, 20, 30)  # its number for each rank
 # Spaces and commas may also part the cards within a hand, so the clearest separator goes first.
 _HAND_SEPARATORS = ('"', r"[|;/]", r"\t+", r"\s+", r",", r"、")
 _PADDING = " \t,;"  # what a spreadsheet's empty cells leave
+_CARDS = f"{RANKS}XD"
+_RUN_OF_CARDS = re.compile(rf"(?:(?:10|[{_CARDS}])[\s,、]*){{10}}", re.IGNORECASE)
+_OTHER_LETTER = re.compile(rf"[^\W\d_{_CARDS}]", re.IGNORECASE)
+_DELIMITERS = "\t,;|/、 "
+_LANDLORD, _DOWN, _UP = (
+    re.compile(rf"(?<![a-z]){english}(?![a-z])|{chinese}", re.IGNORECASE)
+    for english, chinese in (
+        ("landlord", "地主"),
+        ("(landlord)?down", "下家"),
+        ("(landlord)?up", "上家"),
+    )
+)
+
+
+class Header(NamedTuple):
+    """The names of a table's columns. Titles and a spreadsheet's sep= line may stand above."""
+
+    delimiter: str
+    columns: tuple[int, ...]  # of each seat, in order of play
+    has_other_columns: bool  # such as a deal's number
+
+    def cells(self, line: str) -> list[str]:
+        """Those of the seats, in order of play. One that the line lacks is empty."""
+        row = dict(enumerate(_split(line, self.delimiter)))
+        return [row.get(column, "") for column in self.columns]
+
+    def in_order(self, hands: list[str]) -> list[str]:
+        """`hands` are a line's only cells."""
+        return [hands[sorted(self.columns).index(column)] for column in self.columns]
 
 
 def read_deals(path: str | Path) -> np.ndarray:
@@ -73,10 +103,10 @@ def _rows_of(text: str) -> Iterator[tuple[int, tuple[str, Header | None]]]:
     lines = enumerate((line.partition("#")[0] for line in text.split("\n")), start=1)
     filled = [(number, line) for number, line in lines if line.strip().strip(_PADDING + '"')]
     # If none looks like a deal, the first says why.
-    first_deal = next((number for number, line in filled if not is_words(line)), 0)
+    first_deal = next((number for number, line in filled if not _is_words(line)), 0)
     header = None
     for number, line in filled:
-        if found := read_header(line):
+        if found := _read_header(line):
             header = found
         elif number >= first_deal:
             yield number, (line, header)
@@ -114,3 +144,39 @@ def _require_whole_deck(hands: list[np.ndarray]) -> None:
         if hand.sum() != size:
             raise InputError(f"The hand of {seat} has {hand.sum()} cards, but needs {size}.")
     require_in_deck(np.sum(hands, axis=0), "the three hands")
+
+
+def _is_words(line: str) -> bool:
+    """Whether it cannot be a deal, even a mistyped one."""
+    return bool(_OTHER_LETTER.search(line)) and not _RUN_OF_CARDS.search(line)
+
+
+def _read_header(line: str) -> Header | None:
+    """None unless `line` names the peasants, whom only their columns can tell apart."""
+    for delimiter in _DELIMITERS if _is_words(line) else ():
+        row = _split(line, delimiter)
+        names = {index: name for index, name in enumerate(row) if name}
+        down, up = _take(_DOWN, names), _take(_UP, names)
+        if down is not None and up is not None and names:
+            landlord = _take(_LANDLORD, names)
+            columns = min(names) if landlord is None else landlord, down, up
+            # A name may have spaces in it, so those part no further columns.
+            return Header(delimiter, columns, len(row) > len(columns) and delimiter != " ")
+    return None
+
+
+def _take(seat: re.Pattern[str], names: dict[int, str]) -> int | None:
+    """Removes the shortest name that has the seat, so three_landlord_cards is not the landlord."""
+    found = [index for index, name in names.items() if seat.search(name)]
+    column = min(found, key=lambda index: len(names[index]), default=None)
+    if column is not None:
+        del names[column]
+    return column
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:  # a cell too long to be a name or a hand
+        return []
+    return [cell.strip() for cell in cells]

@@ -10,6 +10,7 @@ from jaxmarl_envs.doudizhu import features, game
 from jaxmarl_envs.doudizhu.game import Objective, State
 from jaxmarl_envs.doudizhu.legal import legal_moves
 from jaxmarl_envs.doudizhu.moves import N_MOVES, PASS
+from jaxmarl_envs.errors import require_choice
 
 _WIDEST = max(features.STATE_FEATURES)
 _OBSERVATION_SIZE = _WIDEST + game.HISTORY_TURNS * features.MOVE_FEATURES + 3
@@ -27,7 +28,7 @@ class DouDizhu:
     max_steps = game.MAX_TURNS
 
     def __init__(self, objective: Objective = "adp") -> None:
-        game.require_objective(objective)
+        require_choice("objective", objective, game.OBJECTIVES)
         self.objective = objective
         self.observation_space = Box(0.0, 1.0, shape=(_OBSERVATION_SIZE,))
         self.action_space: Discrete = Discrete(N_MOVES)

@@ -176,10 +176,6 @@ def score(state: State, objective: Objective) -> Array:
 
 def reward_for_winning(bombs: Array, objective: Objective) -> Array:
     """After this many `bombs`, [...]: [...] int32."""
-    require_objective(objective)
+    require_choice("objective", objective, OBJECTIVES)
     bombs = bombs.astype(jnp.int32)
     return {"wp": jnp.ones_like(bombs), "adp": 1 << bombs, "logadp": bombs + 1}[objective]
-
-
-def require_objective(objective: object) -> None:
-    require_choice("objective", objective, OBJECTIVES)
