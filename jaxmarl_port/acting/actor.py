@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Protocol
 from jax import Array
 
 from jaxmarl_envs.core import Env, OptionalMembers
-from jaxmarl_envs.host.game import HostGame
 from jaxmarl_port.core.learner import Metrics
 
 
@@ -56,10 +55,9 @@ def obeys_hears(actor: Actor) -> bool:
     return getattr(actor, "obeys_hears", False)
 
 
-def hears_for(actor: Actor, env: Env | HostGame) -> Callable[[Any], Array] | None:
+def hears_for(actor: Actor, env: Env) -> Callable[[Any], Array] | None:
     """The game's `hears`, if it has one and `actor` obeys it."""
-    is_told = obeys_hears(actor) and not isinstance(env, HostGame)
-    return OptionalMembers.of(env).hears if is_told else None
+    return OptionalMembers.of(env).hears if obeys_hears(actor) else None
 
 
 class Algorithm(ABC):

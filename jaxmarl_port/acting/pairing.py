@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_envs import Pool
-from jaxmarl_envs.host.game import HostGame
 from jaxmarl_envs.variants import TakesOpponent
 from jaxmarl_port.acting.actor import Actor, Observation, obeys_hears
 from jaxmarl_port.acting.host.scorer import PoolScorer
@@ -63,12 +62,12 @@ def pair_actors(first: ActingOptions, second: Config, seats: int | None) -> Pair
     require_same_task(first, second)
     task, spec = first.task, first.task.spec
     # Any other game for evaluation may give the other side's seats to random play.
-    env = task.eval_env if spec.holds_out else task.env
+    env: Any = task.eval_env if spec.holds_out else task.env
     seats = count_seats(spec.n_agents, seats)
     is_competitive = not spec.cooperative if spec.cooperative or spec.takes_turns else None
     team = MixedTeam((_actor_of(first), _actor_of(second)), (first.greedy, second.greedy), seats)
 
-    if isinstance(env, HostGame):
+    if spec.on_host:
 
         def open_scorer(placement: SeedPlacement) -> PoolScorer:
             pool = Pool(env, _HOST_GAMES, placement.cores, while_waiting=placement.while_waiting)

@@ -41,8 +41,6 @@ class ActorPolicy:
 
         `hears` is `env.hears(state)`, which a team needs if it talks as that allows.
         """
-        if hears is None and hears_for(self._actor, self.env):
-            raise InputError("This game says who hears whom. Also give hears=env.hears(state).")
         seen = observe(step)._replace(hears=hears if obeys_hears(self._actor) else None)
         batch = add_axis((memory, seen, jax.random.key(0) if key is None else key))
         return drop_axis(self._actor.act(self.params, *batch, greedy=key is None)[:2])
@@ -66,6 +64,13 @@ class Episode(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class DevicePolicy(ActorPolicy):
     env: Env
+
+    def act(
+        self, memory: Any, step: TimeStep, key: Array | None = None, *, hears: Array | None = None
+    ) -> tuple[Any, Array]:
+        if hears is None and hears_for(self._actor, self.env):
+            raise InputError("This game says who hears whom. Also give hears=env.hears(state).")
+        return super().act(memory, step, key, hears=hears)
 
     def play(self, key: Array) -> Episode:
         """One episode, to its end."""

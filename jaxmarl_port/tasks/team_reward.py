@@ -7,20 +7,26 @@ import numpy as np
 from jax import Array
 
 from jaxmarl_envs import Env, Pool, VmapBatch, random_action
-from jaxmarl_envs.host.game import HostGame
 from jaxmarl_envs.host.pool import DEADLINE
 from jaxmarl_envs.host.trial import play_randomly
+from jaxmarl_port.tasks.task import Task
 
 _STEPS = 500
 _GAMES_ON_A_DEVICE = 8
 
 
-def pays_unequally(env: Env | HostGame, deadline: float | None) -> bool:
-    rewards = _play_on_host(env, deadline or DEADLINE) if isinstance(env, HostGame) else _play(env)
+def pays_unequally(task: Task, deadline: float | None) -> bool:
+    env: Any = task.env
+    if task.spec.on_host:
+        with Pool(env, 1, deadline=deadline or DEADLINE) as pool:
+            steps = play_randomly(pool, pool.reset([0]), _STEPS)
+            rewards = np.stack([step.outcome.reward for step in steps])
+    else:
+        rewards = _play_on_device(env)
     return not np.allclose(rewards, rewards[..., :1], equal_nan=True)
 
 
-def _play(env: Env) -> np.ndarray:
+def _play_on_device(env: Env) -> np.ndarray:
     batch = VmapBatch(env)
 
     def advance(now: Any, keys: Array) -> tuple[Any, Array]:
@@ -33,9 +39,3 @@ def _play(env: Env) -> np.ndarray:
         return jax.lax.scan(advance, batch.reset(keys[0, 1:]), keys[1:])[1]
 
     return np.asarray(jax.jit(play)(jax.random.key(0)))
-
-
-def _play_on_host(game: HostGame, deadline: float) -> np.ndarray:
-    with Pool(game, 1, deadline=deadline) as pool:
-        steps = play_randomly(pool, pool.reset([0]), _STEPS)
-        return np.stack([step.outcome.reward for step in steps])
