@@ -77,7 +77,7 @@ class ActingOptions(TaskOptions):
                 "Use plain mappo, ippo or hts."
             )
         is_one_team = self.team_reward or task.spec.cooperative or task.env.n_agents == 1
-        if self.needs_team_reward and not is_one_team and pays_unequally(task.env, self.deadline):
+        if self.needs_team_reward and not is_one_team and pays_unequally(task, self.deadline):
             raise InputError(
                 f"{self.method} needs one reward for the whole team, but {self.env} pays its "
                 "agents unequally. Add --team-reward to train on their sum, or use a method such "
