@@ -14,7 +14,7 @@ from gymnasium.spaces import Box
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jaxmarl_envs import InputError, Pool, make, random_action
-from jaxmarl_envs.host.adapters.text import WORD_SIZE, encode
+from jaxmarl_envs.host.adapters.observations import WORD_SIZE, encode
 from jaxmarl_envs.host.sampling import sample_action
 
 pytestmark = [

@@ -6,7 +6,7 @@ import pytest
 from gymnasium.spaces import Dict, Discrete, Text
 
 from jaxmarl_envs import InputError, Pool, make
-from jaxmarl_envs.host.adapters.text import WORD_SIZE, encode
+from jaxmarl_envs.host.adapters.observations import WORD_SIZE, encode
 from jaxmarl_envs.host.notes import say_once
 
 DOORS = "gymnasium/minigrid:MiniGrid-GoToDoor-5x5-v0"

@@ -14,8 +14,7 @@ from gymnasium.spaces import Box
 
 from jaxmarl_envs.errors import MAX_STEPS, InputError, describe_failure, read_size, require_flag
 from jaxmarl_envs.host.adapters.actions import Actions
-from jaxmarl_envs.host.adapters.observations import Observations
-from jaxmarl_envs.host.adapters.text import MOST_WORDS, room_for
+from jaxmarl_envs.host.adapters.observations import MOST_WORDS, Observations, room_for
 from jaxmarl_envs.host.game import HostGame, Placement, Report
 from jaxmarl_envs.host.notes import say_once
 from jaxmarl_envs.host.singles import Singles

@@ -1,6 +1,12 @@
-"""From agents' own observation spaces to the one that they share."""
+"""From agents' own observation spaces to the one that they share.
 
+Text, such as Minigrid's mission, becomes numbers that need no vocabulary.
+"""
+
+import hashlib
+import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +21,10 @@ from jaxmarl_envs.host.adapters.nesting import (
     place_of,
     require_arrays,
 )
-from jaxmarl_envs.host.adapters.text import WORD_SIZE, encode, is_text
+
+WORD_SIZE = 32  # numbers, so that a thousand words all differ with a chance of 99.99%
+MOST_WORDS = 1024
+_WORD = re.compile(r"\w+|[^\w ]| {2,}")
 
 
 class Observations:
@@ -28,11 +37,11 @@ class Observations:
     ) -> None:
         whole = [{r: s for r, s in parts_of(space).items() if r[:1] != without} for space in spaces]
         self._text_words = text_words
-        self._texts = [[r for r, part in parts.items() if is_text(part)] for parts in whole]
+        self._texts = [[r for r, part in parts.items() if _is_text(part)] for parts in whole]
         self.text_parts = sorted({name_of(route) for routes in self._texts for route in routes})
         # An agent that sees nothing but text is refused.
         self._own = [
-            require_arrays({r: s for r, s in parts.items() if not is_text(s)} or parts)
+            require_arrays({r: s for r, s in parts.items() if not _is_text(s)} or parts)
             for parts in whole
         ]
         for parts, texts in zip(self._own, self._texts, strict=True) if text_words else ():
@@ -137,3 +146,28 @@ def padded(rows: Sequence[np.ndarray], fill: float) -> np.ndarray:
     """[A, n], from a vector of at most n numbers for each agent."""
     width = max(map(len, rows))
     return np.array([np.pad(row, (0, width - len(row)), constant_values=fill) for row in rows])
+
+
+def _is_text(space: Space) -> bool:
+    """Gymnasium's Text, or a library's own space of strings."""
+    return getattr(space, "dtype", None) == np.dtype(str)
+
+
+def room_for(texts: set[str]) -> int:
+    """The words of the longest, rounded up to eights, as a sample may miss longer ones."""
+    longest = max(len(_WORD.findall(text)) for text in texts)
+    return min(8 * (longest // 8 + 1), MOST_WORDS)
+
+
+@lru_cache(maxsize=256)  # a mission is shown at every step
+def encode(text: str, n_words: int) -> np.ndarray:
+    """[n_words * WORD_SIZE]. A longer text wraps around, and is added to its beginning.
+
+    Stored weights depend on these numbers, so they must never change.
+    """
+    places = np.zeros((n_words, WORD_SIZE), np.float32)
+    for place, word in enumerate(_WORD.findall(text)):
+        digest = hashlib.sha256(word.encode(errors="surrogatepass")).digest()
+        bits = np.unpackbits(np.frombuffer(digest, np.uint8), count=WORD_SIZE)
+        places[place % n_words] += 2.0 * bits - 1
+    return places.ravel()
