@@ -70,22 +70,28 @@ def serve(descriptor: int) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     pool, worker, notes = Connection(descriptor), None, hold_notes()
-    with contextlib.suppress(EOFError, OSError):  # the pool has hung up
-        while True:
-            message = pool.recv_bytes()
-            try:
-                command, *arguments = ("step",) if message == STEP else pickle.loads(message)
-                if worker is None:
-                    worker, result = Worker(*arguments), None
-                else:
-                    result = getattr(worker, command)(*arguments)
-                is_empty = result is None and not notes
-                reply = DONE if is_empty else pickle.dumps(("result", (result, notes)))
-                notes.clear()
-            except InputError as error:
-                reply = pickle.dumps(("refusal", str(error)))
-            except BaseException as error:  # engines also call exit()
-                reply = pickle.dumps(("failure", (describe_failure(error), traceback.format_exc())))
+    while (message := _receive(pool)) is not None:
+        try:
+            command, *arguments = ("step",) if message == STEP else pickle.loads(message)
+            if worker is None:
+                worker, result = Worker(*arguments), None
+            else:
+                result = getattr(worker, command)(*arguments)
+            is_empty = result is None and not notes
+            reply = DONE if is_empty else pickle.dumps(("result", (result, notes)))
+            notes.clear()
+        except InputError as error:
+            reply = pickle.dumps(("refusal", str(error)))
+        except BaseException as error:  # engines also call exit()
+            reply = pickle.dumps(("failure", (describe_failure(error), traceback.format_exc())))
+        with contextlib.suppress(OSError):
             pool.send_bytes(reply)
     if worker is not None:
         worker.engine.close()
+
+
+def _receive(pool: Connection) -> bytes | None:
+    try:
+        return pool.recv_bytes()
+    except (EOFError, OSError):
+        return None
