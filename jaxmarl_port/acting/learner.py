@@ -115,7 +115,7 @@ class DeviceLearner(AlgorithmLearner):
         keys = self.split.keys(playing_key(state.key, state.update), self.config.n_envs)
         params = self.behaviour_params(state)
         shaping = partial(self.shaping, state.update) if self.task.spec.has_shaping else None
-        hears = hears_for(self.algorithm.actor, self.task.env)
+        hears = hears_for(self.algorithm.actor, self.batch.env)
         carry, batch = self.rollouts.collect(
             self.batch, params, state.games.rollout, keys, shaping, hears
         )
