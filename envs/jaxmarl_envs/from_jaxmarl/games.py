@@ -197,17 +197,17 @@ class JaxMarlGame:
 
         jaxmarl has one flag for the rules and for the time limit.
         """
-        game, everyone = self._game, jnp.ones(self.n_agents, bool)
+        game, n_agents = self._game, self.n_agents
         if "SMAX" in self._name:
             alive = getattr(state, "state", state).unit_alive  # the heuristic enemy wraps the state
             allies, enemies = alive[: game.num_allies], alive[game.num_allies :]
-            return alive[: self.n_agents], ~(allies.any() & enemies.any())
+            return alive[:n_agents], ~(allies.any() & enemies.any())
         if self._name == "jaxnav":
             stopped = (state.term | state.goal_reached | state.move_term).astype(bool)
-            return ~stopped if game.evaporating else everyone, stopped.all()
+            return ~stopped if game.evaporating else jnp.ones(n_agents, bool), stopped.all()
         if self._name in ("hanabi", "switch_riddle"):  # the riddle's last day is one of its rules
-            return everyone, jnp.asarray(state.done, bool)
-        return everyone, jnp.bool_(False)
+            return jnp.ones(n_agents, bool), jnp.asarray(state.done, bool)
+        return jnp.ones(n_agents, bool), jnp.bool_(False)
 
     def _stack(self, by_agent: Any) -> Array:
         return jnp.stack([jnp.asarray(by_agent[agent], jnp.float32) for agent in self._agents])
