@@ -36,8 +36,9 @@ def main(arguments: list[str]) -> int:
     typed = vars(known)
     folder = RunFolder(typed.pop("folder").expanduser())
     # Opening the run builds its game, which may start JAX with the devices that it has by then.
-    parser.add_argument("--n-devices", type=describe(Config)["n_devices"].read)
-    reserve_cpu_devices(vars(parser.parse_known_args(arguments)[0]).get("n_devices"))
+    parser.add_argument("--n-devices", default=None)
+    n_devices = parser.parse_known_args(arguments)[0].n_devices
+    reserve_cpu_devices(describe(Config)["n_devices"].read(n_devices))
     reopening = Reopening(folder.read_identity(), typed, "--accept-changes" in others)
     stored = reopening.open_config(folder, config_class, to_train=True)
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.errors import InputError, located
 from jaxmarl_port.api.runs import train
 from jaxmarl_port.cli.dry_run import describe_options
 from jaxmarl_port.cli.parser import Parser
@@ -72,11 +72,9 @@ def train_from_flags(options: type[Config], program: str, arguments: list[str]) 
 def _read_file(path: Path, options: type[Config], flags: Collection[str]) -> dict[str, Any]:
     """Those of its options that no flag replaces."""
     values = {k: x for k, x in read_config_file(path, options).items() if k not in flags}
-    try:
+    with located(f"In {path}"):
         require_consent(code_named_in(values, options), "Its")
         require_typed(values, flags)
-    except InputError as error:
-        raise InputError(f"In {path}: {error}") from None
     return values
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from jaxmarl_envs.errors import InputError, suggest
+from jaxmarl_envs.errors import InputError, located, suggest
 from jaxmarl_port.files.disk import read_text
 from jaxmarl_port.options.options import Options, describe
 
@@ -22,10 +22,8 @@ _SLIPS = {
 
 def read_config_file(path: Path, options: type[Options]) -> dict[str, Any]:
     table = read_toml(path, 'Write a line for each option, such as seeds = 8 or preset = "paper".')
-    try:
+    with located(f"In {path}"):
         return read_options(table, options)
-    except InputError as error:
-        raise InputError(f"In {path}: {error}") from None
 
 
 def read_toml(path: Path, fix: str) -> dict[str, Any]:

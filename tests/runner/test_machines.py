@@ -142,6 +142,18 @@ def test_processes_with_seeds_of_their_own_play_a_host_game_as_one_does(tmp_path
 
 
 @pytest.mark.slow
+def test_processes_train_a_users_game_and_resume_it_with_its_stored_options(tmp_path):
+    """Checking such a game starts JAX, which they must have joined by then."""
+    out, game = tmp_path / "run", {"env": "jaxmarl_envs.levers:Levers"}
+    for options in (HOST | game | {"seeds": 2, "steps": 64}, game | {"steps": 128}):
+        options.pop("workers", None)
+        with machines(out, [1, 1], program=HTS, **options) as processes:
+            statuses, said = outcomes(processes)
+        assert statuses == [0, 0], said
+    assert RunFolder(out).finished_at() == 2
+
+
+@pytest.mark.slow
 def test_a_shared_host_game_outlives_no_process_and_goes_on(tmp_path):
     out = tmp_path / "run"
     options = HOST | {"seeds": 1, "schedule": "sync", "schedule_updates": 10}

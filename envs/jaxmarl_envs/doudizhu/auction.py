@@ -1,6 +1,8 @@
 """Bidding and the standard scoring, as pure functions of one deal. Use `jax.vmap` for many.
 
 An auction has three players, numbered in order of speaking. They become seats only at its end.
+House rules differ: AlphaDou multiplies by 2n for n bombs and springs, and Botzone makes the first
+player the landlord if all pass.
 """
 
 from enum import IntEnum

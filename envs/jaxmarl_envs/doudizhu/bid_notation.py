@@ -28,7 +28,7 @@ from jaxmarl_envs.doudizhu.cards import (
 )
 from jaxmarl_envs.doudizhu.game import Position
 from jaxmarl_envs.doudizhu.notation import PASSES
-from jaxmarl_envs.errors import InputError, require_choice
+from jaxmarl_envs.errors import InputError, located, require_choice
 
 BID_NAMES = ("pass", "1", "2", "3", "call", "rob", "x2", "x4")  # by Bid
 _SPELLINGS = {
@@ -84,10 +84,8 @@ def parse_auction(bidding: str, bids: Iterable[str], kitty: str | None) -> Aucti
     silence, hands = np.full(N_TURNS, SILENT, np.int8), np.zeros((3, N_RANKS), np.int8)
     auction = Auction(*jax.device_put((hands, cards, silence, np.int8(BIDDINGS.index(bidding)))))
     for number, text in enumerate(bids, start=1):
-        try:
+        with located(f"Bid {number}"):
             auction = place_typed_bid(auction, text)
-        except InputError as error:
-            raise InputError(f"Bid {number}: {error}") from None
     standing = standing_of(auction)
     if standing.turn == N_TURNS and not standing.stake:
         raise InputError("All three passed, so the cards are dealt again. Give the new auction.")

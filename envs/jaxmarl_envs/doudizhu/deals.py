@@ -60,6 +60,7 @@ class Header(NamedTuple):
 def read_deals(path: str | Path) -> np.ndarray:
     """The deals in a text file: on each line, the hands of the landlord, down and up.
 
+    Spaces or commas separate the hands, or else `|`, `;`, `/` or tabs if a hand has those inside.
     Blank lines, titles and anything after `#` are skipped. A header may give another order.
     """
     try:

@@ -12,7 +12,7 @@ from jaxmarl_envs.doudizhu.legal import legal_moves
 from jaxmarl_envs.doudizhu.moves import PASS, is_bomb, move_cards
 from jaxmarl_envs.doudizhu.shape import Masks, higher_bodies, move_shape
 
-_MOST_STEPS = 512
+_MOST_STEPS = 512  # so a long run of moves can be missed
 
 
 class _Search(NamedTuple):

@@ -39,6 +39,11 @@ def history_features(position: Position) -> Array:
 def state_features(position: Position, seat: int) -> Array:
     """[..., 319] for the landlord and [..., 430] for a peasant.
 
+    In DouZero's order. The landlord has its hand, the unseen cards, the move to beat, what up and
+    down have played, their cards left, and the bombs. A peasant has its hand, the unseen cards,
+    what the landlord and its teammate have played, the move to beat, their last moves, their cards
+    left, and the bombs.
+
     `seat` is `position.seat` as a Python integer, because the shape depends on it.
     """
     cards_left = position.cards_left

@@ -20,7 +20,7 @@ from jaxmarl_envs.doudizhu.cards import (
 )
 from jaxmarl_envs.doudizhu.game import HISTORY_TURNS, Position
 from jaxmarl_envs.doudizhu.moves import N_MOVES, PASS, Kind, history_table
-from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.errors import InputError, located
 
 PASSES = ("pass", "p", "不出", "不要", "要不起", "过", "过牌", "過", "過牌")
 
@@ -83,15 +83,13 @@ def parse_position(hand: str, history: Iterable[str] = ()) -> Position:
     played = np.zeros((3, N_RANKS), np.int8)
     moves = [PASS] * HISTORY_TURNS
     for turn, text in enumerate(history):
-        try:
+        with located(f"Move {turn + 1} of the history"):
             moves.append(_parse_past_move(text))
             if not _outranks_in_douzero(moves[-1], moves[-2] or moves[-3]):
                 _require_answer(moves[-1], moves[:-1])
             played[turn % 3] += history_table().cards[moves[-1]]
             require_in_deck(played.sum(axis=0), "the moves so far")
             _require_cards_left(played, turn % 3)
-        except InputError as error:
-            raise InputError(f"Move {turn + 1} of the history: {error}") from None
 
     turns = len(moves) - HISTORY_TURNS
     seat = turns % 3

@@ -49,7 +49,8 @@ def best_moves(
     """The legal move of highest value in each of B games, [B] int32. Ties go to the first.
 
     `value_of(game, move)` maps two [chunk_size] arrays to values, [chunk_size]. Games with only
-    one legal move, and those outside `where`, [B], are not scored and get their first move.
+    one legal move, and those outside `where`, [B], are not scored and get their first move. NaN
+    never wins, and there is no reverse gradient.
     """
     return best_estimates(legal, lambda *both: value_of(*both)[:, None], chunk_size, where)[0]
 

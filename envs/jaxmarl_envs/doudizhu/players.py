@@ -36,7 +36,10 @@ def random_player(positions: Position, keys: Array, seat: int) -> Array:
 
 
 def rule_player(positions: Position, keys: Array, seat: int) -> Array:
-    """Sheds its low cards first, without counting cards or looking ahead. Deterministic."""
+    """Sheds its low cards first, without counting cards or looking ahead. Deterministic.
+
+    It bombs only when nothing else answers, and never its teammate.
+    """
 
     def merit(game: Array, move: Array) -> Array:
         return jax.vmap(_merit)(jax.tree.map(lambda field: field[game], positions), move)

@@ -20,7 +20,7 @@ from jaxmarl_envs.errors import (
 )
 from jaxmarl_envs.spaces import mask_size
 
-N_MOVES = 5  # rest, -x, +x, -y, +y
+N_MOVES = 5  # rest, -x, +x, -y, +y; the paper's variant has the signs the other way
 
 _TIME_STEP = 0.1
 _DAMPING = 0.25

@@ -52,5 +52,8 @@ class View:
 
 
 def state_vector(scene: Array) -> Array:
-    """[..., 6] float32, from a packed scene, [..., 8]."""
+    """[..., 6] float32, from a packed scene, [..., 8].
+
+    The ball's x, y and speeds, then the own bat's y and the other's. Positions are from a serve's.
+    """
     return (scene[..., : len(_CENTRE)].astype(np.float32) - _CENTRE) * _SCALE

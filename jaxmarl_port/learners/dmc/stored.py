@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxmarl_envs import doudizhu
-from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.errors import InputError, located
 from jaxmarl_port.files.pickles import reading, unpickle
 from jaxmarl_port.learners.dmc.evaluation import BASELINES, Match
 from jaxmarl_port.learners.dmc.options import DmcOptions
@@ -76,7 +76,5 @@ def read_any_deals(path: Path) -> np.ndarray:
         saved = unpickle(io.BytesIO(content)) if is_pickle else None
     if not is_pickle:
         return doudizhu.read_deals(path)
-    try:
+    with located(str(path)):
         return doudizhu.deals_from_douzero(saved)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None

@@ -92,6 +92,7 @@ class ProcessGroup:
                 "JAX has already started in this program, so it cannot join other machines. "
                 "Call train once, and before making any array."
             ) from error
+        jax.devices()  # all must ask together, and the first may soon build a game alone
 
     def collect(self, content: bytes) -> list[bytes]:
         """Every process's `content` on the first, and nothing on the others."""

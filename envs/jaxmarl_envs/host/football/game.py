@@ -132,6 +132,7 @@ class Football(HostGame, HasEngines):
             )
         self.engine = engine
         # envpool takes seeds only when it is built, and never frees a football game's 44 MB.
+        # envpool never frees a football game's memory.
         self.has_threads = self.leaks_when_reseeded = engine == "envpool"
 
     def _beyond_envpool(self) -> list[str]:
