@@ -11,8 +11,6 @@ from jaxmarl_port.storage.trees import MisfitError
 from jaxmarl_port.tasks.env_options import read_env_options, write_env_options
 from jaxmarl_port.tasks.options import GameOptions
 
-_SIZES = {"n_agents", "max_steps"}
-
 
 def playing_with(run: StoredRun, greedy: bool | None, env_options: str | None) -> StoredRun:
     """`env_options` are laid over the run's own. None leaves either as it was."""
@@ -29,8 +27,6 @@ def playing_with(run: StoredRun, greedy: bool | None, env_options: str | None) -
     asked = read_env_options(env_options)
     if asked and isinstance(config, GameOptions):
         options = config.game_options | config.game_parameters.read(env_options)
-        # DIAL has the riddle's sizes as flags, which would disagree.
-        changes |= {name: options.pop(name) for name in asked.keys() & _SIZES & known.keys()}
         changes["env_options"] = write_env_options(options)
     elif asked and not own:
         config.refuse_choices({"env_options": asked})

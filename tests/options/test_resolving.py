@@ -9,7 +9,15 @@ import pytest
 
 from jaxmarl_envs.mpe import SimpleSpread
 from jaxmarl_envs.switch import SwitchRiddle
-from jaxmarl_port import DialConfig, InputError, MappoConfig, PqnConfig, QmixConfig, option
+from jaxmarl_port import (
+    DialConfig,
+    HappoConfig,
+    InputError,
+    MappoConfig,
+    PqnConfig,
+    QmixConfig,
+    option,
+)
 from jaxmarl_port.core.methods import METHODS, config_class
 from jaxmarl_port.options.option import BY_PRESET
 from jaxmarl_port.options.options import describe
@@ -26,6 +34,10 @@ class Ablated(SimpleSpread):
 class WithAnOption(SimpleSpread):
     def __init__(self, blind=False, **options):
         super().__init__(**options)
+
+
+class Kickabout(WithAnOption):
+    family, scenario = "football", "in_the_park"
 
 
 def spread_without_options():
@@ -91,6 +103,11 @@ def test_a_factory_gets_no_option_that_it_cannot_pass_on(factory):
     paper = MappoConfig(env=f"{__name__}:{factory}", preset="paper")
     assert (paper.env_options, paper.activation) == (None, "tanh")
     assert "variant='paper'" in paper.resolved.remarks[0]
+
+
+def test_a_game_may_declare_a_family_whose_options_and_scenarios_it_lacks():
+    config = HappoConfig(env=f"{__name__}:Kickabout", preset="paper")
+    assert (config.env_options, config.epochs) == (None, 15)
 
 
 def test_a_users_game_keeps_its_size_and_gets_the_tuning_for_it():

@@ -94,7 +94,8 @@ def _several_players(config: TaskOptions) -> bool:
 def _whole_team(config: TaskOptions) -> int:
     """HARL's players, which are also MAT's wherever both played. In a match, all that there are."""
     scenario = config.task.spec.scenario or ""
-    return _HARL_PLAYERS.get(scenario, 1 if in_the_academy(config) else SCENARIOS[scenario].left)
+    is_match = scenario in SCENARIOS and not in_the_academy(config)
+    return _HARL_PLAYERS.get(scenario, SCENARIOS[scenario].left if is_match else 1)
 
 
 _PLAYERS = {

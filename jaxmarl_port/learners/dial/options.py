@@ -153,7 +153,8 @@ class DialOptions(GameOptions):
         options = self.game_options
         for name in options.keys() & _SIZES:
             size = describe(type(self))[name].read(options.pop(name))
-            if getattr(self, name) not in (None, size) and not rules.is_open(name):
+            # An evaluation lays its --env-options over a stored run's flags.
+            if self.given_options.get(name) not in (None, size) and not self.is_settled:
                 raise InputError(f"{flag(name)} and --env-options disagree. Give {name} once.")
             rules.complete("--env-options", **{name: size})
         rules.complete(None, env_options=write_env_options(options))
