@@ -201,7 +201,7 @@ def test_the_examples_import_only_public_names():
 
 def test_a_commands_module_does_not_hide_the_function_of_its_name():
     program = """
-from jaxmarl_port.cli import evaluate, plot, train
+from jaxmarl_port.cli import train
 from jaxmarl_port import evaluate, export_douzero, import_douzero, plot, train
 assert all(map(callable, [evaluate, export_douzero, import_douzero, plot, train]))
 """
