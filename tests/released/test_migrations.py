@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from jaxmarl_port import InputError, MappoConfig, PqnConfig, QmixConfig, load_policy, option, train
+from jaxmarl_port.cli import main
 from jaxmarl_port.core.methods import config_class
 from jaxmarl_port.runner.resume import reconcile
 from jaxmarl_port.storage.folder import RunFolder
@@ -84,6 +85,7 @@ def test_a_sweep_over_it_keeps_its_labels(tmp_path):
     steps, sweep = 2 * folder.read_identity().options["steps"], "epsilon_decay_share=0.2,0.4"
     run = train(PqnConfig(steps=steps, sweep=sweep, out=folder.path, resume=True), quiet=True)
     assert run.summary["settings"] == ["epsilon_decay=0.2", "epsilon_decay=0.4"]
+    assert main(["resume", str(folder.path), "--steps", str(2 * steps)]) == 0
     assert "epsilon_decay_share" not in folder.metrics.read_text()
     for name in ("epsilon_decay", "epsilon_decay_share"):
         assert StoredRun.open(folder.path).of_setting({name: 0.4}).config.epsilon_decay_share == 0.4

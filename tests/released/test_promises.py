@@ -59,6 +59,7 @@ def test_a_stored_run_scores_as_it_did_and_trains_on(folder, tmp_path):
     options, budget = run.config.as_json(), BUDGETS.get(run.config.method, "steps")
     copy = shutil.copytree(folder, tmp_path / "run")
     longer = options | {budget: 2 * options[budget], "out": copy, "resume": True}
+    longer["sweep"] = run.config.sweep  # as JSON, it has the names that its labels have
     resumed = train(type(run.config)(**longer), quiet=True)
     assert (resumed.summary["updates"], resumed.summary["failed"]) == (2 * summary["updates"], [])
     assert (copy / "metrics.csv").read_text().startswith((folder / "metrics.csv").read_text())
