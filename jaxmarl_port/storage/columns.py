@@ -43,7 +43,10 @@ def _find_header(lines: list[str], required: Sequence[str]) -> tuple[int, str, l
         for separator in _SEPARATORS
         for cells in _cells([line], separator)
     )
-    number, separator, names = max(headers, key=lambda header: len({*required} & {*header[2]}))
+    number, separator, names = first = next(headers)
+    if not {*required} <= {*names}:  # so it is not as a run wrote it
+        candidates = [first, *headers]
+        number, separator, names = max(candidates, key=lambda each: len({*required} & {*each[2]}))
     for name in required:
         if name not in names:
             raise InputError(f"it has no column {name}")

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -41,7 +42,7 @@ class PlannedRun:
     config: Config
     study: Path
 
-    @property
+    @cached_property
     def folder(self) -> RunFolder:
         assert self.config.out is not None
         return RunFolder(self.config.out)

@@ -1,7 +1,7 @@
 """The options that choose a run's environment."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +53,12 @@ class GameOptions(MayHoldOut):
         return self.built_task(Task(self.env, write_env_options(self.game_options)))
 
     def preset_fact(self, name: str) -> Any:
-        return getattr(self.task.spec if name in EnvSpec._fields else self, name)
+        return getattr(self._spec_for_presets if name in EnvSpec._fields else self, name)
+
+    @cached_property
+    def _spec_for_presets(self) -> EnvSpec:
+        """Most rows ask, and a study may resolve thousands of configs."""
+        return self.task.spec
 
     def apply_rules(self, rules: Resolver) -> None:
         super().apply_rules(rules)
