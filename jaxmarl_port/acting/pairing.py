@@ -85,7 +85,7 @@ def _pair_as_opponents(left: ActingOptions, right: ActingOptions, seats: int | N
     """Each sees the game as it did in training, whichever engine and opponent that had."""
     games: list[Any] = [run.task.eval_env for run in (left, right)]
     ours, theirs = (game.on_engine("device") for game in games)
-    if (type(ours), left.task.version) != (type(theirs), right.task.version):
+    if (type(ours), left.game_version) != (type(theirs), right.game_version):
         require_same_task(left, right)
 
     def evaluate(params: Any, key: Array, episodes: Array) -> Metrics:

@@ -34,7 +34,7 @@ from jaxmarl_port.storage.folder import RunFolder, package_versions
 from jaxmarl_port.storage.identify import Identifier
 from jaxmarl_port.storage.identity import INIT_WEIGHTS
 from jaxmarl_port.storage.migrations import restore
-from jaxmarl_port.storage.trust import remember_trust
+from jaxmarl_port.storage.trust import given_code, remember_trust
 from jaxmarl_port.xla.out_of_memory import advising_on_memory
 
 logger = logging.getLogger(__name__)
@@ -120,8 +120,8 @@ def _agreed(config: Config, processes: ProcessGroup) -> Config:
     first = processes.all_gather(processes.is_first and config.as_json())[0]
     if processes.is_first:
         return config
-    objects = {name: x for name, x in config.given_options.items() if known[name].names_code}
-    return restore(type(config), first | objects | {name: getattr(config, name) for name in own})
+    kept = given_code(config) | {name: getattr(config, name) for name in own}
+    return restore(type(config), first | kept)
 
 
 def _require_same(values: dict[str, Any], processes: ProcessGroup) -> None:

@@ -14,7 +14,7 @@ from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identify import Identifier
 from jaxmarl_port.storage.identity import SCHEDULE, Change, Difference, Identity, NamedCode
 from jaxmarl_port.storage.migrations import completed, restore
-from jaxmarl_port.storage.trust import code_named_in, code_roles, require_consent
+from jaxmarl_port.storage.trust import code_named_in, given_code, require_consent
 from jaxmarl_port.tasks.env_options import read_env_options, read_value, split_env_options
 from jaxmarl_port.tasks.options import GameOptions
 from jaxmarl_port.user_code.names import name_of
@@ -106,7 +106,7 @@ def how_to_resume(folder: RunFolder) -> str:
 
 def _same_code(config: Config, stored: Identity, folder: RunFolder) -> dict[str, Any]:
     """The user's objects, by role. Names are compared as text, as a config would import them."""
-    given = {k: x for k, x in config.given_options.items() if k in code_roles(type(config))}
+    given = given_code(config)
     ours = {role: as_json(code) for role, code in given.items()}
     theirs = code_named_in(stored.options, type(config))
     own = {"method": NamedCode(name_of(type(config)), "")} if is_own(type(config)) else {}

@@ -22,6 +22,7 @@ from jaxmarl_port.storage.identity import (
     NamedCode,
 )
 from jaxmarl_port.storage.kept import digest_of_weights, load_chosen
+from jaxmarl_port.storage.trust import code_roles
 from jaxmarl_port.user_code.fingerprint import fingerprint, narrow_fingerprint
 from jaxmarl_port.user_code.names import load_code, name_of
 
@@ -47,8 +48,7 @@ class Identifier:
         return {part: digest for part, digest in found.items() if digest}
 
     def code(self, config: Config) -> dict[str, NamedCode]:
-        roles = {name for name, spec in describe(type(config)).items() if spec.names_code}
-        own = {role: getattr(config, role) for role in roles - {"env"}}
+        own = {role: getattr(config, role) for role in code_roles(type(config)) if role != "env"}
         own["method"] = type(config) if is_own(type(config)) else None
         code = {role: self._object(each) for role, each in own.items() if each is not None}
         if isinstance(env := getattr(config, "env", None), str) and (game := self._game(env)):

@@ -36,6 +36,12 @@ def code_roles(cls: type[Config]) -> list[str]:
     return sorted(name for name, spec in describe(cls).items() if spec.names_code or name == "env")
 
 
+def given_code(config: Config) -> dict[str, Any]:
+    """By role, the names or objects that were given. It resolves and imports nothing."""
+    roles = code_roles(type(config))
+    return {role: code for role, code in config.given_options.items() if role in roles}
+
+
 def code_named_in(options: Mapping[str, Any], cls: type[Config]) -> dict[str, str]:
     """By role, from options as they are written. It imports nothing that they name."""
     names = {role: str(options[role]) for role in code_roles(cls) if options.get(role)}

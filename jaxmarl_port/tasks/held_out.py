@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.options.options import changed
@@ -12,10 +12,7 @@ from jaxmarl_port.tasks.task import Task
 
 @dataclass(frozen=True, kw_only=True)
 class MayHoldOut(Config):
-    @property
-    def is_choosing(self) -> bool:
-        """True of the copy that `for_choosing` gives."""
-        return "_is_choosing" in vars(self)
+    is_choosing: ClassVar[bool] = False  # true of the copy that `for_choosing` gives
 
     @property
     @abstractmethod
@@ -25,7 +22,7 @@ class MayHoldOut(Config):
     def for_choosing(self) -> Self:
         """A copy whose learner evaluates on none of them."""
         copy = changed(self)
-        vars(copy)["_is_choosing"] = True
+        vars(copy)["is_choosing"] = True
         return copy
 
     def built_task(self, task: Task) -> Task:

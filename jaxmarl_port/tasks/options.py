@@ -92,7 +92,7 @@ class GameOptions(MayHoldOut):
 
     @property
     def game_version(self) -> str | None:
-        return self.task.version
+        return self.task.spec.version
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -79,10 +79,6 @@ class Task:
         return self._with_opponent(self._plain_eval_env)
 
     @property
-    def version(self) -> str:
-        return self.spec.version
-
-    @property
     def chosen_engine(self) -> str | None:
         """For a new run. A game may choose by its options, and by what is installed."""
         if self.engine is None and isinstance(self._as_made, HasEngines):

@@ -85,7 +85,7 @@ def test_every_built_in_game_says_what_it_is(name):
     task, (family, _, scenario) = Task(name), name.partition("/")
     assert (task.spec.family, task.spec.scenario) == (family, scenario or None)
     for game in (task.env, task.eval_env):
-        assert (game.family, str(game.version)) == (family, task.version)
+        assert (game.family, str(game.version)) == (family, task.spec.version)
     assert task.spec.holds_out == (family == "mnist")
     assert task.spec.says_who_hears == (family in ("switch", "digits", "mnist"))
 
@@ -175,7 +175,7 @@ def test_what_a_game_cannot_take_is_refused(task, message):
 
 def test_describing_needs_no_opponents_folder(tmp_path):
     task = Task("pong", opponent=str(tmp_path / "gone"))
-    assert (task.chosen_engine, task.spec.family, task.version) == ("host", "pong", "1")
+    assert (task.chosen_engine, task.spec.family, task.spec.version) == ("host", "pong", "1")
     with pytest.raises(InputError, match="not a run folder"):
         task.require_playable(None)
 
