@@ -4,7 +4,7 @@ All agents share one action space and one observation space, which are Gymnasium
 docs/own-game.md has their forms, and those of actions, masks and observations.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import jax
@@ -77,6 +77,9 @@ class OptionalMembers(NamedTuple):
     scores: Callable[[Any], dict[str, Array]] | None = None  # each of those, [], from a last state
     score_scales: Scales | None = None  # their ranges, and which way is better
     cooperative: bool = False  # whether the agents are one team, even if they are paid unequally
+    sides: Sequence[int] | None = None  # a number for each agent. Those with one are partners
+    takes_turns: bool = False  # whether an agent that is not alive is only waiting
+    winner: Callable[[Any], Array] | None = None  # [] from a last state: a side, or -1 for a draw
     last_shaping: Callable[[Any], Array] | None = None  # [A] of the step that led to a state
     for_evaluation: Callable[[], "Env"] | None = None  # the game on data that training never sees
     # For learning to communicate. A `CommunicationEnv` has the first two.

@@ -54,7 +54,7 @@ class AlgorithmLearner:
 
     def __init__(self, config: ActingOptions, split: Split) -> None:
         self.config, self.split, self.task = config, split, config.task
-        self.algorithm = config.make_algorithm(self.task.spec, split)
+        self.algorithm = config.make_algorithm(config.spec, split)
         self.rollouts = Rollouts(self.algorithm.actor, config.rollout, config.reads_global_state)
         self.overlaps = config.schedule == "overlap"
 

@@ -99,4 +99,4 @@ def _pair_as_opponents(left: ActingOptions, right: ActingOptions, seats: int | N
 
 
 def _actor_of(config: ActingOptions) -> Actor:
-    return config.make_algorithm(config.task.spec, Split()).actor
+    return config.make_algorithm(config.spec, Split()).actor

@@ -19,7 +19,7 @@ _BEFORE_THE_OPTION: dict[str, dict[str, Any]] = {
     "Config": dict.fromkeys(("sweep", "init_from", "init_checkpoint", "keep"))
     | {"precision": "float32"},
     "AlgorithmConfig": dict.fromkeys(("engine", "opponent", "workers", "deadline", "actors"))
-    | {"render": False, "schedule": "sync", "team_reward": False, "shaping": None},
+    | {"render": False, "schedule": "sync", "team_reward": False, "shaping": None, "sides": None},
     "ActorCriticOptions": dict.fromkeys(("network", "cnn_padding", "delayed_gradient", "max_std"))
     | dict.fromkeys(("component_ratios", "lagged_values", "standardize_inputs"), False)
     | {"extra_loss": None, "extra_loss_weight": 1.0, "channel": "broadcast"},

@@ -53,11 +53,15 @@ class GameOptions(MayHoldOut):
         return self.built_task(Task(self.env, write_env_options(self.game_options)))
 
     def preset_fact(self, name: str) -> Any:
-        return getattr(self._spec_for_presets if name in EnvSpec._fields else self, name)
+        return getattr(self._spec_for_presets if hasattr(EnvSpec, name) else self, name)
 
     @cached_property
     def _spec_for_presets(self) -> EnvSpec:
         """Most rows ask, and a study may resolve thousands of configs."""
+        return self.spec
+
+    @property
+    def spec(self) -> EnvSpec:
         return self.task.spec
 
     def apply_rules(self, rules: Resolver) -> None:
@@ -110,6 +114,12 @@ class TaskOptions(GameOptions):
         "pong: RANDOM, RULE_BASED, WEAK, MEDIUM, STRONG, ALPHA_PONG or a run folder",
         spelling=find_opponent,
     )
+    sides: str | None = _option(
+        None,
+        "a number for each agent, equal for partners, such as 0,1,0,1, if the game does not say",
+        auto=True,
+        metavar="N,N,...",
+    )
     workers: int | None = _option(
         None,
         "processes for each seed's host games; by default its share of the cores",
@@ -132,6 +142,13 @@ class TaskOptions(GameOptions):
         if self.engine is None and not self.is_settled:  # so the presets see the one that runs
             return self.built_task(replace(task, engine=task.chosen_engine))
         return task
+
+    @property
+    def spec(self) -> EnvSpec:
+        """The game's, with this run's sides."""
+        spec = self.task.spec
+        sides = tuple(map(int, self.sides.split(","))) if self.sides else spec.sides
+        return spec._replace(sides=sides or (0,) * spec.n_agents)
 
     def apply_rules(self, rules: Resolver) -> None:
         super().apply_rules(rules)

@@ -50,6 +50,12 @@ class EnvSpec(NamedTuple):
     family: str | None = None  # whose tuning suits it
     scenario: str | None = None  # which of the family's games it is
     version: str = FIRST_VERSION
+    # Of each agent in training, from 0 up. A game may not say, but a config's `spec` always does.
+    sides: tuple[int, ...] = ()
+
+    @property
+    def has_rivals(self) -> bool:
+        return any(self.sides)
 
 
 @dataclass(frozen=True)
@@ -175,14 +181,21 @@ def describe_env(env: Env | HostGame, eval_env: Env | HostGame | None = None) ->
         return_convention=optional.return_convention or "the mean over agents",
         cooperative=bool(optional.cooperative),
         has_shaping=optional.last_shaping is not None and not on_host,
-        takes_turns=on_host and getattr(env, "takes_turns", False),
+        takes_turns=bool(optional.takes_turns),
         says_who_hears=optional.hears is not None and not on_host,
         # On the host, `for_evaluation` changes the rules or the opponent, and not the data.
         holds_out=own.for_evaluation is not None and not on_host,
         family=family,
         scenario=own.scenario if family and isinstance(own.scenario, str) else None,
         version=FIRST_VERSION if optional.version is None else str(optional.version),
+        sides=_declared_sides(own, env.n_agents),
     )
+
+
+def _declared_sides(own: OptionalMembers, n_agents: int) -> tuple[int, ...]:
+    if own.sides is not None:
+        return tuple(map(int, own.sides))
+    return (0,) * n_agents if own.cooperative or n_agents == 1 else ()
 
 
 def _is_screen(space: Space, channels_first: bool) -> bool:

@@ -3,7 +3,7 @@
 import os
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
@@ -93,7 +93,8 @@ class HostGame(ABC):
     score_names: tuple[str, ...] = ()  # what evaluations report besides the return
     return_convention: str | None = None  # as in `Env`
     cooperative: bool = False  # as in `Env`
-    takes_turns: bool = False  # whether an agent that is not alive is only waiting
+    sides: Sequence[int] | None = None  # as in `Env`
+    takes_turns: bool = False  # as in `Env`
     frame_seconds: float = 0.1  # between the frames of a replay
     recording_formats: tuple[str, ...] = ()  # file endings that `recording` can write
 
