@@ -31,6 +31,12 @@ def split_mask(space: Space, mask: Array) -> list[Array]:
     return [mask[..., end - n : end] for n, end in zip(sizes, np.cumsum(sizes), strict=True)]
 
 
+def first_action_mask(space: Space) -> np.ndarray:
+    """[actions]: for an agent that has no choice. A Box or a MultiBinary keeps its components."""
+    sizes = choice_sizes(space) or (1,) * mask_size(space)
+    return np.concatenate([np.arange(size) == 0 for size in sizes])
+
+
 def array_dtype(space: Space) -> np.dtype:
     """The dtype of the arrays that hold values of `space`."""
     if isinstance(space, Box):

@@ -20,6 +20,10 @@ class TakesOpponent(HasEngines, ABC):
     n_agents: int
     view: Any  # what its agents see, and so what they need as another game's opponent
 
+    @property
+    @abstractmethod
+    def has_opponent(self) -> bool: ...
+
     @abstractmethod
     def facing(self, opponent: Any = None) -> Any:
         """The same game against `opponent`. Without one, against its own or else the default."""

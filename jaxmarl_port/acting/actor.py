@@ -17,6 +17,8 @@ class Observation(NamedTuple):
     alive: Array  # [B, A] bool
     # [B, A, A] bool, by listener and then speaker. None unless the game says and the actor obeys.
     hears: Array | None = None
+    # [B, A] bool, in a run with a pool: the seats that other weights play. None of them is alive.
+    frozen: Array | None = None
 
 
 class Transition(NamedTuple):

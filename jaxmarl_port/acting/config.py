@@ -8,10 +8,12 @@ from jaxmarl_port.acting.host.learner import PoolLearner
 from jaxmarl_port.acting.learner import AlgorithmLearner, DeviceLearner
 from jaxmarl_port.acting.options import ActingOptions
 from jaxmarl_port.acting.pairing import pair_actors
+from jaxmarl_port.acting.seats import OPPONENT, PARTNER
 from jaxmarl_port.core.config import Config, Footprint
 from jaxmarl_port.core.learner import Evaluation, HostLearner, Learner, Pairing, Split
 from jaxmarl_port.options.option import flag
 from jaxmarl_port.options.options import changed
+from jaxmarl_port.options.players import PAST, listed, read_pool
 from jaxmarl_port.xla.trees import count_bytes
 
 
@@ -19,7 +21,7 @@ from jaxmarl_port.xla.trees import count_bytes
 class AlgorithmConfig(ActingOptions):
     """A method subclasses this, adds its own options and builds its algorithm.
 
-    It gets every environment, both schedules, evaluation, replays and opponents.
+    It gets every environment, both schedules, evaluation, replays and pools.
     """
 
     sizes: ClassVar[tuple[str, ...]] = ("n_envs", "rollout")  # the options that cost most memory
@@ -35,11 +37,18 @@ class AlgorithmConfig(ActingOptions):
                 )
         return DeviceLearner(self, split)
 
-    def make_evaluation(self, opponent: str | None = None, **choices: Any) -> Evaluation:
-        if opponent is not None or self.render:
-            other = changed(self, opponent=opponent or self.opponent, render=False)
-            return other.make_evaluation(**choices)
-        return super().make_evaluation(**choices)
+    def make_evaluation(self, **choices: Any) -> Evaluation:
+        pools = {role: choices.pop(role) for role in (OPPONENT, PARTNER) if role in choices}
+        if any(PAST in listed(read_pool(pool, role)) for role, pool in pools.items()):
+            raise InputError(
+                "Only training meets a run's past. Name its folder, with --pool-checkpoint all."
+            )
+        checkpoints = choices.pop("pool_checkpoint", "last" if pools else self.pool_checkpoint)
+        self.refuse_choices(choices)
+        config = changed(self, **pools, pool_checkpoint=checkpoints, render=False)
+        if checkpoints not in ("last", self.pool_checkpoint) and not config.pool_folders:
+            raise InputError("--pool-checkpoint needs a run's folder as --opponent or --partner.")
+        return Evaluation.of(config.make_learner(Split()))
 
     def make_pairing(self, other: Config, seats: int | None) -> Pairing:
         return pair_actors(self, other, seats)
@@ -49,4 +58,6 @@ class AlgorithmConfig(ActingOptions):
         learner = AlgorithmLearner(self, Split())
         state, rollout = learner.state_shapes, learner.rollout_shapes()
         working = 2 * count_bytes((state.params, rollout))  # with gradients, and as minibatches
-        return Footprint(count_bytes(state), working, self.sizes)
+        return Footprint(
+            count_bytes(state), working, (*["pool_size"] * self.plays_its_past, *self.sizes)
+        )

@@ -5,15 +5,20 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxmarl_envs import VmapBatch
-from jaxmarl_port.acting.actor import Transition, hears_for
+from jaxmarl_port.acting.actor import Actor, Transition, hears_for
 from jaxmarl_port.acting.keys import SeedKeys, learning_key, playing_key
+from jaxmarl_port.acting.league import League, LeagueState
 from jaxmarl_port.acting.options import ActingOptions
+from jaxmarl_port.acting.outcomes import judge
 from jaxmarl_port.acting.policy import DevicePolicy
+from jaxmarl_port.acting.pools import seats_in_evaluation, seats_in_training
 from jaxmarl_port.acting.rollout import RolloutCarry, Rollouts
-from jaxmarl_port.core.learner import Metrics, Split, episode_keys, join_state, part_state
+from jaxmarl_port.acting.seats import Cast, cast_of
+from jaxmarl_port.core.learner import Metrics, Split, join_state, part_state
 
 
 class Games(NamedTuple):
@@ -31,6 +36,7 @@ class RunState(NamedTuple):
     key: Array
     update: Array  # [] updates done
     lagged_params: Any  # under `overlap`, those of one update before, which play; or else None
+    league: LeagueState | None = None
 
     divided = ("buffers",)  # type: ignore[misc]
 
@@ -55,36 +61,70 @@ class AlgorithmLearner:
     def __init__(self, config: ActingOptions, split: Split) -> None:
         self.config, self.split, self.task = config, split, config.task
         self.algorithm = config.make_algorithm(config.spec, split)
-        self.rollouts = Rollouts(self.algorithm.actor, config.rollout, config.reads_global_state)
         self.overlaps = config.schedule == "overlap"
+
+    @cached_property
+    def league(self) -> League | None:
+        """None if the policy plays every seat. Its players are read at the first use."""
+        seats = seats_in_training(self.config, self.algorithm.actor)
+        return League(self.config, seats, self.split) if seats else None
+
+    @cached_property
+    def rollouts(self) -> Rollouts:
+        actor = self.league.seats if self.league else self.algorithm.actor
+        return Rollouts(actor, self.config.rollout, self.config.reads_global_state)
+
+    @cached_property
+    def scored_actor(self) -> Actor:
+        """With the other players of an evaluation. It takes the weights as `cast_of` gives them."""
+        return seats_in_evaluation(self.config, self.algorithm.actor) or self.algorithm.actor
+
+    def replayed_actor(self) -> Actor:
+        """Self-play is the better sight, but in a game of turns it may be one game every time."""
+        is_alone = not (self.config.pools or self.task.spec.takes_turns)
+        return self.algorithm.actor if is_alone else self.scored_actor
 
     def init(self, key: Array) -> RunState:
         keys = SeedKeys.of(key)
         first = self.algorithm.init(keys.weights)
         lagged = first.params if self.overlaps else None
         fields: Any = None, None, Games(None, None), {}, keys.updates, jnp.int32(0), lagged
-        return RunState(*fields).with_algorithm_state(first)
+        league = self.league and self.league.init(first.params)
+        return RunState(*fields, league).with_algorithm_state(first)  # type: ignore[call-arg]
 
     def behaviour_params(self, state: RunState) -> Any:
         """The weights that play the state's next rollout."""
-        return state.lagged_params if self.overlaps else state.params
+        params = state.lagged_params if self.overlaps else state.params
+        return self.latest_params(state._replace(params=params))
+
+    def latest_params(self, state: RunState) -> Any:
+        league = state.league
+        return Cast(state.params, league.past, league.chances) if league else state.params
 
     def learn(self, state: RunState, batch: Transition) -> tuple[RunState, Metrics]:
         before, key = state.algorithm_state, learning_key(state.key, state.update)
         if self.config.team_reward or self.config.needs_team_reward:
-            pool = jnp.sum if self.config.team_reward else jnp.mean
-            shared = pool(batch.reward, axis=-1, keepdims=True)
-            batch = batch._replace(reward=jnp.broadcast_to(shared, batch.reward.shape))
+            batch = batch._replace(reward=self._shared(batch.reward))
+        played, batch = batch, self.league.seats.for_learning(batch) if self.league else batch
         if self.overlaps:
             after, metrics = self.algorithm.learn_lagged(before, state.lagged_params, batch, key)
             state = state._replace(lagged_params=state.params)
         else:
             after, metrics = self.algorithm.learn(before, batch, key)
+        if self.league and state.league:
+            league = self.league.update(state.league, played, after.params, state.update + 1)
+            state = state._replace(league=league)
         total, episodes = self.split.sum(
             (batch.episode_return.sum(where=batch.done), batch.done.sum())
         )
         metrics = {"train_return": total / episodes} | metrics  # NaN if no episode has ended
         return state.with_algorithm_state(after)._replace(update=state.update + 1), metrics
+
+    def _shared(self, reward: Array) -> Array:
+        """[T, B, A]: each agent gets its side's sum, or else its side's mean."""
+        pool, sides = jnp.sum if self.config.team_reward else jnp.mean, self.config.spec.sides
+        by_side = [pool(reward, axis=-1, where=np.equal(sides, x)) for x in range(max(sides) + 1)]
+        return jnp.stack(by_side, axis=-1)[..., np.array(sides)]
 
     @cached_property
     def state_shapes(self) -> RunState:
@@ -93,7 +133,7 @@ class AlgorithmLearner:
         return jax.eval_shape(lambda: whole.init(jax.random.key(0)))
 
     def rollout_shapes(self, n_games: int | None = None) -> Transition:
-        params = self.state_shapes.params
+        params = self.behaviour_params(self.state_shapes)
         return self.rollouts.shapes(params, self.task.spec.step, n_games or self.config.n_envs)
 
 
@@ -115,7 +155,7 @@ class DeviceLearner(AlgorithmLearner):
         keys = self.split.keys(playing_key(state.key, state.update), self.config.n_envs)
         params = self.behaviour_params(state)
         shaping = partial(self.shaping, state.update) if self.task.spec.has_shaping else None
-        hears = hears_for(self.algorithm.actor, self.batch.env)
+        hears = hears_for(self.rollouts.actor, self.batch.env)
         carry, batch = self.rollouts.collect(
             self.batch, params, state.games.rollout, keys, shaping, hears
         )
@@ -127,12 +167,16 @@ class DeviceLearner(AlgorithmLearner):
         updates = config.horizon * (0.5 if config.shaping is None else config.shaping)
         weight = jnp.where(update < updates, 1 - update / jnp.maximum(updates, 1), 0)
         if config.needs_team_reward and not config.team_reward:
-            weight *= env.n_agents
+            weight *= np.bincount(config.spec.sides)[list(config.spec.sides)]
         return weight * env.last_shaping(state)  # type: ignore[union-attr]
 
     def evaluate(self, params: Any, key: Array, episodes: Array) -> Metrics:
-        return jax.vmap(self.policy(params).score)(episode_keys(key, episodes))
+        env: Any = self.task.eval_env
+        actor, cast = self.scored_actor, cast_of(self.scored_actor, params)
+        return judge(actor, DevicePolicy(env, cast, actor, self.config.greedy).play(key, episodes))
 
     def policy(self, params: Any) -> DevicePolicy:
         env: Any = self.task.eval_env
-        return DevicePolicy(env, params, self.algorithm.actor, self.config.greedy)
+        return DevicePolicy(
+            env, params, self.algorithm.actor, self.config.greedy, self.replayed_actor
+        )

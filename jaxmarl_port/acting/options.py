@@ -46,7 +46,7 @@ class ActingOptions(TaskOptions):
         may_change_on_resume=True,
     )
     team_reward: bool = _reward(
-        BY_PRESET, "in training, pay every agent the sum of all their rewards"
+        BY_PRESET, "in training, pay every agent the sum of its side's rewards"
     )
     shaping: float | None = _reward(
         None,
@@ -69,14 +69,20 @@ class ActingOptions(TaskOptions):
         task = self.task
         if self.shaping is not None and not task.spec.has_shaping:
             raise InputError(f"{self.env} has no shaped reward for --shaping. Leave it out.")
-        sums_rivals = (self.needs_team_reward or self.team_reward) and not task.spec.cooperative
-        if task.spec.takes_turns and (sums_rivals or not self.learns_turns):
-            method = self.method + " with --team-reward" * self.team_reward
+        has_rivals = self.spec.has_rivals
+        if self.needs_team_reward and has_rivals and not self.opponent:
             raise InputError(
-                f"{method} cannot learn {self.env}, whose players take turns. "
+                f"{self.method} learns for one team, so it cannot play every side of {self.env}. "
+                "Add --opponent random or --opponent past, or use mappo or ippo."
+            )
+        if task.spec.takes_turns and not self.learns_turns:
+            raise InputError(
+                f"{self.method} cannot learn {self.env}, whose players take turns. "
                 "Use plain mappo, ippo or hts."
             )
-        is_one_team = self.team_reward or task.spec.cooperative or task.env.n_agents == 1
+        is_one_team = (
+            self.team_reward or task.spec.cooperative or task.env.n_agents == 1 or has_rivals
+        )
         if self.needs_team_reward and not is_one_team and pays_unequally(task, self.deadline):
             raise InputError(
                 f"{self.method} needs one reward for the whole team, but {self.env} pays its "
@@ -86,7 +92,7 @@ class ActingOptions(TaskOptions):
 
     @property
     def needs_team_reward(self) -> bool:
-        """Whether the method does. Each agent is then paid the mean of all their rewards."""
+        """Whether the method does. Each agent is then paid the mean of its side's rewards."""
         return False
 
     @property

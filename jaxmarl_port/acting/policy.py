@@ -1,8 +1,9 @@
 """A trained team, for evaluations, replays and a user's own loop."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -13,11 +14,12 @@ from jaxmarl_envs.core import OptionalMembers
 from jaxmarl_envs.host.game import HostGame
 from jaxmarl_port.acting.actor import Actor, hears_for, obeys_hears
 from jaxmarl_port.acting.keys import begin_episode, continue_episode
+from jaxmarl_port.acting.outcomes import Outcomes, first_carry
 from jaxmarl_port.acting.rollout import observe
-from jaxmarl_port.core.learner import Metrics
+from jaxmarl_port.acting.seats import cast_of
+from jaxmarl_port.core.learner import episode_keys
 from jaxmarl_port.files.disk import output_format
 from jaxmarl_port.files.gif import GifRecorder
-from jaxmarl_port.tasks.agents import by_agent
 from jaxmarl_port.xla.trees import add_axis, drop_axis
 
 
@@ -29,6 +31,7 @@ class ActorPolicy:
     params: Any
     _actor: Actor
     _is_greedy: bool  # in evaluations and replays
+    _replayed_actor: Callable[[], Actor] | None = None  # which may read other runs
 
     def start(self) -> Any:
         """The memory before an episode's first step."""
@@ -41,14 +44,26 @@ class ActorPolicy:
 
         `hears` is `env.hears(state)`, which a team needs if it talks as that allows.
         """
-        seen = observe(step)._replace(hears=hears if obeys_hears(self._actor) else None)
-        batch = add_axis((memory, seen, jax.random.key(0) if key is None else key))
-        return drop_axis(self._actor.act(self.params, *batch, greedy=key is None)[:2])
+        if key is None:
+            return self._act(memory, step, jax.random.key(0), hears, greedy=True)
+        return self._act(memory, step, key, hears, greedy=False)
 
     def act_as_evaluated(
         self, memory: Any, step: TimeStep, key: Array, hears: Array | None = None
     ) -> tuple[Any, Array]:
-        return self.act(memory, step, None if self._is_greedy else key, hears=hears)
+        """Frozen players draw with the key, even beside a greedy policy."""
+        return self._act(memory, step, key, hears, greedy=self._is_greedy)
+
+    def _act(
+        self, memory: Any, step: TimeStep, key: Array, hears: Array | None, greedy: bool
+    ) -> tuple[Any, Array]:
+        seen = observe(step)._replace(hears=hears if obeys_hears(self._actor) else None)
+        batch = add_axis((memory, seen, key))
+        return drop_axis(self._actor.act(self.params, *batch, greedy=greedy)[:2])
+
+    def _as_replayed(self) -> Self:
+        actor = self._replayed_actor() if self._replayed_actor else self._actor
+        return replace(self, params=cast_of(actor, self.params), _actor=actor)
 
 
 class Episode(NamedTuple):
@@ -72,15 +87,18 @@ class DevicePolicy(ActorPolicy):
             raise InputError("This game says who hears whom. Also give hears=env.hears(state).")
         return super().act(memory, step, key, hears=hears)
 
-    def play(self, key: Array) -> Episode:
-        """One episode, to its end."""
-        return jax.lax.while_loop(self._goes_on, self._advance, self._begin(key))
+    def play(self, key: Array, episodes: Array) -> Outcomes:
+        """An evaluation's `episodes`, [E], each to its end."""
 
-    def score(self, key: Array) -> Metrics:
-        ended, optional = self.play(key), OptionalMembers.of(self.env)
-        scores = optional.scores(ended.state) if optional.score_names and optional.scores else {}
-        team = {"eval_return": ended.episode_return, "episode_length": ended.length, **scores}
-        return team | by_agent(ended.agent_returns)
+        def play_one(key: Array, memory: Any) -> Episode:
+            return jax.lax.while_loop(self._goes_on, self._advance, self._begin(key, memory))
+
+        ended = jax.vmap(play_one)(episode_keys(key, episodes), first_carry(self._actor, episodes))
+        game = OptionalMembers.of(self.env)
+        own = jax.vmap(game.scores)(ended.state) if game.score_names and game.scores else {}
+        scores = {"eval_return": ended.episode_return, "episode_length": ended.length, **own}
+        winner = jax.vmap(game.winner)(ended.state) if game.winner else None
+        return Outcomes(episodes, scores, ended.agent_returns, winner)
 
     def replay(self, key: Array, path: Path) -> None:
         """Writes one episode as a GIF."""
@@ -91,7 +109,8 @@ class DevicePolicy(ActorPolicy):
                 "This game draws no frames. To replay it, give it a method render(state) that "
                 "returns a uint8 RGB array."
             )
-        advance, episode = jax.jit(self._advance), self._begin(key)
+        seated = self._as_replayed()
+        advance, episode = jax.jit(seated._advance), self._begin(key, seated.start())
         recorder = GifRecorder(optional.frame_seconds)
         recorder.add(optional.render(episode.state))
         while self._goes_on(episode):
@@ -99,10 +118,10 @@ class DevicePolicy(ActorPolicy):
             recorder.add(optional.render(episode.state))
         recorder.write_gif(Path(path))
 
-    def _begin(self, key: Array) -> Episode:
+    def _begin(self, key: Array, memory: Any) -> Episode:
         reset_key, key = begin_episode(key)
         returns = jnp.float32(0), jnp.zeros(self.env.n_agents)
-        return Episode(key, *self.env.reset(reset_key), self.start(), *returns, jnp.int32(0))
+        return Episode(key, *self.env.reset(reset_key), memory, *returns, jnp.int32(0))
 
     def _goes_on(self, episode: Episode) -> Array:
         return ~episode.step.done & (episode.length < self.env.max_steps)

@@ -13,6 +13,7 @@ from jax import Array
 
 from jaxmarl_envs import Batch, BatchStep, TimeStep
 from jaxmarl_port.acting.actor import Actor, Observation, Transition
+from jaxmarl_port.acting.seats import Seated
 from jaxmarl_port.xla.packing import packed_scan
 from jaxmarl_port.xla.trees import add_axis
 
@@ -23,7 +24,7 @@ class RolloutCarry(NamedTuple):
     state: Any  # the Batch's
     step: TimeStep  # [B, ...] what to act on
     carry: Any  # [B, ...] the actor's
-    episode_return: Array  # [B] so far, as the mean over agents
+    episode_return: Array  # [B] so far, as the mean over the policy's agents
 
 
 class Decision(NamedTuple):
@@ -112,7 +113,9 @@ class Rollouts:
     ) -> tuple[RolloutCarry, Transition]:
         """The environments after `step`, and its row of the rollout. JAX's arrays or NumPy's."""
         outcome, done = step.outcome, step.outcome.done
-        episode_return = before.episode_return + outcome.reward.mean(axis=-1)
+        extras: Any = decision.extras
+        counted = {"where": extras.is_own} if isinstance(decision.extras, Seated) else {}
+        episode_return = before.episode_return + outcome.reward.mean(axis=-1, **counted)
         row = Transition(
             observation=observe(before.step, self.with_global_state),
             carry=before.carry,

@@ -1,5 +1,6 @@
 """The options of the commands that read runs, checked alike from the shell and from Python."""
 
+import os
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any
 from jaxmarl_port.options.keep import read_choice
 from jaxmarl_port.options.option import option
 from jaxmarl_port.options.options import Options, describe
+from jaxmarl_port.options.players import Pool, as_pool, listed
+from jaxmarl_port.tasks.pool_options import checkpoints_option, pool_option
 
 _trust = partial(
     option, None, group="Code of your own: repeat its module:name to allow importing it"
@@ -20,6 +23,11 @@ class TrustOptions(Options):
     method: str | None = _trust("the run's config class")
     network: str | None = _trust("the run's network")
     extra_loss: str | None = _trust("the run's extra loss")
+
+
+def _as_written(pool: Any) -> Pool | None:
+    """Each method has its own names."""
+    return as_pool([os.fspath(x) if isinstance(x, os.PathLike) else x for x in listed(pool)])
 
 
 def checkpoint_option() -> Any:
@@ -59,10 +67,14 @@ class EvalOptions(PlayingOptions):
     """Plays the policy of every seed in a run folder."""
 
     episodes: int | None = option(None, "for each seed; by default as in the summary", minimum=1)
-    opponent: str | None = option(
+    opponent: Pool | None = option(
         None,
-        "a run's folder; DouDizhu's shipped, strong, random or rule; or a built-in player of Pong",
+        "as in train, or DouDizhu's shipped, strong, random or rule; by default the run's",
+        reader=_as_written,
+        metavar="NAME|DIR",
     )
+    partner: Pool | None = pool_option("partner", "as in train; by default the run's")
+    pool_checkpoint: str | None = checkpoints_option()
     deals: Path | None = option(None, "DouDizhu: a file of deals to play")
     search: bool = option(False, "DouDizhu: the policy also plays out its best moves")
     setting: str | None = option(None, "of a sweep, such as lr=1e-3,noise=2; by default all")

@@ -10,6 +10,7 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.api.options import EvalOptions
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.options.keep import Choice, read_choice
+from jaxmarl_port.options.options import changed
 from jaxmarl_port.report.plot import PlotOptions, plot_curves
 from jaxmarl_port.runner.launch import run_training
 from jaxmarl_port.runner.loop import OnRow
@@ -92,7 +93,9 @@ def evaluate(
     checkpoint: Choice = "last",
     greedy: bool | None = None,
     env_options: str | None = None,
-    opponent: Folder | None = None,
+    opponent: Folder | Sequence[Folder] | None = None,
+    partner: Folder | Sequence[Folder] | None = None,
+    pool_checkpoint: str | None = None,
     deals: Folder | None = None,
     search: bool = False,
     setting: str | Mapping[str, float] | None = None,
@@ -102,16 +105,17 @@ def evaluate(
     extra_loss: Code | None = None,
 ) -> dict[str, Any]:
     """What `jaxmarl-port eval --json` prints, for the flags of these names."""
-    rival = os.fspath(opponent) if isinstance(opponent, os.PathLike) else opponent
-    given: dict[str, Any] = {"episodes": episodes, "opponent": rival, "deals": deals}
-    options = EvalOptions(**given, greedy=greedy, env_options=env_options, search=search)
+    given: dict[str, Any] = {"opponent": opponent, "partner": partner, "deals": deals}
+    given |= {"pool_checkpoint": pool_checkpoint, "search": search}
+    options = EvalOptions(**given, episodes=episodes, greedy=greedy, env_options=env_options)
+    choices = {name: choice for name in given if (choice := getattr(options, name))}
     run = open_run(
         folder, checkpoint, setting, env=env, method=method, network=network, extra_loss=extra_loss
     )
-    if opponent is None:
-        run.reopening.require_same_opponent(run.config)
+    replaced = dict.fromkeys(run.config.pools.keys() & choices)
+    run.reopening.require_same_pools(changed(run.config, **replaced) if replaced else run.config)
     run = playing_with(run, options.greedy, options.env_options)
-    return run_evaluation(run, options.episodes, options.opponent, options.deals, options.search)
+    return run_evaluation(run, options.episodes, choices)
 
 
 def plot(

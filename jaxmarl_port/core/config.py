@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.learner import Evaluation, HostLearner, Learner, Pairing, Split
@@ -21,6 +21,7 @@ from jaxmarl_port.options.options import (
     make,
     symbols_of,
 )
+from jaxmarl_port.options.players import folders_among
 from jaxmarl_port.options.presets import Table, when
 from jaxmarl_port.options.sweep import Sweep, Trial, option_name
 from jaxmarl_port.xla.precision import PRECISIONS
@@ -93,7 +94,7 @@ class Config(Options, ABC):
     )
     accept_changes: bool = _run(
         False,
-        "resume although your code, the game's version or the opponent has changed",
+        "resume although your code, the game's version or a pool's weights have changed",
         stored=False,
         may_change_on_resume=True,
     )
@@ -245,9 +246,16 @@ class Config(Options, ABC):
         return None
 
     @property
-    def opponent_folder(self) -> Path | None:
-        """Of a run whose weights are part of the game."""
-        return None
+    def pools(self) -> dict[str, tuple[str, ...]]:
+        """The names of its frozen players, by the option that gives them."""
+        return {}
+
+    @property
+    def pool_folders(self) -> list[Path]:
+        return [x.folder for names in self.pools.values() for x in folders_among(names)]
+
+    def without_pools(self) -> Self:
+        return changed(self, **dict.fromkeys(self.pools))
 
     @property
     def horizon(self) -> int:

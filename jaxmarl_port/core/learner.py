@@ -57,10 +57,13 @@ class HostLearner(Protocol):
     The state's `games` are not saved, as a resume starts fresh episodes.
     """
 
-    overlaps: bool  # whether the next rollout is played by `params` while this one is learned from
+    overlaps: bool  # whether the next rollout is played while this one is learned from
 
     def behaviour_params(self, state: Any) -> Any:
         """The weights that play the next rollout. `state` has a leading axis of slots."""
+
+    def latest_params(self, state: Any) -> Any:
+        """Likewise for the rollout after that, if it `overlaps`."""
 
     def init(self, key: Array) -> Any: ...
 
@@ -153,3 +156,6 @@ class Split:
     def sum(self, tree: Tree) -> Tree:
         """The sum over devices."""
         return jax.lax.psum(tree, self.axis) if self.axis else tree
+
+    def max(self, tree: Tree) -> Tree:
+        return jax.lax.pmax(tree, self.axis) if self.axis else tree

@@ -22,6 +22,7 @@ _MAX_FLOAT = float(np.finfo(np.float32).max)
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 ENVIRONMENT = "Environment"  # the group of flags that --help shows first
+POOLS = "Frozen players"
 
 
 class Default(Enum):

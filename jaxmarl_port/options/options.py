@@ -229,7 +229,7 @@ def _describe(cls: type) -> Mapping[str, Option]:
         if not isinstance(spec, Option):
             spec = Option(None if field.default is dataclasses.MISSING else field.default, "")
         kinds = set(typing.get_args(annotations[field.name]) or [annotations[field.name]])
-        (kind,) = {str} if spec.names_code else kinds - {types.NoneType}
+        (kind,) = {str} if spec.names_code or spec.reader else kinds - {types.NoneType}
         described[field.name] = dataclasses.replace(
             spec,
             name=field.name,

@@ -20,6 +20,7 @@ from jaxmarl_port.runner.programs import trials_by_slot
 from jaxmarl_port.runner.seeds import PER_GAME, PER_SEED, Stream, evaluation_key, over_seeds
 from jaxmarl_port.runner.swept import Settings
 from jaxmarl_port.runner.transfer import fetch, place
+from jaxmarl_port.tasks.agents import is_of_some_episodes
 from jaxmarl_port.xla.trees import take
 
 _LEAST_WIDENING = 16  # of a batch, for a program of its own
@@ -31,16 +32,17 @@ class Score(NamedTuple):
 
     @staticmethod
     @np.errstate(all="ignore")  # a seed may overflow before it turns NaN
-    def sums(values: np.ndarray, so_far: np.ndarray) -> np.ndarray:
-        """Of `values`, [seeds, episodes], and of their squares: [2, seeds]."""
-        return so_far + np.array([values.sum(axis=1), np.square(values).sum(axis=1)])
+    def sums(name: str, values: np.ndarray, so_far: np.ndarray) -> np.ndarray:
+        """Of the powers 0 to 2 of a metric's `values`, [seeds, episodes]: [3, seeds]."""
+        counts = ~(np.isnan(values) & is_of_some_episodes(name))
+        return so_far + np.array([(values**n).sum(axis=1, where=counts) for n in range(3)])
 
     @classmethod
     @np.errstate(all="ignore")
-    def from_sums(cls, sums: np.ndarray, count: int) -> "Score":
-        mean, mean_square = sums / count
+    def from_sums(cls, sums: np.ndarray) -> "Score":
+        count, (mean, mean_square) = sums[0], sums[1:] / sums[0]
         variance = np.maximum(mean_square - mean**2, 0.0)
-        return cls(mean, np.sqrt(variance / (count - 1)) if count > 1 else np.nan * mean)
+        return cls(mean, np.where(count > 1, np.sqrt(variance / (count - 1)), np.nan))
 
 
 class Evaluator(Protocol):
@@ -102,15 +104,15 @@ class DeviceEvaluator:
         size = self._expect(n_episodes) if stream == Stream.FINAL else self._batch_size
         prepared = self._preparing.result()(params, self._trials[1]) if self._preparing else params
         play_batch = self._playing[size].result()
-        moments = {name: np.zeros((2, self._layout.n_seeds)) for name in self.names}
+        moments = {name: np.zeros((3, self._layout.n_seeds)) for name in self.names}
         for first in range(0, n_episodes, size):
             self._between_batches()
             batch = self._per_slot(stream, update, first, n_episodes)
             played = fetch(play_batch(prepared, *self._trials, batch), self._layout)
             for name, padded in played.items():
                 values = np.asarray(padded, float)[: self._layout.n_seeds, : n_episodes - first]
-                moments[name] = Score.sums(values, so_far=moments[name])
-        sampled = {name: Score.from_sums(sums, n_episodes) for name, sums in moments.items()}
+                moments[name] = Score.sums(name, values, so_far=moments[name])
+        sampled = {name: Score.from_sums(sums) for name, sums in moments.items()}
         return sampled | (self._exact_scores(prepared) if stream == Stream.FINAL else {})
 
     def _expect(self, n_episodes: int) -> int:

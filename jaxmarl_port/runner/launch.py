@@ -70,7 +70,7 @@ def run_training(
         code = {
             f"the fingerprint of {x.name}": x.fingerprint for x in (identity.code or {}).values()
         }
-        _require_same(code, processes)
+        _require_same(code | dict(identity.inputs), processes)
         if origin is not None:
             identity = replace(identity, inputs={**identity.inputs, INIT_WEIGHTS: origin.digest})
         remember_trust(config)

@@ -75,7 +75,9 @@ def transplant(weights: NamedArrays, fresh: NamedArrays) -> NamedArrays:
         for name, array in weights.items():
             twin = copy + name.removeprefix(original)
             if f"{name}/".startswith(f"{original}/") and twin in fresh:
-                result[twin] = array
+                is_stacked = fresh[twin].ndim > array.ndim
+                copied = array[:, None] if is_stacked else array
+                result[twin] = np.broadcast_to(copied, fresh[twin].shape).copy()
     return result
 
 
@@ -90,8 +92,10 @@ def _find_copies(fresh: NamedArrays) -> set[tuple[str, str]]:
         by_shape[random[name].shape].append(name)
     copies = set()
     for name, array in random.items():
-        for original in () if is_weight(name) else by_shape[array.shape]:
-            if np.array_equal(array, random[original]):
+        views = [array, array[:, 0]] if array.ndim > 1 else [array]  # it may be a stack of copies
+        pairs = ((view, original) for view in views for original in by_shape[view.shape])
+        for view, original in () if is_weight(name) else pairs:
+            if np.array_equal(view, random[original]):
                 ours, theirs = name.split("/"), original.split("/")
                 while len(theirs) > 2 and ours[-1:] == theirs[-1:]:
                     ours.pop(), theirs.pop()

@@ -12,7 +12,7 @@ from jaxmarl_port.options.options import as_json, changed, describe
 from jaxmarl_port.options.sweep import Sweep
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identify import Identifier
-from jaxmarl_port.storage.identity import SCHEDULE, Change, Difference, Identity, NamedCode
+from jaxmarl_port.storage.identity import FOLDERS, SCHEDULE, Change, Difference, Identity, NamedCode
 from jaxmarl_port.storage.migrations import completed, restore
 from jaxmarl_port.storage.trust import code_named_in, given_code, require_consent
 from jaxmarl_port.tasks.env_options import read_env_options, read_value, split_env_options
@@ -134,7 +134,7 @@ def _agreeing(stored: Config, given: dict[str, Any], was: Identity, folder: RunF
     """Refuses any of `given` that is not as `stored` has it. Only a folder may have moved."""
     replaced = given["sweep"].names if given.get("sweep") else ()
     unlike = {k: x for k, x in given.items() if k not in replaced and not _agrees(stored, k, x)}
-    moved = {name: unlike[name] for name in unlike.keys() & {"init_from", "opponent"}}
+    moved = {name: unlike[name] for name in unlike.keys() & FOLDERS}
     resumed = changed(stored, **moved) if moved else stored
     inputs = Identifier().weights_of(resumed) if moved else {}
     now = Identity(was.method, {name: as_json(x) for name, x in unlike.items()}, inputs=inputs)

@@ -1,7 +1,6 @@
 """Scores the policies of a stored run."""
 
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -19,18 +18,12 @@ from jaxmarl_port.storage.stored import StoredRun
 
 
 def run_evaluation(
-    run: StoredRun,
-    n_episodes: int | None,
-    opponent: str | None,
-    deals: Path | None,
-    search: bool = False,
+    run: StoredRun, n_episodes: int | None, choices: dict[str, Any]
 ) -> dict[str, Any]:
     """Scores every seed of a stored run, by default on the episodes of its summary."""
     n_seeds = len(run.seeds)
     layout = Layout.spread(find_devices(None, n_seeds), n_seeds, can_split=lambda count: False)
     enable_compilation_cache()
-    given = {"opponent": opponent, "deals": deals, "search": search or None}
-    choices = {name: choice for name, choice in given.items() if choice is not None}
     counts, by_setting = zip(
         *(_score(part, layout, n_episodes, choices) for part in run.by_setting()), strict=True
     )

@@ -11,19 +11,21 @@ from jaxmarl_envs.registry import code_of_game
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.methods import is_own
 from jaxmarl_port.options.keep import Choice, read_choice
-from jaxmarl_port.options.option import flag
+from jaxmarl_port.options.option import POOLS, flag
 from jaxmarl_port.options.options import describe
+from jaxmarl_port.options.players import folders_among
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import (
     GAME_VERSION,
     INIT_WEIGHTS,
-    OPPONENT_WEIGHTS,
+    OF_THE_GAME,
+    POOL_WEIGHTS,
     Identity,
     NamedCode,
 )
-from jaxmarl_port.storage.kept import digest_of_weights, load_chosen
+from jaxmarl_port.storage.kept import digest_of_weights, list_choices, load_chosen
 from jaxmarl_port.storage.trust import code_roles
-from jaxmarl_port.user_code.fingerprint import fingerprint, narrow_fingerprint
+from jaxmarl_port.user_code.fingerprint import digest, fingerprint, narrow_fingerprint
 from jaxmarl_port.user_code.names import load_code, name_of
 
 
@@ -40,12 +42,28 @@ class Identifier:
         return Identity(config.method, deciding_options(config), self.code(config), inputs)
 
     def weights_of(self, config: Config, with_start: bool = True) -> dict[str, str]:
-        """Of the runs that it starts from and plays against, unless their folders have gone."""
+        """Of the runs that it starts from and plays with, unless their folders have gone."""
         choice = read_choice(config.init_checkpoint or "last")
         start = config.init_from and with_start and self._weights(config.init_from, choice)
-        opponent = config.opponent_folder and self._weights(config.opponent_folder, "last")
-        found = {INIT_WEIGHTS: start, OPPONENT_WEIGHTS: opponent}
-        return {part: digest for part, digest in found.items() if digest}
+        checkpoints = getattr(config, "pool_checkpoint", None) or "last"
+        pools = {POOL_WEIGHTS[k]: self._pool(x, checkpoints) for k, x in config.pools.items()}
+        return {part: found for part, found in ({INIT_WEIGHTS: start} | pools).items() if found}
+
+    def _pool(self, names: tuple[str, ...], checkpoints: str) -> str | None:
+        """It stands for the names, whose folders may move."""
+        if not folders_among(names):
+            return None
+        parts: list[str | None] = []
+        for name in names:
+            if not (named := folders_among(name)):
+                parts.append(name)
+                continue
+            path, seeds = named[0]
+            if not (folder := RunFolder(path)).holds_run():
+                return None
+            choices = list_choices(folder, checkpoints, folder.latest_update())
+            parts += [self._weights(path, x) for x in choices] + [str(seeds)] * bool(seeds)
+        return parts[0] if len(parts) == 1 else digest(repr(parts).encode())
 
     def code(self, config: Config) -> dict[str, NamedCode]:
         own = {role: getattr(config, role) for role in code_roles(type(config)) if role != "env"}
@@ -63,16 +81,33 @@ class Identifier:
         return named._replace(name=code) if isinstance(code, str) else named
 
 
-def require_same_task(first: Config, second: Config) -> None:
+def require_same_task(first: Config, second: Config, fault: str | None = None) -> None:
+    """Whoever their frozen players were. `fault` is a sentence's start, about the `second`."""
     identifier = Identifier()
-    ours, theirs = (identifier.of(each, with_start=False) for each in (first, second))
-    for each in ours.differences(theirs):
-        if each.part in ours.of_task:
+    ours, theirs = (identifier.of(x.without_pools(), with_start=False) for x in (first, second))
+    for each in (x for x in ours.differences(theirs) if x.part in OF_THE_GAME):
+        if fault:
             raise InputError(
-                f"The runs are of different games: {flag(each.part)} is {each.now} in one and "
-                f"{each.was} in another. Name runs of one game, or even out its options with "
-                "--env-options."
+                f"{fault}: {flag(each.part)} is {each.now} here and {each.was} there. "
+                "Name a run of this game."
             )
+        raise InputError(
+            f"The runs are of different games: {flag(each.part)} is {each.now} in one and "
+            f"{each.was} in another. Name runs of one game, or even out its options with "
+            "--env-options."
+        )
+
+
+def program_of(config: Config) -> tuple[type, str]:
+    """The weights of runs that agree in this fit one compiled policy."""
+    known, common = describe(type(config)), describe(Config)
+    own = {
+        name: value
+        for name, value in config.as_json().items()
+        if not (name in common or known[name].may_change_on_resume or known[name].group == POOLS)
+    }
+    # Two objects of one class have one name.
+    return type(config), json.dumps([own, Identifier().code(config)])
 
 
 def deciding_options(config: Config) -> dict[str, Any]:

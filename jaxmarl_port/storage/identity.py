@@ -12,22 +12,27 @@ from typing import Any, NamedTuple, Self
 
 from jaxmarl_port.options.keep import Choice
 from jaxmarl_port.options.option import flag
+from jaxmarl_port.options.players import PAST, as_pool, listed
 from jaxmarl_port.options.sweep import Sweep
 from jaxmarl_port.storage.migrations import with_todays_names
 from jaxmarl_port.user_code.fingerprint import is_narrow
 
 # The roles in which a run can name code.
 ROLES = {"env": "game", "method": "method", "network": "network", "extra_loss": "extra loss"}
-GAME_VERSION, INIT_WEIGHTS, OPPONENT_WEIGHTS = "game_version", "init_weights", "opponent_weights"
+GAME_VERSION, INIT_WEIGHTS = "game_version", "init_weights"
+POOL_WEIGHTS = {"opponent": "opponent_weights", "partner": "partner_weights"}  # by their option
 FIRST_VERSION = "1"  # of a game that does not say
 SCHEDULE = "schedule_updates"
 NARROW = "_1"  # ends the part with the fingerprint of earlier releases
 
 # A folder may move. Where its weights are known, they stand for it.
-_FOLDERS = {"init_from": INIT_WEIGHTS, "opponent": OPPONENT_WEIGHTS}
-_WEIGHTS = {INIT_WEIGHTS: "that it starts from", OPPONENT_WEIGHTS: "of its opponent"}
-TASK_OPTIONS = ("env_options", "opponent", "n_agents", "max_steps")
-TASK_INPUTS = ("env_code", GAME_VERSION, OPPONENT_WEIGHTS)
+FOLDERS = {"init_from": INIT_WEIGHTS, **POOL_WEIGHTS}
+_WEIGHTS = {INIT_WEIGHTS: "that it starts from"}
+_WEIGHTS |= {part: f"of its {role}" for role, part in POOL_WEIGHTS.items()}
+_GAME_OPTIONS = ("env_options", "n_agents", "max_steps")
+OF_THE_GAME = ("env", *_GAME_OPTIONS, "env_code", GAME_VERSION)
+TASK_OPTIONS = (*_GAME_OPTIONS, *POOL_WEIGHTS, "pool_checkpoint", "side")
+TASK_INPUTS = ("env_code", GAME_VERSION, *POOL_WEIGHTS.values())
 _OF_THE_TASK = ("env", *TASK_OPTIONS, *TASK_INPUTS)
 # These leave a method what it is.
 _INCIDENTAL = {"seed", "seeds", "sweep", "out", "resume", "n_devices", "checkpoint_seconds"}
@@ -55,7 +60,7 @@ class Difference(NamedTuple):
     @property
     def role(self) -> str | None:
         """Whose name accepts it, if a name can."""
-        if self.part in (GAME_VERSION, OPPONENT_WEIGHTS):
+        if self.part in (GAME_VERSION, *POOL_WEIGHTS.values()):
             return "env"
         return self.part.partition("_code")[0] if self.subject and "_code" in self.part else None
 
@@ -138,7 +143,12 @@ class Identity:
     @property
     def of_task(self) -> dict[str, Any]:
         """The parts in which two runs agree if their scores can be compared."""
-        return {name: self.parts[name] for name in _OF_THE_TASK if name in self.parts}
+        parts = {name: self.parts[name] for name in _OF_THE_TASK if name in self.parts}
+        for role in parts.keys() & POOL_WEIGHTS:  # no evaluation meets a run's past
+            parts[role] = as_pool([name for name in listed(parts[role]) if name != PAST])
+        if parts.get("pool_checkpoint") == "last":
+            parts["pool_checkpoint"] = None
+        return parts
 
     @property
     def of_method(self) -> dict[str, Any]:
@@ -146,11 +156,12 @@ class Identity:
         apart = {*_INCIDENTAL, *_OF_THE_TASK}
         parts = {name: value for name, value in self.parts.items() if name not in apart}
         history = "; ".join(map(str, self.changes)) or None
-        return parts | {"changes": history}
+        past = [role for role in POOL_WEIGHTS if PAST in listed(self.parts.get(role))]
+        return parts | {"past": ",".join(past) or None, "changes": history}
 
     def differences(self, was: "Identity", ignored: Collection[str] = ()) -> list[Difference]:
         ours, theirs = self.parts, was.parts
-        moved = {x for x, weights in _FOLDERS.items() if ours.get(weights) and theirs.get(weights)}
+        moved = {x for x, weights in FOLDERS.items() if ours.get(weights) and theirs.get(weights)}
         superseded = moved | {f"{part}{NARROW}" for part in ours.keys() & theirs.keys()}
         return [
             Difference(part, now, theirs[part], self._subject_of(part))

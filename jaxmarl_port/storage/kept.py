@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.options.keep import Choice
+from jaxmarl_port.options.keep import Choice, read_choice
 from jaxmarl_port.storage.checkpoint import (
     Checkpoint,
     file_name,
@@ -80,6 +80,16 @@ def load_chosen(folder: RunFolder, choice: Choice) -> Checkpoint:
         f"{folder.path} has no weights of update {choice}. Choose from: {', '.join(shown)}. "
         "To have more, train with --keep N."
     )
+
+
+def list_choices(folder: RunFolder, text: str, last_update: int) -> list[Choice]:
+    """From a text such as "0,500,best" or "all", each once."""
+    choices: list[Choice] = []
+    for word in text.split(","):
+        choices += [*updates_in(folder.kept), last_update] if word == "all" else [read_choice(word)]
+    if "last" in choices:
+        choices = ["last" if choice == last_update else choice for choice in choices]
+    return list(dict.fromkeys(choices))
 
 
 def _trained_only(best: Checkpoint, folder: RunFolder) -> Checkpoint:

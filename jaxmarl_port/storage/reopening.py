@@ -50,10 +50,10 @@ class Reopening:
         game = "env" in (self._stored.code or ()) and name_game(str(options.get("env")))
         self._require_same(code={"env": game} if game else {}, inputs=version)
         if to_train:
-            self.require_same_opponent(config)
+            self.require_same_pools(config)
         return config
 
-    def require_same_opponent(self, config: Config) -> None:
+    def require_same_pools(self, config: Config) -> None:
         self._require_same(inputs=Identifier().weights_of(config, with_start=False))
 
     def _config_class(self, config_class: Callable[[str], type[Config]]) -> type[Config]:

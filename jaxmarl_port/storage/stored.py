@@ -79,17 +79,31 @@ class StoredRun:
         config = changed(self.config, sweep=None, **self.config.sweep.settings[index])
         return replace(self, config=config, checkpoint=replace(self.checkpoint, arrays=arrays))
 
+    def at(self, choice: Choice) -> Self:
+        """With other weights of the same code."""
+        identity = self.folder.read_identity()
+        if differences := identity.differences(identity.at(choice)):
+            raise InputError(
+                f"In {self.folder.path}, {differences[0]} since update {choice}. "
+                "Name only later checkpoints."
+            )
+        chosen = load_chosen(self.folder, choice).renamed(former_array_names(self.config))
+        return replace(self, checkpoint=chosen)
+
     @cached_property
     def learner(self) -> Any:
-        """It only gives the stored weights their shapes and their policy."""
-        config, rival = self.config, self.config.opponent_folder
-        if rival is not None and not RunFolder(rival).holds_run():
-            logger.warning("This run's opponent, %s, has gone. Replays use the default.", rival)
-            config = changed(config, opponent=None)
+        """It only gives the stored weights their shapes and their policy, so it needs no pool."""
+        config = self.config.without_pools() if self.config.pools else self.config
         return config.make_learner(Split())
 
     def policy(self, seed: int | None = None) -> Any:
-        return self.learner.policy(self.params(seed))
+        """Its replays have the run's frozen players."""
+        gone = [x for x in self.config.pool_folders if not RunFolder(x).holds_run()]
+        for folder in gone:
+            logger.warning("This run's player %s has gone. Replays use the default.", folder)
+        has_company = self.config.pools and not gone
+        learner = self.config.make_learner(Split()) if has_company else self.learner
+        return learner.policy(self.params(seed))
 
     def all_params(self) -> Any:
         """Every trial's parameters, each leaf [trials, ...]. Only those that act must fit."""

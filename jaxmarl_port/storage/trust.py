@@ -31,6 +31,10 @@ _GUARDED = {
 _TRAINED_HERE: set[Path] = set()  # for a process that cannot write the markers
 
 
+class UntrustedError(InputError):
+    """It ends with the flags that give consent."""
+
+
 def code_roles(cls: type[Config]) -> list[str]:
     """The options that may name code."""
     return sorted(name for name, spec in describe(cls).items() if spec.names_code or name == "env")
@@ -71,7 +75,7 @@ def require_consent(
             f"{objects[0]}= to load_policy or evaluate in Python."
         )
     flags = " ".join(f"{flag_of(role)} {shlex.quote(name)}" for role, name in untrusted.items())
-    raise InputError(
+    raise UntrustedError(
         f"{whose} {what}, and importing it runs that module's code. If you trust it, add {flags}"
     )
 

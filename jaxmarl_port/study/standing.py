@@ -52,7 +52,7 @@ def assess(runs: Sequence[PlannedRun]) -> dict[PlannedRun, Standing]:
         with located(f"For {run}"):
             standings[run] = assessor.standing_of(run.config, run.folder)
     # Weights that this study is about to replace are as good as changed.
-    sources = {run: (run.config.init_from, run.config.opponent_folder) for run in runs}
+    sources = {run: (run.config.init_from, *run.config.pool_folders) for run in runs}
     if any(map(any, sources.values())):
         unfinished = {x.folder.path.resolve() for x in runs if not standings[x].is_finished}
         for run, folders in sources.items():

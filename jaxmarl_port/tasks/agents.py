@@ -18,6 +18,15 @@ def by_agent(returns: Any) -> dict[str, Any]:
     return {f"agent_{agent}_return": returns[..., agent] for agent in range(n_agents)}
 
 
+def side_metric(side: int) -> str:
+    return f"side_{side}_return"
+
+
+def is_of_some_episodes(metric: str) -> bool:
+    """Whether it is NaN, and does not count, in an episode in which the policy sat elsewhere."""
+    return re.fullmatch(r"(agent|side)_\d+_return", metric) is not None
+
+
 def part_agents(metrics: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The team's metrics, and the agents' returns in the agents' order."""
     numbers = {name: int(found[1]) for name in metrics if (found := _NAME.fullmatch(name))}

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 from jaxmarl_envs.errors import InputError
@@ -10,10 +9,11 @@ from jaxmarl_envs.host.pool import DEADLINE
 from jaxmarl_envs.registry import canonical_name
 from jaxmarl_port.options.option import ENVIRONMENT, option
 from jaxmarl_port.options.options import Resolver
+from jaxmarl_port.options.players import PAST, as_pool
 from jaxmarl_port.tasks.env_options import read_env_options, tidy_env_options, write_env_options
 from jaxmarl_port.tasks.held_out import MayHoldOut
-from jaxmarl_port.tasks.opponent import find_opponent
 from jaxmarl_port.tasks.parameters import GameParameters
+from jaxmarl_port.tasks.pool_options import PoolOptions
 from jaxmarl_port.tasks.task import EnvSpec, Task
 
 _option = partial(option, group=ENVIRONMENT)
@@ -100,7 +100,7 @@ class GameOptions(MayHoldOut):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TaskOptions(GameOptions):
+class TaskOptions(PoolOptions, GameOptions):
     """Any game, on the device or the host."""
 
     engine: str | None = _option(
@@ -108,11 +108,6 @@ class TaskOptions(GameOptions):
         "football: envpool wherever it can do what is asked, or gfootball; pong: host or device",
         choices=("envpool", "gfootball", "host", "device"),
         auto=True,
-    )
-    opponent: str | None = _option(
-        None,
-        "pong: RANDOM, RULE_BASED, WEAK, MEDIUM, STRONG, ALPHA_PONG or a run folder",
-        spelling=find_opponent,
     )
     sides: str | None = _option(
         None,
@@ -137,11 +132,17 @@ class TaskOptions(GameOptions):
     @property
     def task(self) -> Task:
         options = write_env_options(self.game_options)
-        play = self.engine, self.opponent, self.render, self.reads_global_state
+        play = self.engine, None, self.render, self.reads_global_state
         task = self.built_task(Task(self.env, options, *play))
         if self.engine is None and not self.is_settled:  # so the presets see the one that runs
-            return self.built_task(replace(task, engine=task.chosen_engine))
-        return task
+            task = self.built_task(replace(task, engine=task.chosen_engine))
+        named = as_pool([name for name in self.pool("opponent") if name != PAST])
+        if named is None or not task.can_play_opponent:
+            return task
+        # Such a game draws among its opponents alike, and knows nothing of the run's past.
+        needs_seats = self.plays_its_past or self.pool_draw != "uniform" or self.side is not None
+        theirs: Any = {"opponent": named, "pool_checkpoint": self.pool_checkpoint}
+        return self.built_task(replace(task, **theirs, plays_opponent_in_training=not needs_seats))
 
     @property
     def spec(self) -> EnvSpec:
@@ -157,6 +158,12 @@ class TaskOptions(GameOptions):
         if self.task.engine != self.engine:
             rules.complete("the game", engine=self.task.engine)
 
+    @property
+    def has_frozen_seats(self) -> bool:
+        """In training. An opponent that the game plays itself has no seat."""
+        is_the_games = self.task.opponent and self.task.plays_opponent_in_training
+        return bool(self.partner or (self.opponent and not is_the_games))
+
     def require_ready(self) -> None:
         self.task.require_playable(self.deadline)
 
@@ -167,9 +174,8 @@ class TaskOptions(GameOptions):
 
     @property
     def return_convention(self) -> str:
-        return self.task.spec.return_convention
-
-    @property
-    def opponent_folder(self) -> Path | None:
-        folder = Path(self.opponent or "")
-        return folder if folder.is_absolute() else None
+        spec = self.spec
+        if spec.takes_opponent or not spec.has_rivals:
+            return spec.return_convention
+        which = "each side in turn" if self.side is None else f"side {self.side}"
+        return f"per agent of {which}, against random legal play unless an opponent is named"

@@ -19,6 +19,7 @@ from jaxmarl_envs.scales import Scales
 from jaxmarl_envs.spaces import space_of
 from jaxmarl_envs.variants import HasEngines, TakesOpponent
 from jaxmarl_port.options.option import flag
+from jaxmarl_port.options.players import Pool, listed
 from jaxmarl_port.storage.identity import FIRST_VERSION
 from jaxmarl_port.tasks.env_options import read_env_options
 from jaxmarl_port.tasks.opponent import load_opponent
@@ -45,6 +46,7 @@ class EnvSpec(NamedTuple):
     cooperative: bool  # whether it says that its agents are one team
     has_shaping: bool
     takes_turns: bool = False  # whether an agent that is not alive is only waiting
+    takes_opponent: bool = False  # whether its evaluations play an opponent themselves
     says_who_hears: bool = False
     holds_out: bool = False  # whether it is evaluated on data that training never sees
     family: str | None = None  # whose tuning suits it
@@ -65,19 +67,29 @@ class Task:
     name: str  # as `canonical_name` spells it
     options: str | None = None  # as `write_env_options` spells them
     engine: str | None = None
-    opponent: str | None = None
+    opponent: Pool | None = None  # for a game that plays its opponent itself
     render: bool = False
     reads_global_state: bool = True
+    pool_checkpoint: str | None = None
+    plays_opponent_in_training: bool = True
 
     @cached_property
     def spec(self) -> EnvSpec:
         """It needs no opponent's weights."""
-        return describe_env(self._as_made, self._plain_eval_env)
+        spec = describe_env(self._as_made, self._plain_eval_env)
+        if self.opponent and self.plays_opponent_in_training:
+            return spec._replace(takes_opponent=True, sides=(0,) * spec.n_agents)
+        return spec
+
+    @property
+    def can_play_opponent(self) -> bool:
+        return isinstance(self._as_made, TakesOpponent)
 
     @cached_property
     def env(self) -> Env | HostGame:
         """For training."""
-        return self._with_opponent(self._plain_env)
+        env = self._plain_env
+        return self._with_opponent(env) if self.plays_opponent_in_training else env
 
     @cached_property
     def eval_env(self) -> Env | HostGame:
@@ -136,7 +148,9 @@ class Task:
     @cached_property
     def _opponent(self) -> Any:
         with jax.ensure_compile_time_eval():  # it is kept, and the first to ask may be a trace
-            return load_opponent(self.opponent or "", self.name)
+            return [
+                load_opponent(x, self.name, self.pool_checkpoint) for x in listed(self.opponent)
+            ]
 
     def _make(self, **more: Any) -> Any:
         options = read_env_options(self.options)
@@ -149,8 +163,6 @@ class Task:
         if self.engine not in (None, *engines):
             fix = f"Choose {' or '.join(engines)}." if engines else "Leave it out."
             raise InputError(f"{self.name} has no --engine {self.engine}. {fix}")
-        if self.opponent is not None and not isinstance(env, TakesOpponent):
-            raise InputError(f"{self.name} has no use for --opponent. Leave it out.")
         return env.on_engine(self.engine) if self.engine else env
 
 
@@ -182,6 +194,7 @@ def describe_env(env: Env | HostGame, eval_env: Env | HostGame | None = None) ->
         cooperative=bool(optional.cooperative),
         has_shaping=optional.last_shaping is not None and not on_host,
         takes_turns=bool(optional.takes_turns),
+        takes_opponent=isinstance(env, TakesOpponent) and env.has_opponent,
         says_who_hears=optional.hears is not None and not on_host,
         # On the host, `for_evaluation` changes the rules or the opponent, and not the data.
         holds_out=own.for_evaluation is not None and not on_host,

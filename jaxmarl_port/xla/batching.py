@@ -13,7 +13,7 @@ import optax
 from jax import Array
 
 from jaxmarl_port.xla.platforms import by_platform
-from jaxmarl_port.xla.trees import join_leading_axes, take
+from jaxmarl_port.xla.trees import add_axis, join_leading_axes, take
 
 Total = TypeVar("Total")
 
@@ -99,6 +99,37 @@ def where_needed(
         cpu=lambda steps: jax.lax.map(of_step, steps),
         accelerator=at_once,
     )
+
+
+def with_drawn_weights(
+    function: Callable[[Any, Any], Total], stack: Any, drawn: Array, rows: Any, keeps_rows: bool
+) -> Total:
+    """`function(weights, rows)`, where each of `rows`, [N, ...], has its `drawn` weights, [N].
+
+    Rows with the same weights are gathered in tiles, so that however many rows there are, no more
+    than twice the `stack`, [size, ...], is copied. With `keeps_rows` each row is a tile, and its
+    last bits cannot depend on the other rows' draws.
+    """
+    n_rows, size = len(drawn), max(map(len, jax.tree.leaves(stack)), default=1)
+    if size == 1:
+        return function(take(stack, 0), rows)
+    stack = jax.tree.map(jnp.asarray, stack)
+
+    def by_tile(owners: Array, tiles: Any) -> Total:
+        def of_tile(tile: tuple[Array, Any]) -> Total:
+            return function(take(stack, tile[0]), tile[1])
+
+        return join_leading_axes(jax.vmap(of_tile)((owners, tiles)))
+
+    if keeps_rows or n_rows <= 2 * size:
+        return by_tile(drawn, add_axis(rows, 1))
+    width = -(-n_rows // size)
+    so_far = jnp.cumsum(drawn[:, None] == jnp.arange(size), axis=0)  # [N, size]
+    n_tiles = -(-so_far[-1] // width)
+    place = width * (jnp.cumsum(n_tiles) - n_tiles)[drawn] + so_far[jnp.arange(n_rows), drawn] - 1
+    most_tiles = (n_rows + size * (width - 1)) // width
+    order = jnp.zeros(most_tiles * width, int).at[place].set(jnp.arange(n_rows)).reshape(-1, width)
+    return take(by_tile(drawn[order[:, 0]], take(rows, order)), place)
 
 
 def scan_few(step: Callable[[Any, Any], Any], carry: Any, inputs: Any) -> Any:

@@ -76,7 +76,7 @@ class Setup:
         return opponents.select(opponent, self.custom_opponents)
 
     def start(self, xp: ModuleType, seed: Array, selected: Array) -> PongState:
-        """Against one of the `selected` opponents, [names] bool, drawn by `seed`, [...] uint32."""
+        """Against one of the `selected` players, [names] of each, drawn by `seed`, [...] uint32."""
         zero = xp.zeros(seed.shape, np.int32)
         scene = rules.serve(xp, chance(seed, Stream.SERVE, zero), zero, zero).pack(xp)
         depth = max(
@@ -128,7 +128,7 @@ class Pong(TakesOpponent):
     channels_first = True
 
     def __init__(self, setup: Setup, selected: Array) -> None:
-        """New episodes meet one of the `selected` opponents, [names] bool."""
+        """New episodes meet one of the `selected` players, [names] of each."""
         self._seat(setup, selected)
         self.n_agents, self.view = setup.n_agents, setup.view
         self.observation_space: Space = setup.view.space
@@ -145,6 +145,10 @@ class Pong(TakesOpponent):
         game = object.__new__(wanted)
         vars(game).update(vars(self))
         return game
+
+    @property
+    def has_opponent(self) -> bool:
+        return not self.setup.is_self_play
 
     def facing(self, opponent: Opponents | None = None) -> Self:
         if opponent is None:

@@ -61,12 +61,16 @@ def custom_among(opponents: Opponents) -> tuple[CustomOpponent, ...]:
 
 
 def select(opponents: Opponents, customs: Sequence[CustomOpponent]) -> np.ndarray:
-    """[names] bool, over all whom a game can meet: those built in, and then its `customs`."""
+    """[names]: how many players of each name may be drawn, the built-in and then the `customs`.
+
+    A custom opponent with a `size` stands for that many, and draws among them itself.
+    """
     names = (*OPPONENTS, *(custom.name for custom in customs))
     for name in names:
         if names.count(name) > 1:
             raise InputError(f"Pong was given two opponents called {name!r}. Keep one.")
-    return np.isin(names, [_spell(each, names) for each in _listed(opponents)])
+    sizes = np.array([getattr(each, "size", 1) for each in (*OPPONENTS, *customs)], np.int32)
+    return sizes * np.isin(names, [_spell(each, names) for each in _listed(opponents)])
 
 
 def _spell(opponent: str | CustomOpponent, names: Sequence[str]) -> str:

@@ -68,7 +68,8 @@ class SyncCollector(PoolCollector):
             return self._rollouts.collect(batch, params, carry, self._rollout_keys(keys, update))
 
         starting = jax.jit(start).lower(self._keys, 0)
-        playing = jax.jit(play).lower(learner.state_shapes.params, starting.out_info, self._keys, 0)
+        params = learner.behaviour_params(learner.state_shapes)
+        playing = jax.jit(play).lower(params, starting.out_info, self._keys, 0)
         self._start_program, self._play_program = starting.compile(), playing.compile()
 
     def _start(self, update: int) -> RolloutCarry:

@@ -41,13 +41,15 @@ class PoolLearner(AlgorithmLearner):
 
     def policy(self, params: Any) -> "HostPolicy":
         env: Any = self.task.eval_env
-        return HostPolicy(env, params, self.algorithm.actor, self.config.greedy)
+        return HostPolicy(
+            env, params, self.algorithm.actor, self.config.greedy, self.replayed_actor
+        )
 
     def _open_scorer(self, placement: SeedPlacement) -> PoolScorer:
         config = self.config
         n_games = min(config.n_envs, config.eval_episodes)
         pool = self._open_pool(self.task.eval_env, n_games, placement)
-        return PoolScorer(self.algorithm.actor, pool, config.greedy, placement.device)
+        return PoolScorer(self.scored_actor, pool, config.greedy, placement.device)
 
     def _open_pool(
         self, game: Any, n_games: int, placement: SeedPlacement, independent: bool = False
@@ -87,5 +89,6 @@ class HostPolicy(ActorPolicy):
             write_output(Path(path), first.read_bytes())
 
     def _play(self, pool: Pool, key: Array, **options: Any) -> None:
-        scorer = PoolScorer(self._actor, pool, self._is_greedy, jax.local_devices()[0])
-        scorer.evaluate(self.params, key, range(1), **options)
+        seated = self._as_replayed()
+        scorer = PoolScorer(seated._actor, pool, self._is_greedy, jax.local_devices()[0])
+        scorer.play(seated.params, key, range(1), **options)

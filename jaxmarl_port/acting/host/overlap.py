@@ -56,7 +56,8 @@ class OverlapCollector(PoolCollector):
         self._decide = jax.jit(decide_tile)
         row = jax.tree.map(lambda x: np.zeros(x.shape[1:], x.dtype), shapes)
         blank = take((row.carry, row.observation._replace(global_state=None)), slice(self._tile))
-        weights = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), learner.state_shapes.params)
+        params = learner.behaviour_params(learner.state_shapes)
+        weights = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), params)
         key_data = np.asarray(self._plan(self._keys, 0)[1])[0, : self._tile]
         decided = self._decide(jax.device_put(weights, device), *blank, key_data)
         self._decision = jax.tree.map(lambda x: np.zeros((n_games, *x.shape[1:]), x.dtype), decided)

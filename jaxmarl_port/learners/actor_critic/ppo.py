@@ -93,8 +93,12 @@ class PPO(Algorithm):
     def prepare(self, state: PPOState, batch: Transition) -> tuple[PPOState, Minibatch]:
         """The state with the critic's memory and the normalisers advanced, and all sequences."""
         config, alive = self.config, batch.observation.alive
-        policy_mask = jnp.ones_like(alive) if config.mask_dead == "none" else alive
-        value_mask = alive if config.mask_dead == "all" else jnp.ones_like(alive)
+        frozen = batch.observation.frozen
+        is_own = jnp.ones_like(alive) if frozen is None else ~frozen
+        policy_mask = is_own if config.mask_dead == "none" else alive
+        value_mask = alive if config.mask_dead == "all" else is_own
+        if config.has_one_critic:  # which learns the team's return from the first seat, whoever's
+            value_mask |= ~is_own
         terminal, sample = self.terminal(batch), batch.extras
 
         values = sample.values or self.values(state, batch, terminal)

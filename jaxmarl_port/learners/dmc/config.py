@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.learner import Evaluation, Learner, Pairing, Split
 from jaxmarl_port.learners.dmc.evaluation import pair_players
@@ -37,5 +38,7 @@ class DmcConfig(DmcOptions):
         **choices: Any,
     ) -> Evaluation:
         self.refuse_choices(choices)
+        if not isinstance(opponent, str | None):
+            raise InputError("A dmc run meets one --opponent at a time. Name one.")
         match = make_match(self, opponent, deals, search)
         return Evaluation(match.evaluate, None if match.deals is None else len(match.deals))

@@ -104,7 +104,10 @@ class QLearning(Algorithm):
     ) -> tuple[Array, Metrics]:
         """This device's term of the mean over the steps that `counts`, [T, B]."""
         value = self.team.mix(weights, value_of(q, action), observation)
-        mean = partial(rl.masked_mean, mask=jnp.broadcast_to(counts[..., None], value.shape))
+        counts = jnp.broadcast_to(counts[..., None], value.shape)
+        if observation.frozen is not None and self.config.mixer == "none":
+            counts &= ~observation.frozen
+        mean = partial(rl.masked_mean, mask=counts)
         loss = mean((value - returns) ** 2, split=self.split)
         return loss, {"loss": loss, "q_value": mean(value, split=self.split)}
 
@@ -136,6 +139,9 @@ class ReplayQLearning(QLearning):
         rollout = rollouts.shapes(
             state.params, self.team.spec.step, config.n_envs // self.split.count
         )
+        if config.has_frozen_seats:
+            seen = rollout.observation._replace(frozen=rollout.observation.alive)
+            rollout = rollout._replace(observation=seen, next_observation=seen)
         buffer = replay.empty_buffer(jax.eval_shape(self.by_environment, rollout), config.slots)
         return state._replace(target=state.params.weights, buffer=buffer)
 

@@ -99,7 +99,10 @@ class QTeam:
         """From the agents' values, [T, B, A], the team's, [T, B, 1]. IQL keeps them apart.
 
         An agent that is not alive counts too, as it may yet be paid for what only it can see.
+        One that other weights play does not.
         """
+        if observation.frozen is not None:
+            values = jnp.where(observation.frozen, 0, values)
         if self.config.mixer == "none":
             return values
         if self.config.mixer == "sum":

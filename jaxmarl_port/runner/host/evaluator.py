@@ -40,8 +40,8 @@ class HostEvaluator:
         params = self._threads.own_parts(params)
 
         def play(slot: int) -> np.ndarray:
-            """The sums of `Score`, [names, 2, 1]."""
-            own, sums = params[slot], np.zeros((len(self.names), 2, 1))
+            """The sums of `Score`, [names, 3, 1]."""
+            own, sums = params[slot], np.zeros((len(self.names), 3, 1))
             if slot in failed:  # weights that are NaN choose no legal action
                 return np.nan * sums
             key = evaluation_key(np.uint32(self._seeds[slot]), stream, update)
@@ -49,7 +49,7 @@ class HostEvaluator:
                 episodes = range(first, min(first + _EPISODES_AT_ONCE, n_episodes))
                 played = self._scorers[self._threads.group_of(slot)].evaluate(own, key, episodes)
                 for row, name in enumerate(self.names):
-                    sums[row] = Score.sums(np.array([played[name]], float), so_far=sums[row])
+                    sums[row] = Score.sums(name, np.array([played[name]], float), sums[row])
             return sums
 
         threads = self._threads
@@ -59,4 +59,4 @@ class HostEvaluator:
         by_process = threads.processes.all_gather([sums.tolist() for sums in own])
         by_seed = [sums for theirs in by_process for sums in theirs]
         by_name = zip(self.names, np.concatenate(by_seed, axis=-1), strict=True)
-        return {name: Score.from_sums(sums, n_episodes) for name, sums in by_name}
+        return {name: Score.from_sums(sums) for name, sums in by_name}

@@ -69,11 +69,12 @@ class HostTrainer(Trainer):
     def advance(self, until: int) -> None:
         """Makes update number `until`, which is the next."""
         rollouts, self._next_rollouts = self._next_rollouts, {}
+        state = self._runs.state
         if not rollouts:
-            playing = self._play(self._learner.behaviour_params(self._runs.state), until - 1)
+            playing = self._play(self._learner.behaviour_params(state), until - 1)
             rollouts = dict(zip(playing, self._threads.results(playing.values()), strict=True))
         overlaps = self._learner.overlaps and until < self._last_update
-        playing = self._play(self.params, until) if overlaps else {}
+        playing = self._play(self._learner.latest_params(state), until) if overlaps else {}
 
         self._layout.processes.wait()  # a collective would not wait long for one that still plays
         learner_thread = ThreadPoolExecutor(1, "learner")
