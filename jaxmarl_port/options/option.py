@@ -55,6 +55,7 @@ class Option:
     auto: bool = False  # whether None leaves the choice to us, and so agrees with any stored run
     stored: bool = True  # whether a run's config.json holds it
     reader: Callable[[Any], Any] | None = None  # for a type of its own, whose flag may be repeated
+    is_list: bool = False  # whether its flag takes several words, which `reader` gets as one list
     metavar: str = ""  # stands for its value in --help
     spelling: Callable[[str], str | None] | None = None  # so that a resume compares meanings
     names_code: bool = False  # whether it may be `module:name`, or in Python the object itself

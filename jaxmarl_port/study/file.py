@@ -15,7 +15,7 @@ MAX_RUNS = 10_000
 Table = dict[str, Any]
 
 _PARTS = ("methods", "games", "report")
-_TAKE_LISTS = ("sweep", "keep")  # as one value, and so as no grid
+_TAKE_LISTS = ("sweep", "keep", "sides")  # as one value, and so as no grid
 _EXAMPLE = 'games = ["mpe/simple_spread"], and then a table such as [methods.mappo]'
 
 
