@@ -13,6 +13,8 @@ from jax import Array
 
 from jaxmarl_envs.core import Env, Observation, OptionalMembers, TimeStep
 from jaxmarl_envs.errors import InputError, describe_failure, require_count
+from jaxmarl_envs.host.game import HostGame
+from jaxmarl_envs.sides import declared_sides
 from jaxmarl_envs.spaces import array_dtype, choice_sizes, mask_size, random_action, split_mask
 
 _MEMBERS = ("n_agents", "max_steps", "observation_space", "action_space", "reset", "step")
@@ -30,6 +32,11 @@ def check_env(env: Env, *, episodes: int = 8, seed: int = 0) -> None:
     Raises an InputError that names the first field to break the rules of `Env`.
     """
     require_count("episodes", episodes, minimum=1)
+    check_play(env, episodes, seed)
+    check_sides(env)
+
+
+def check_play(env: Env, episodes: int = 8, seed: int = 0) -> None:
     _check_members(env)
     _check_shapes(env)
     keys = jax.random.split(jax.random.key(seed), episodes)
@@ -39,6 +46,30 @@ def check_env(env: Env, *, episodes: int = 8, seed: int = 0) -> None:
     for (field, rule), holds in verdicts.items():
         _require(holds.all(), field, rule)
     _require(has_had_agents.any(), "alive", "must be true for some agent at some step")
+
+
+def check_sides(game: Env | HostGame) -> None:
+    """The forms of `sides`, `takes_turns` and `winner`."""
+    sides, optional = declared_sides(game), OptionalMembers.of(game)
+    is_flag = isinstance(optional.takes_turns, bool | np.bool_)
+    _require(is_flag, "takes_turns", f"must be True or False, not {optional.takes_turns!r:.200}")
+    if optional.winner is None:
+        return
+    if isinstance(game, HostGame):
+        raise InputError(
+            "The game's winner cannot be asked, as a game on the host shows no state. Remove it, "
+            "and the side with the higher return wins."
+        )
+    _require(callable(optional.winner), "winner", "must be a function of the last state")
+    _require(
+        optional.sides is not None and any(sides) and np.array_equal(optional.sides, sides),
+        "winner",
+        "names a side, so the game needs two or more sides, numbered from 0 in the order of their "
+        "first agents, such as sides = (0, 1, 0, 1)",
+    )
+    state = jax.eval_shape(game.reset, jax.random.key(0))[0]
+    found = _describe(_call("winner", jax.eval_shape, optional.winner, state))
+    _require(found == "int32[]", "winner", f"must return int32[], not {found}")
 
 
 def _require(holds: Any, field: str, rule: str) -> None:
@@ -224,6 +255,10 @@ def _judge(env: Env, before: TimeStep, step: TimeStep, time: Array) -> Verdicts:
     verdicts["action_mask", "must allow every agent an action, even after the end"] = jnp.array(
         has_action, bool
     ).all()
+
+    if OptionalMembers.of(env).takes_turns is True:
+        rule = "must be true of the mover alone, as the game takes_turns"
+        verdicts["alive", rule] = step.done | (step.alive.sum() <= 1)
 
     started = time > 0
     verdicts["terminated and truncated", "must be false after reset"] = started | ~step.done

@@ -1,7 +1,7 @@
 """A stored run, set to play otherwise than it was evaluated in training."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from jaxmarl_envs.errors import InputError, suggest
 from jaxmarl_port.options.option import ENVIRONMENT
@@ -9,7 +9,9 @@ from jaxmarl_port.options.options import changed, describe
 from jaxmarl_port.storage.stored import StoredRun
 from jaxmarl_port.storage.trees import MisfitError
 from jaxmarl_port.tasks.env_options import read_env_options, write_env_options
-from jaxmarl_port.tasks.options import GameOptions
+from jaxmarl_port.tasks.options import GameOptions, TaskOptions
+from jaxmarl_port.tasks.sides import sides_of_game, write_sides
+from jaxmarl_port.tasks.task import Task
 
 
 def playing_with(run: StoredRun, greedy: bool | None, env_options: str | None) -> StoredRun:
@@ -36,7 +38,10 @@ def playing_with(run: StoredRun, greedy: bool | None, env_options: str | None) -
         changes |= asked
     if not changes:
         return run
-    run = replace(run, config=changed(config, **changes))
+    other = changed(config, **changes)
+    if asked and isinstance(config, TaskOptions) and config.sides:
+        other = changed(other, sides=_sides_in(cast(TaskOptions, other).task, config))
+    run = replace(run, config=other)
     try:
         run.all_params()
     except MisfitError as error:
@@ -47,3 +52,18 @@ def playing_with(run: StoredRun, greedy: bool | None, env_options: str | None) -
             "Change only options that keep the sizes of observations and actions."
         ) from None
     return run
+
+
+def _sides_in(task: Task, config: TaskOptions) -> str | None:
+    """The run's own, unless the game of `task` has other agents, or declares other sides."""
+    was, now = config.task.spec, task.spec
+    if (now.n_agents, now.sides) == (was.n_agents, was.sides):
+        return config.sides
+    if not (config.spec.has_rivals or (now.has_rivals and not was.has_rivals)):
+        return write_sides((0,) * now.n_agents)
+    if sides := sides_of_game(task):
+        return write_sides(sides)
+    raise InputError(
+        f"This run's sides, {config.sides}, are not those of {task.name} with {task.options}, "
+        "and random play does not tell which are. Keep its agents as they were."
+    )

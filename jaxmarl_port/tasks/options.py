@@ -8,12 +8,14 @@ from typing import Any
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.host.pool import DEADLINE
 from jaxmarl_envs.registry import canonical_name
+from jaxmarl_envs.sides import Sides
 from jaxmarl_port.options.option import ENVIRONMENT, option
 from jaxmarl_port.options.options import Resolver
 from jaxmarl_port.tasks.env_options import read_env_options, tidy_env_options, write_env_options
 from jaxmarl_port.tasks.held_out import MayHoldOut
 from jaxmarl_port.tasks.opponent import find_opponent
 from jaxmarl_port.tasks.parameters import GameParameters
+from jaxmarl_port.tasks.sides import RandomPlay, read_sides, tidy_sides, write_sides
 from jaxmarl_port.tasks.task import EnvSpec, Task
 
 _option = partial(option, group=ENVIRONMENT)
@@ -58,7 +60,7 @@ class GameOptions(MayHoldOut):
     @cached_property
     def _spec_for_presets(self) -> EnvSpec:
         """Most rows ask, and a study may resolve thousands of configs."""
-        return self.spec
+        return self.task.spec
 
     @property
     def spec(self) -> EnvSpec:
@@ -118,6 +120,8 @@ class TaskOptions(GameOptions):
         None,
         "a number for each agent, equal for partners, such as 0,1,0,1, if the game does not say",
         auto=True,
+        reader=tidy_sides,
+        is_list=True,
         metavar="N,N,...",
     )
     workers: int | None = _option(
@@ -147,8 +151,35 @@ class TaskOptions(GameOptions):
     def spec(self) -> EnvSpec:
         """The game's, with this run's sides."""
         spec = self.task.spec
-        sides = tuple(map(int, self.sides.split(","))) if self.sides else spec.sides
-        return spec._replace(sides=sides or (0,) * spec.n_agents)
+        sides = read_sides(self.sides) if self.sides else self._sides_left_out()
+        if len(sides) != spec.n_agents:
+            raise InputError(
+                f"--sides {self.sides} is for {len(sides)} agent(s), but {self.env} has "
+                f"{spec.n_agents}. Give a number for each, with commas between them."
+            )
+        return spec._replace(sides=sides, cooperative=spec.cooperative and not any(sides))
+
+    @property
+    def random_play(self) -> RandomPlay:
+        return self.built(RandomPlay.of(self.task, self.deadline))
+
+    def _sides_left_out(self) -> Sides:
+        """A stored run without any is a team's, or from before there were sides."""
+        spec = self.task.spec
+        if self.is_settled and not spec.takes_turns:
+            return (0,) * spec.n_agents
+        if not self.is_settled:
+            self.task.require_sound_sides()
+        if sides := spec.sides or self.random_play.sides:
+            return sides
+        if self.is_settled:
+            return tuple(range(spec.n_agents))
+        raise InputError(self.random_play.question)
+
+    def preset_fact(self, name: str) -> Any:
+        if name in ("sides", "has_rivals"):
+            return getattr(self.spec, name)
+        return super().preset_fact(name)
 
     def apply_rules(self, rules: Resolver) -> None:
         super().apply_rules(rules)
@@ -156,6 +187,21 @@ class TaskOptions(GameOptions):
             self.add_game_options(rules, "the game", self.task.options_for_a_new_run)
         if self.task.engine != self.engine:
             rules.complete("the game", engine=self.task.engine)
+        if not self.is_settled:
+            self._settle_sides(rules)
+
+    def _settle_sides(self, rules: Resolver) -> None:
+        self.task.require_sound_sides()
+        spec = self.spec
+        if self.sides is not None:
+            return
+        if not self.task.spec.sides:
+            rules.complete("random play", sides=write_sides(spec.sides))
+            rules.remarks.append(self.random_play.finding)
+        elif spec.has_rivals or spec.takes_turns:
+            rules.complete("the game", sides=write_sides(spec.sides))
+        else:
+            rules.complete("the game, which is one team's", sides=None)
 
     def require_ready(self) -> None:
         self.task.require_playable(self.deadline)

@@ -1,5 +1,6 @@
 """A run's environment, built at its first use and then kept."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from gymnasium.spaces import Box, Dict, Space
 
 import jaxmarl_envs
 from jaxmarl_envs import Env, InputError, TimeStep
+from jaxmarl_envs.check import check_play, check_sides
 from jaxmarl_envs.core import OptionalMembers
 from jaxmarl_envs.host.game import HostGame
 from jaxmarl_envs.host.pool import DEADLINE
@@ -16,6 +18,7 @@ from jaxmarl_envs.host.steps import step_shapes
 from jaxmarl_envs.host.trial import try_out
 from jaxmarl_envs.registry import is_built_in, options_in_a_run
 from jaxmarl_envs.scales import Scales
+from jaxmarl_envs.sides import Sides, declared_sides
 from jaxmarl_envs.spaces import space_of
 from jaxmarl_envs.variants import HasEngines, TakesOpponent
 from jaxmarl_port.options.option import flag
@@ -51,7 +54,7 @@ class EnvSpec(NamedTuple):
     scenario: str | None = None  # which of the family's games it is
     version: str = FIRST_VERSION
     # Of each agent in training, from 0 up. A game may not say, but a config's `spec` always does.
-    sides: tuple[int, ...] = ()
+    sides: Sides = ()
 
     @property
     def has_rivals(self) -> bool:
@@ -72,7 +75,8 @@ class Task:
     @cached_property
     def spec(self) -> EnvSpec:
         """It needs no opponent's weights."""
-        return describe_env(self._as_made, self._plain_eval_env)
+        spec = describe_env(self._as_made, self._plain_eval_env)
+        return spec._replace(sides=(0,) * spec.n_agents) if self.opponent else spec
 
     @cached_property
     def env(self) -> Env | HostGame:
@@ -100,6 +104,12 @@ class Task:
         words = self._as_made.words_needed
         return {TEXT_WORDS: words} if words else {}
 
+    def require_sound_sides(self) -> None:
+        """For a new run. The game of an earlier release's may mean something else by such names."""
+        if not is_built_in(self.name):
+            _ = self.spec  # which checks the rest
+            check_sides(self._as_made)
+
     def require_playable(self, deadline: float | None) -> None:
         """Refuses an engine that is not installed, or another's host game that fails at once."""
         if isinstance(self.eval_env, HostGame):
@@ -122,7 +132,7 @@ class Task:
     def _plain_eval_env(self) -> Env | HostGame:
         env = self._as_made
         if not (is_built_in(self.name) or isinstance(env, HostGame)):
-            jaxmarl_envs.check_env(env)
+            check_play(env)
         # Self-play always averages to zero, so it is scored against an opponent. But earlier
         # releases gave a user's game neither that nor an engine, and their runs score as they did.
         if isinstance(env, TakesOpponent) and (self.engine or is_built_in(self.name)):
@@ -156,6 +166,9 @@ class Task:
 
 def describe_env(env: Env | HostGame, eval_env: Env | HostGame | None = None) -> EnvSpec:
     """`env` says which game it is. The rest is of `eval_env`, if that is another."""
+    sides: Sides = ()
+    with suppress(InputError):  # see `Task.require_sound_sides`
+        sides = declared_sides(env)
     own, env = OptionalMembers.of(env), env if eval_env is None else eval_env
     optional = OptionalMembers.of(env)
     if on_host := isinstance(env, HostGame):
@@ -179,7 +192,7 @@ def describe_env(env: Env | HostGame, eval_env: Env | HostGame | None = None) ->
         score_names=optional.score_names,
         score_scales=optional.checked_scales(),
         return_convention=optional.return_convention or "the mean over agents",
-        cooperative=bool(optional.cooperative),
+        cooperative=bool(optional.cooperative) and not any(sides),
         has_shaping=optional.last_shaping is not None and not on_host,
         takes_turns=bool(optional.takes_turns),
         says_who_hears=optional.hears is not None and not on_host,
@@ -188,14 +201,8 @@ def describe_env(env: Env | HostGame, eval_env: Env | HostGame | None = None) ->
         family=family,
         scenario=own.scenario if family and isinstance(own.scenario, str) else None,
         version=FIRST_VERSION if optional.version is None else str(optional.version),
-        sides=_declared_sides(own, env.n_agents),
+        sides=sides,
     )
-
-
-def _declared_sides(own: OptionalMembers, n_agents: int) -> tuple[int, ...]:
-    if own.sides is not None:
-        return tuple(map(int, own.sides))
-    return (0,) * n_agents if own.cooperative or n_agents == 1 else ()
 
 
 def _is_screen(space: Space, channels_first: bool) -> bool:

@@ -75,7 +75,7 @@ def opponents(game):
 @pytest.fixture(autouse=True)
 def unchecked(monkeypatch):
     """The check of a user's game has its own tests, and would compile each game here."""
-    monkeypatch.setattr("jaxmarl_envs.check_env", lambda env: None)
+    monkeypatch.setattr("jaxmarl_port.tasks.task.check_play", lambda env: None)
 
 
 @pytest.mark.filterwarnings("ignore:OvercookedV2 is now released")
