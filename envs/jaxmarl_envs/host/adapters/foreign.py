@@ -14,6 +14,7 @@ from gymnasium.spaces import Box
 
 from jaxmarl_envs.errors import MAX_STEPS, InputError, describe_failure, read_size, require_flag
 from jaxmarl_envs.host.adapters.actions import Actions
+from jaxmarl_envs.host.adapters.known_sides import known_sides
 from jaxmarl_envs.host.adapters.observations import MOST_WORDS, Observations, room_for
 from jaxmarl_envs.host.game import HostGame, Placement, Report
 from jaxmarl_envs.host.notes import say_once
@@ -127,6 +128,7 @@ class ForeignGame(HostGame):
         with explaining_failure(self.name), contextlib.closing(self.open(self.render_mode)) as env:
             stated, limit = self.describe(env), own_limit(env)
             metadata = getattr(env, "metadata", {})
+            self.sides = metadata.get("sides", known_sides(self.name, env, len(self.actions.mask)))
         # Games count their own limits in different ways, so these must not cut an episode.
         unstated = max(DEFAULT_MAX_STEPS, limit[1] if limit else 0)
         self.max_steps = int(self.asked_steps or stated or unstated)
