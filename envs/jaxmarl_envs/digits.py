@@ -33,6 +33,7 @@ class Digits:
     family, version = "digits", 1
     n_agents = 2
     max_steps = TALKING_STEPS + 1
+    cooperative = True
     oracle_return = 1.0
     has_fixed_observations = True
 

@@ -25,6 +25,7 @@ class DouDizhu:
 
     family, version = "doudizhu", 1
     n_agents = 3
+    sides = (0, 1, 1)  # the landlord against the peasants
     max_steps = game.MAX_TURNS
 
     def __init__(self, objective: Objective = "adp") -> None:

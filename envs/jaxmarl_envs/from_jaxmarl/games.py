@@ -28,6 +28,7 @@ from jaxmarl_envs.errors import (
     suggest,
 )
 from jaxmarl_envs.from_jaxmarl import INSTALL_JAXMARL
+from jaxmarl_envs.sides import Sides, numbered
 from jaxmarl_envs.spaces import mask_size, random_action
 
 _STORM = ("storm", "storm_2p", "storm_np")
@@ -121,6 +122,17 @@ def _episode_length(name: str, game: Any) -> int:
     return int(game.max_steps) + looks_at_clock_first
 
 
+def _sides(name: str, game: Any) -> Sides | None:
+    if name == "coin_game":  # it keeps no trace of whether its rewards are shared
+        return None
+    if name in _STORM:  # dilemmas, in which each plays for itself
+        return numbered(game.agents)
+    if name == "SMAX":
+        return numbered(agent.startswith("enemy") for agent in game.agents)
+    adversaries = [*getattr(game, "adversaries", ()), getattr(game, "leader", None)]
+    return numbered(agent in adversaries for agent in game.agents)
+
+
 def _look_up(options: dict[str, Any], option: str, table: Mapping[str, Any]) -> None:
     value = options.get(option)
     if isinstance(value, str):
@@ -144,6 +156,7 @@ class JaxMarlGame:
         self.scenario = scenario
         self._name, self._game, self._agents = name, game, list(game.agents)
         self.n_agents = len(self._agents)
+        self.sides = _sides(name, game)
         self.max_steps = read_size("An episode's length", _episode_length(name, game), 1, MAX_STEPS)
         self._legal = game.get_avail_actions if "SMAX" in name else None
         if name == "hanabi":

@@ -2,6 +2,7 @@
 
 import copy
 import pkgutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, NamedTuple, Self
@@ -156,6 +157,7 @@ class Pong(TakesOpponent):
 
     def _seat(self, setup: Setup, selected: Array) -> None:
         self.setup, self.selected = setup, selected
+        self.sides: Sequence[int] | None = (0, 1) if setup.is_self_play else (0,) * setup.n_agents
         self.return_convention: str | None = (
             "zero, as each player's point is the other's loss"
             if setup.is_self_play

@@ -37,6 +37,7 @@ class SwitchRiddle:
     """Tell pays everyone +1 if all have visited and -1 if not. Running out of days pays 0."""
 
     family, version = "switch", 1
+    cooperative = True
     has_one_listener = True
     step_name = "day"
 

@@ -88,6 +88,7 @@ class Football(HostGame, HasEngines):
             self.return_convention = "MAT's reward, with 5 for a goal"
         self.cooperative = not (players and right_players)
         if not self.cooperative:
+            self.sides = (0,) * players + (1,) * right_players
             self.return_convention += ", averaged over the players of both sides"
 
     @property
