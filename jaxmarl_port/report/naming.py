@@ -25,7 +25,7 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 
 def variant_of(run: FoundRun) -> str:
     """The options that make its game another."""
-    given = {name: run.options.get(name) for name in TASK_OPTIONS}
+    given = {name: run.identity.parts.get(name) for name in TASK_OPTIONS}
     parts = (
         f"{x}" if k == "env_options" else f"{k}={x}" for k, x in given.items() if x is not None
     )

@@ -67,7 +67,9 @@ def require_same_task(first: Config, second: Config) -> None:
     identifier = Identifier()
     ours, theirs = (identifier.of(each, with_start=False) for each in (first, second))
     for each in ours.differences(theirs):
-        if each.part in ours.of_task:
+        # A run from before there were sides, or against a built-in opponent, stores none.
+        is_unsaid = each.part == "sides" and None in (each.now, each.was)
+        if each.part in ours.of_task and not is_unsaid:
             raise InputError(
                 f"The runs are of different games: {flag(each.part)} is {each.now} in one and "
                 f"{each.was} in another. Name runs of one game, or even out its options with "

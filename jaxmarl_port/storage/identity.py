@@ -26,7 +26,7 @@ NARROW = "_1"  # ends the part with the fingerprint of earlier releases
 # A folder may move. Where its weights are known, they stand for it.
 _FOLDERS = {"init_from": INIT_WEIGHTS, "opponent": OPPONENT_WEIGHTS}
 _WEIGHTS = {INIT_WEIGHTS: "that it starts from", OPPONENT_WEIGHTS: "of its opponent"}
-TASK_OPTIONS = ("env_options", "opponent", "n_agents", "max_steps")
+TASK_OPTIONS = ("env_options", "opponent", "sides", "n_agents", "max_steps")
 TASK_INPUTS = ("env_code", GAME_VERSION, OPPONENT_WEIGHTS)
 _OF_THE_TASK = ("env", *TASK_OPTIONS, *TASK_INPUTS)
 # These leave a method what it is.
@@ -124,6 +124,8 @@ class Identity:
     def parts(self) -> dict[str, Any]:
         inputs = {part: _as_compared(part, value) for part, value in self.inputs.items()}
         parts = {"method": self.method, **self.options, **inputs}
+        if set(str(parts.get("sides"))) <= set("0,"):  # a team need not say that it is one
+            parts["sides"] = None
         if self.code is not None:
             # A script's class may have been imported under the script's name or another.
             own = self.code.get("method")
