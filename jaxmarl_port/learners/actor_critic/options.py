@@ -179,6 +179,15 @@ class VariantOptions(ActorCriticOptions):
         0.0, "above 0, the actor has a value head with this weight in its loss", minimum=0
     )
 
+    def apply_rules(self, rules: Resolver) -> None:
+        super().apply_rules(rules)
+        has_one_value = self.critic == "central" and self.share_params and not self.is_settled
+        if has_one_value and self.spec.has_rivals and not self.spec.takes_turns:
+            rules.remarks.append(
+                "With --critic central, rivals share one value, which cannot be right for both. "
+                "--critic agent gives each its own."
+            )
+
 
 @dataclass(frozen=True, kw_only=True)
 class SharingOptions(ActorCriticOptions):

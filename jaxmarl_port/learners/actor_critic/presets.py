@@ -119,6 +119,8 @@ _PAPER = (
     .use(lr=7e-4, anneal_to=1.0, max_grad_norm=10.0),
 )
 _ON_VECTORS = when(**_GFOOTBALL).give_the_game(observation="simple115v2", rewards="checkpoints")
+# Rivals see one state and expect opposite returns. With turns, only the mover's value counts.
+_RIVALS_AT_ONCE = when(has_rivals=True, takes_turns=False, critic="central").use(critic="agent")
 
 MAPPO: Table = (
     *_PAPER,
@@ -154,6 +156,7 @@ MAPPO: Table = (
     when(preset="paper", family="overcooked")
     .use(steps=5e6, n_envs=16, encoder="mlp", activation="tanh", gru_layers=0)
     .use(lr=2.5e-4, max_grad_norm=0.5, greedy=False, eval_every=120),
+    _RIVALS_AT_ONCE,
 )
 
 IPPO: Table = (
@@ -176,6 +179,7 @@ HTS: Table = (
     when(**_GFOOTBALL).give_the_game(rewards="checkpoints"),
     when(_several_players, **_FOOTBALL).use(share_params=False),
     when(preset="paper", family="atari").give_the_game(clip_rewards=True, episodic_life=True),
+    _RIVALS_AT_ONCE,
 )
 
 _IN_TURN = (

@@ -158,6 +158,11 @@ class DialOptions(GameOptions):
                 raise InputError(f"{flag(name)} and --env-options disagree. Give {name} once.")
             rules.complete("--env-options", **{name: size})
         rules.complete(None, env_options=write_env_options(options))
+        if not self.is_settled and self.task.spec.has_rivals:
+            rules.remarks.append(
+                f"{self.env} has rivals, but {self.method} scores the mean return of all agents, "
+                "as if they were one team. To play sides, use a method such as mappo or ic3net."
+            )
         if self.algo != "dial":
             rules.require(f"--algo {self.algo}", logit_penalty=None, listening_loss=None)
         if self.algo == "nocomm" and self.preset != "paper" and not rules.is_open("lr"):
