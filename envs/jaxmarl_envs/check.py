@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -18,6 +18,7 @@ from jaxmarl_envs.sides import declared_sides
 from jaxmarl_envs.spaces import array_dtype, choice_sizes, mask_size, random_action, split_mask
 
 _MEMBERS = ("n_agents", "max_steps", "observation_space", "action_space", "reset", "step")
+_EPISODES = 8
 _STEPS_PAST_THE_END = 2
 _MOST_STEPS = 10_000
 _UNOPTIMISED = {"xla_backend_optimization_level": 0}
@@ -26,41 +27,40 @@ _UNOPTIMISED = {"xla_backend_optimization_level": 0}
 Verdicts = OrderedDict[tuple[str, str], Array]
 
 
-def check_env(env: Env, *, episodes: int = 8, seed: int = 0) -> None:
+def check_env(env: Env, *, episodes: int = _EPISODES, seed: int = 0) -> None:
     """Plays random legal actions under `jit` and `vmap`, for at most 10,000 steps an episode.
 
     Raises an InputError that names the first field to break the rules of `Env`.
     """
     require_count("episodes", episodes, minimum=1)
     check_play(env, episodes, seed)
-    check_sides(env)
+    check_sides(env, episodes, seed)
 
 
-def check_play(env: Env, episodes: int = 8, seed: int = 0) -> None:
+def check_play(env: Env, episodes: int = _EPISODES, seed: int = 0) -> None:
+    """All but `check_sides`."""
     _check_members(env)
     _check_shapes(env)
-    keys = jax.random.split(jax.random.key(seed), episodes)
-    # The program runs once and briefly, so optimising it would take longer than it saves.
-    play = jax.jit(jax.vmap(partial(_play, env)), compiler_options=_UNOPTIMISED)
-    verdicts, has_had_agents = jax.device_get(_call("reset or step", play, keys))
+    read = attrgetter("verdicts", "has_had_agents")
+    verdicts, has_had_agents = _read_ends(env, read, episodes, seed)
     for (field, rule), holds in verdicts.items():
         _require(holds.all(), field, rule)
     _require(has_had_agents.any(), "alive", "must be true for some agent at some step")
 
 
-def check_sides(game: Env | HostGame) -> None:
-    """The forms of `sides`, `takes_turns` and `winner`."""
+def check_sides(game: Env | HostGame, episodes: int = _EPISODES, seed: int = 0) -> None:
+    """With `takes_turns` and `winner`."""
     sides, optional = declared_sides(game), OptionalMembers.of(game)
     is_flag = isinstance(optional.takes_turns, bool | np.bool_)
     _require(is_flag, "takes_turns", f"must be True or False, not {optional.takes_turns!r:.200}")
-    if optional.winner is None:
+    if (winner := optional.winner) is None:
         return
     if isinstance(game, HostGame):
         raise InputError(
             "The game's winner cannot be asked, as a game on the host shows no state. Remove it, "
             "and the side with the higher return wins."
         )
-    _require(callable(optional.winner), "winner", "must be a function of the last state")
+    _require(callable(winner), "winner", "must be a function of the last state")
     _require(
         optional.sides is not None and any(sides) and np.array_equal(optional.sides, sides),
         "winner",
@@ -68,8 +68,20 @@ def check_sides(game: Env | HostGame) -> None:
         "first agents, such as sides = (0, 1, 0, 1)",
     )
     state = jax.eval_shape(game.reset, jax.random.key(0))[0]
-    found = _describe(_call("winner", jax.eval_shape, optional.winner, state))
+    found = _describe(_call("winner", jax.eval_shape, winner, state))
     _require(found == "int32[]", "winner", f"must return int32[], not {found}")
+    winners = _read_ends(game, lambda end: winner(end.state), episodes, seed)
+    for side in set(winners.tolist()) - {-1, *sides}:
+        raise InputError(
+            f"The game's winner must be one of its sides, or -1 for a draw, not {side}."
+        )
+
+
+def _read_ends(env: Env, read: Callable[["_Episode"], Any], episodes: int, seed: int) -> Any:
+    keys = jax.random.split(jax.random.key(seed), episodes)
+    # The program runs once and briefly, so optimising it would take longer than it saves.
+    play = jax.jit(jax.vmap(lambda key: read(_play(env, key))), compiler_options=_UNOPTIMISED)
+    return jax.device_get(_call("reset or step", play, keys))
 
 
 def _require(holds: Any, field: str, rule: str) -> None:
@@ -218,7 +230,7 @@ class _Episode(NamedTuple):
     has_had_agents: Array  # [] bool, as a game may start empty
 
 
-def _play(env: Env, key: Array) -> tuple[Verdicts, Array]:
+def _play(env: Env, key: Array) -> _Episode:
     """Judges an episode as it goes, so that memory does not grow with its length."""
     last_time = min(env.max_steps, _MOST_STEPS) + _STEPS_PAST_THE_END
 
@@ -238,8 +250,7 @@ def _play(env: Env, key: Array) -> tuple[Verdicts, Array]:
     state, step = jax.tree.map(jnp.asarray, env.reset(jax.random.fold_in(key, 0)))
     zero = jnp.int32(0)
     start = _Episode(state, step, zero, zero, _judge(env, step, step, zero), jnp.bool_(False))
-    end = jax.lax.while_loop(goes_on, advance, start)
-    return end.verdicts, end.has_had_agents
+    return jax.lax.while_loop(goes_on, advance, start)
 
 
 def _judge(env: Env, before: TimeStep, step: TimeStep, time: Array) -> Verdicts:

@@ -166,15 +166,13 @@ class TaskOptions(GameOptions):
     def _sides_left_out(self) -> Sides:
         """A stored run without any is a team's, or from before there were sides."""
         spec = self.task.spec
-        if self.is_settled and not spec.takes_turns:
-            return (0,) * spec.n_agents
         if not self.is_settled:
-            self.task.require_sound_sides()
-        if sides := spec.sides or self.random_play.sides:
-            return sides
-        if self.is_settled:
-            return tuple(range(spec.n_agents))
-        raise InputError(self.random_play.question)
+            if sides := self.task.checked_sides or self.random_play.sides:
+                return sides
+            raise InputError(self.random_play.question)
+        if spec.takes_turns:
+            return spec.sides or self.random_play.sides or tuple(range(spec.n_agents))
+        return (0,) * spec.n_agents
 
     def preset_fact(self, name: str) -> Any:
         if name in ("sides", "has_rivals"):
@@ -191,11 +189,10 @@ class TaskOptions(GameOptions):
             self._settle_sides(rules)
 
     def _settle_sides(self, rules: Resolver) -> None:
-        self.task.require_sound_sides()
-        spec = self.spec
+        declared, spec = self.task.checked_sides, self.spec
         if self.sides is not None:
             return
-        if not self.task.spec.sides:
+        if not declared:
             rules.complete("random play", sides=write_sides(spec.sides))
             rules.remarks.append(self.random_play.finding)
         elif spec.has_rivals or spec.takes_turns:

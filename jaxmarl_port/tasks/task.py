@@ -104,11 +104,13 @@ class Task:
         words = self._as_made.words_needed
         return {TEXT_WORDS: words} if words else {}
 
-    def require_sound_sides(self) -> None:
+    @cached_property
+    def checked_sides(self) -> Sides:
         """For a new run. The game of an earlier release's may mean something else by such names."""
+        sides = self.spec.sides
         if not is_built_in(self.name):
-            _ = self.spec  # which checks the rest
             check_sides(self._as_made)
+        return sides
 
     def require_playable(self, deadline: float | None) -> None:
         """Refuses an engine that is not installed, or another's host game that fails at once."""
@@ -167,7 +169,7 @@ class Task:
 def describe_env(env: Env | HostGame, eval_env: Env | HostGame | None = None) -> EnvSpec:
     """`env` says which game it is. The rest is of `eval_env`, if that is another."""
     sides: Sides = ()
-    with suppress(InputError):  # see `Task.require_sound_sides`
+    with suppress(InputError):  # see `Task.checked_sides`
         sides = declared_sides(env)
     own, env = OptionalMembers.of(env), env if eval_env is None else eval_env
     optional = OptionalMembers.of(env)

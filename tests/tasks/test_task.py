@@ -121,7 +121,8 @@ def test_a_subclass_or_an_import_path_is_described_as_the_name_is(name, options,
 def test_words_that_mean_something_else_in_a_users_game_are_passed_over():
     game = MatrixGame([[1]])
     game.scenario = 3
-    assert describe_env(game)[-3:] == ("matrix", None, "1")
+    spec = describe_env(game)
+    assert (spec.family, spec.scenario, spec.version) == ("matrix", None, "1")
     game.family, game.scenario, game.version = ["mother", "son"], "picnic", 2.5
     assert describe_env(game)[-3:] == (None, None, "2.5")
 

@@ -40,6 +40,10 @@ def try_out(game: HostGame, deadline: float = DEADLINE) -> None:
             count += 1
             for shown in (first, outcome):
                 _require_finite(shown)
+            if game.takes_turns and max(first.alive.sum(), step.alive.sum()) > 1:
+                raise InputError(
+                    "The game's alive must be true of the mover alone, as the game takes_turns."
+                )
             if not (_looks_like(first, outcome) and _looks_like(first, step)):
                 return
     logger.warning(
