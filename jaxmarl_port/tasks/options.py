@@ -7,6 +7,7 @@ from typing import Any
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.host.pool import DEADLINE
 from jaxmarl_envs.registry import canonical_name
+from jaxmarl_envs.sides import Sides
 from jaxmarl_port.options.option import ENVIRONMENT, option
 from jaxmarl_port.options.options import Resolver
 from jaxmarl_port.options.players import PAST, as_pool
@@ -14,6 +15,7 @@ from jaxmarl_port.tasks.env_options import read_env_options, tidy_env_options, w
 from jaxmarl_port.tasks.held_out import MayHoldOut
 from jaxmarl_port.tasks.parameters import GameParameters
 from jaxmarl_port.tasks.pool_options import PoolOptions
+from jaxmarl_port.tasks.sides import RandomPlay, read_sides, tidy_sides, write_sides
 from jaxmarl_port.tasks.task import EnvSpec, Task
 
 _option = partial(option, group=ENVIRONMENT)
@@ -58,7 +60,7 @@ class GameOptions(MayHoldOut):
     @cached_property
     def _spec_for_presets(self) -> EnvSpec:
         """Most rows ask, and a study may resolve thousands of configs."""
-        return self.spec
+        return self.task.spec
 
     @property
     def spec(self) -> EnvSpec:
@@ -113,6 +115,8 @@ class TaskOptions(PoolOptions, GameOptions):
         None,
         "a number for each agent, equal for partners, such as 0,1,0,1, if the game does not say",
         auto=True,
+        reader=tidy_sides,
+        is_list=True,
         metavar="N,N,...",
     )
     workers: int | None = _option(
@@ -148,8 +152,33 @@ class TaskOptions(PoolOptions, GameOptions):
     def spec(self) -> EnvSpec:
         """The game's, with this run's sides."""
         spec = self.task.spec
-        sides = tuple(map(int, self.sides.split(","))) if self.sides else spec.sides
-        return spec._replace(sides=sides or (0,) * spec.n_agents)
+        sides = read_sides(self.sides) if self.sides else self._sides_left_out()
+        if len(sides) != spec.n_agents:
+            raise InputError(
+                f"--sides {self.sides} is for {len(sides)} agent(s), but {self.env} has "
+                f"{spec.n_agents}. Give a number for each, with commas between them."
+            )
+        return spec._replace(sides=sides, cooperative=spec.cooperative and not any(sides))
+
+    @property
+    def random_play(self) -> RandomPlay:
+        return self.built(RandomPlay.of(self.task, self.deadline))
+
+    def _sides_left_out(self) -> Sides:
+        """A stored run without any is a team's, or from before there were sides."""
+        spec = self.task.spec
+        if not self.is_settled:
+            if sides := self.task.checked_sides or self.random_play.sides:
+                return sides
+            raise InputError(self.random_play.question)
+        if spec.takes_turns:
+            return spec.sides or self.random_play.sides or tuple(range(spec.n_agents))
+        return (0,) * spec.n_agents
+
+    def preset_fact(self, name: str) -> Any:
+        if name in ("sides", "has_rivals"):
+            return getattr(self.spec, name)
+        return super().preset_fact(name)
 
     def apply_rules(self, rules: Resolver) -> None:
         super().apply_rules(rules)
@@ -157,6 +186,20 @@ class TaskOptions(PoolOptions, GameOptions):
             self.add_game_options(rules, "the game", self.task.options_for_a_new_run)
         if self.task.engine != self.engine:
             rules.complete("the game", engine=self.task.engine)
+        if not self.is_settled:
+            self._settle_sides(rules)
+
+    def _settle_sides(self, rules: Resolver) -> None:
+        declared, spec = self.task.checked_sides, self.spec
+        if self.sides is not None:
+            return
+        if not declared:
+            rules.complete("random play", sides=write_sides(spec.sides))
+            rules.remarks.append(self.random_play.finding)
+        elif spec.has_rivals or spec.takes_turns:
+            rules.complete("the game", sides=write_sides(spec.sides))
+        else:
+            rules.complete("the game, which is one team's", sides=None)
 
     @property
     def has_frozen_seats(self) -> bool:
