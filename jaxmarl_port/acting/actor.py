@@ -8,6 +8,7 @@ from jax import Array
 
 from jaxmarl_envs.core import Env, OptionalMembers
 from jaxmarl_port.core.learner import Metrics
+from jaxmarl_port.networks.channels import Sent
 
 
 class Observation(NamedTuple):
@@ -19,6 +20,14 @@ class Observation(NamedTuple):
     hears: Array | None = None
     # [B, A] bool, in a run with a pool: the seats that other weights play. None of them is alive.
     frozen: Array | None = None
+    heard: tuple[Sent, ...] = ()  # those seats' messages so far in this step, for a `voice`
+    played: Sent | None = None  # partners' actions in this step, for one that `follows_partners`
+
+
+class Voice(NamedTuple):
+    method: str
+    form: str  # what it sends, in words. Two actors can hear each other if these are the same
+    n_messages: int  # in a step
 
 
 class Transition(NamedTuple):
@@ -38,7 +47,13 @@ class Transition(NamedTuple):
 class Actor(Protocol):
     """Acts for a whole team at once, so that its agents may attend to each other or talk.
 
-    One that has a true attribute `obeys_hears` is told who hears whom.
+    One that has a true attribute `obeys_hears` is told who hears whom. Two more attributes matter
+    where other weights play some seats:
+
+    - With a `voice` it has a method `say`, with the arguments of `act`. That gives its next
+      message, [B, A, ...], after those in `observation.heard`.
+    - With `follows_partners` it sees its partners' observations, and acts again as their actions
+      become known. It has no memory, and an action may depend only on those of earlier seats.
     """
 
     def initial_carry(self, n_envs: int) -> Any:
@@ -55,6 +70,14 @@ class Actor(Protocol):
 
 def obeys_hears(actor: Actor) -> bool:
     return getattr(actor, "obeys_hears", False)
+
+
+def voice_of(actor: Actor) -> Voice | None:
+    return getattr(actor, "voice", None)
+
+
+def follows_partners(actor: Actor) -> bool:
+    return getattr(actor, "follows_partners", False)
 
 
 def hears_for(actor: Actor, env: Env) -> Callable[[Any], Array] | None:

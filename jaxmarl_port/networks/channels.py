@@ -1,6 +1,7 @@
 """What each agent hears of the others' states. N counts games, so none hears another."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -16,6 +17,13 @@ class Talk:
     rounds: int  # within a step
     key_width: int = 16  # attention's
     message_width: int = 32  # attention's
+
+
+class Sent(NamedTuple):
+    """What comes from seats that other weights play."""
+
+    seats: Array  # [..., A] bool
+    values: Array  # [..., A, ...] of no meaning in any other seat
 
 
 def mean_of_others(messages: Array, alive: Array, is_open: Array, hears: Array | None) -> Array:
