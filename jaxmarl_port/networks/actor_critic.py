@@ -13,6 +13,7 @@ from gymnasium.spaces import Box, Dict, Space
 from jax import Array
 
 from jaxmarl_port.networks.blocks import Blocks, Style
+from jaxmarl_port.networks.channels import Sent
 from jaxmarl_port.networks.critics import BoxValues, ChoiceValues, StateValues, Values
 from jaxmarl_port.networks.distributions import Distribution, Gated, PolicyHead
 from jaxmarl_port.networks.encoders import Encoder, Encoding, flatten, form_of, parts_of
@@ -49,6 +50,7 @@ class Inputs(NamedTuple):
     action_mask: Array  # [T, B, A, actions]
     alive: Array  # [T, B, A] bool
     hears: Array | None = None  # [T, B, A, A] bool by listener and speaker, or None if all hear all
+    heard: tuple[Sent, ...] = ()  # [T, B, A, ...] frozen players' messages, in a step's order
 
 
 class Memory(NamedTuple):

@@ -138,6 +138,14 @@ def to_game(space: Space, action: Array) -> Array:
     return action[..., 0] if isinstance(space, Discrete) else action
 
 
+def from_game(space: Space, played: Array, guess: Array) -> Array:
+    """The inverse of `to_game`. As clipping has many, it is `guess`, [..., C], where that fits."""
+    if isinstance(space, Box):
+        centre, radius = _units(space)
+        return jnp.where(to_game(space, guess) == played, guess, (played - centre) / radius)
+    return played.reshape(guess.shape).astype(guess.dtype)
+
+
 def _units(space: Box) -> tuple[np.ndarray, np.ndarray]:
     """Each component's centre and half range. One that lacks a range keeps the game's units."""
     scaled = has_range(space.low, space.high) & (space.low < space.high)

@@ -182,6 +182,5 @@ class Team:
 def as_inputs(observation: Observation) -> Inputs:
     """[T, B, ...]"""
     state = add_axis(observation.global_state, 2)
-    return Inputs(
-        observation.obs, state, observation.action_mask, observation.alive, observation.hears
-    )
+    talk = observation.hears, observation.heard
+    return Inputs(observation.obs, state, observation.action_mask, observation.alive, *talk)
