@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_port.networks.blocks import Style
+from jaxmarl_port.xla.trees import where_rows
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,9 @@ class Sent(NamedTuple):
     values: Array  # [..., A, ...] of no meaning in any other seat
 
 
-def mean_of_others(messages: Array, alive: Array, is_open: Array, hears: Array | None) -> Array:
-    """The mean of `messages`, [N, A, features], over the living others that each agent hears.
-
-    `alive` and `is_open` are [N, A]. An agent whose gate is closed sends zeros, but counts.
-    """
-    sent = jnp.where((alive & is_open)[..., None], messages, 0)
+def mean_of_others(messages: Array, alive: Array, hears: Array | None) -> Array:
+    """The mean of `messages`, [N, A, features], over the living others that each agent hears."""
+    sent = jnp.where(alive[..., None], messages, 0)
     if hears is not None:
         counts = hears & alive[:, None] & ~jnp.eye(alive.shape[-1], dtype=bool)
         return counts.astype(sent.dtype) @ sent / jnp.maximum(counts.sum(-1, keepdims=True), 1)
@@ -62,24 +60,37 @@ class Channel(nn.Module):
 
     @nn.compact
     def __call__(
-        self, states: Array, alive: Array, is_open: Array, hears: Array | None = None
-    ) -> Array:
-        """From `states`, [N, A, features], to [N, A, width].
+        self,
+        states: Array,
+        alive: Array,
+        is_open: Array,
+        hears: Array | None = None,
+        others: Sent | None = None,
+    ) -> tuple[Array, Array]:
+        """From `states`, [N, A, features], to what each hears, [N, A, width], and what it says.
 
-        `alive` and `is_open` are [N, A]. `hears` is [N, A, A], or None if all hear all.
+        `alive` and `is_open` are [N, A]. An agent whose gate is closed says zeros, but counts.
+        `hears` is [N, A, A], or None if all hear all.
         """
 
         def linear(name: str, size: int, x: Array, use_bias: bool = True) -> Array:
             return nn.Dense(size, use_bias, kernel_init=self.style.kernel_init(1), name=name)(x)
 
         if self.talk.form == "silence":
-            return jnp.zeros((*alive.shape, self.width))
-        if self.talk.form == "attention":
-            size = self.talk.key_width
+            return jnp.zeros((*alive.shape, self.width)), states[..., :0]
+        size, attends = self.talk.key_width, self.talk.form == "attention"
+        if attends:
             offered = linear("query_key_value", 2 * size + self.talk.message_width, states)
-            query, key, value = jnp.split(offered, (size, 2 * size), axis=-1)
+            query, said = jnp.split(offered, (size,), axis=-1)
+        else:
+            said = where_rows(is_open, states, 0)
+        messages = said
+        if others is not None:
+            messages, alive = where_rows(others.seats, others.values, said), alive | others.seats
+        if attends:
+            key, value = jnp.split(messages, (size,), axis=-1)
             visible = alive[:, None] if hears is None else alive[:, None] & with_oneself(hears)
             heard = attend(query, key, value, visible)
         else:
-            heard = mean_of_others(states, alive, is_open, hears)
-        return linear("heard", self.width, heard, use_bias=False)
+            heard = mean_of_others(messages, alive, hears)
+        return linear("heard", self.width, heard, use_bias=False), said

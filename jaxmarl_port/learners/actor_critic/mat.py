@@ -11,14 +11,15 @@ from jaxmarl_port.acting.actor import Observation
 from jaxmarl_port.learners.actor_critic.options import MatOptions
 from jaxmarl_port.learners.actor_critic.ppo import PPO
 from jaxmarl_port.learners.actor_critic.team import Sample, Team, Weights, as_inputs
-from jaxmarl_port.networks.distributions import sample_each, to_game
+from jaxmarl_port.networks.distributions import from_game, sample_each, to_game
 from jaxmarl_port.networks.recurrence import Hidden
 from jaxmarl_port.networks.transformer import MultiAgentTransformer, audible_in
-from jaxmarl_port.xla.trees import add_axis
+from jaxmarl_port.xla.trees import add_axis, take, where_rows
 
 
 class TransformerTeam(Team):
     config: MatOptions
+    follows_partners = True
 
     @property
     def obeys_hears(self) -> bool:
@@ -33,7 +34,7 @@ class TransformerTeam(Team):
         """Each agent's turn decodes one position, and keeps its keys and values for the rest."""
         inputs = as_inputs(add_axis(observation))
         encoded, audible = self.apply("encode", params, inputs), audible_in(inputs)
-        n_envs, n_agents = encoded.shape[:2]
+        (n_envs, n_agents), space = encoded.shape[:2], self.spec.action_space
         decode = partial(self.network.apply, {"params": params}, method="decode")
 
         def take_turn(before: tuple[Array, Any], now: tuple[Array, ...]) -> tuple[Any, Sample]:
@@ -42,6 +43,9 @@ class TransformerTeam(Team):
             arguments = features[:, None], before[0], mask[:, None], before[1], agent[None]
             policy, _, cache = decode(*arguments, own_row)
             action = policy.mode() if greedy else sample_each(policy, keys)
+            if observation.played is not None:
+                is_partner, played = take(observation.played, (slice(None), agent, None))
+                action = where_rows(is_partner, from_game(space, played, action), action)
             return (action, cache), Sample(action[:, 0], policy.log_prob(action)[:, 0])
 
         no_action = jnp.repeat(self.example()[3][0, :, :1], n_envs, axis=0)
@@ -52,7 +56,7 @@ class TransformerTeam(Team):
             take_turn, (no_action, [tuple(x) for x in cache]), (*turns, keys)
         )
         sample = jax.tree.map(lambda x: x.swapaxes(0, 1), by_agent)
-        return carry, to_game(self.spec.action_space, sample.action), sample
+        return carry, to_game(space, sample.action), sample
 
 
 class MAT(PPO):

@@ -30,7 +30,8 @@ def test_a_channel_follows_its_equation_and_absent_agents_neither_send_nor_count
     assert set(alive.sum(axis=1)) == {0, 1, 2, 3, 4}
     channel, arguments = Channel(Talk(form, 1, 4, 3), Style(), 5), (states, alive, is_open)
     variables = at_random(jax.eval_shape(channel.init, jax.random.key(0), *arguments))
-    heard, weights = np.asarray(jax.jit(channel.apply)(variables, *arguments)), variables["params"]
+    heard = np.asarray(jax.jit(channel.apply)(variables, *arguments)[0])
+    weights = variables["params"]
     assert np.isfinite(heard).all()
 
     for game, listener in np.argwhere(alive):
