@@ -130,7 +130,8 @@ class _StoredPool:
             with jax.ensure_compile_time_eval():
                 weights = stack_weights(runs)
             size = sum(run.size for run in runs)
-            players.append(Players(actor_of(config), size, weights, config.greedy, sees_partners))
+            traits = config.greedy, sees_partners, str(runs[0].named)
+            players.append(Players(actor_of(config), size, weights, *traits))
         return players
 
     def _open(self, named: SeedsOf) -> StoredPlayers:
