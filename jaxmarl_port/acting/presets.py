@@ -16,7 +16,7 @@ ACTING: Table = (
     when(family="football").use(eval_episodes=2, final_episodes=8),
     when(in_the_academy, family="football").use(eval_episodes=16, final_episodes=100),
     when(family="pong").use(eval_episodes=50, final_episodes=100),
-    when(family="pong", plays_its_past=True).give_the_game(n_agents=2),
+    when(family="pong", needs_seats=True).give_the_game(n_agents=2),
     when(family="atari").use(eval_episodes=4, final_episodes=16),
     when(family="smax").use(eval_episodes=64, final_episodes=512),
     when(family="overcooked").use(eval_episodes=16, final_episodes=128),

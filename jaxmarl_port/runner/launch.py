@@ -94,6 +94,8 @@ def as_it_would_run(config: Config) -> Config:
         logger.warning("%s", remark)
     config = _settle(config, alone)[0]
     config.make_learner(Split())
+    if config.pools:
+        config.footprint()  # which seats their players
     _require_learning(config)
     return config
 

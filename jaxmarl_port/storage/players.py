@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from jaxmarl_envs.errors import InputError, located
+from jaxmarl_envs.registry import imports_user_code
 from jaxmarl_port.options.keep import Choice
 from jaxmarl_port.options.options import as_json
 from jaxmarl_port.options.seeds_of import SeedsOf
@@ -42,10 +43,10 @@ class StoredPlayers:
         Runs from before there was a choice of `checkpoints` met the first seed alone.
         """
         with located(f"For the {role} {named}"):
-            its_code = RunFolder(named.folder).read_identity().code or {}
-            typed = {
-                k: x for k, x in code.items() if k in its_code and its_code[k].name == as_json(x)
-            }
+            stored = RunFolder(named.folder).read_identity().options
+            typed = {k: x for k, x in code.items() if x and as_json(x) == stored.get(k)}
+            if not imports_user_code(str(typed.get("env"))):  # its name would accept any version
+                typed.pop("env", None)
             try:
                 last = StoredRun.open(named.folder, **typed)
             except UntrustedError as error:

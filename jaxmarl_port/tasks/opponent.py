@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from jaxmarl_envs import TimeStep, imports_user_code, make
+from jaxmarl_envs import TimeStep, make
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.registry import is_built_in
 from jaxmarl_envs.variants import TakesOpponent
@@ -41,8 +41,7 @@ def load_opponent(
         raise InputError(
             f"The opponent {name} is a {method} run on {its_env}. Name a run with --env {env}."
         )
-    code = {"env": its_env} if imports_user_code(its_env) else {}
-    players = StoredPlayers.open(folders[0], checkpoints, "opponent", code)
+    players = StoredPlayers.open(folders[0], checkpoints, "opponent", {"env": its_env})
     require_room([players], "opponent")
     policy = players.last.learner.policy(stack_weights([players]))
     policy = replace(policy, env=None, _replayed_actor=None)  # as a worker gets a copy

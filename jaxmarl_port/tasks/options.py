@@ -143,10 +143,9 @@ class TaskOptions(PoolOptions, GameOptions):
         named = as_pool([name for name in self.pool("opponent") if name != PAST])
         if named is None or not task.can_play_opponent:
             return task
-        # Such a game draws among its opponents alike, and knows nothing of the run's past.
-        needs_seats = self.plays_its_past or self.pool_draw != "uniform" or self.side is not None
         theirs: Any = {"opponent": named, "pool_checkpoint": self.pool_checkpoint}
-        return self.built_task(replace(task, **theirs, plays_opponent_in_training=not needs_seats))
+        theirs["plays_opponent_in_training"] = not self.needs_seats
+        return self.built_task(replace(task, **theirs))
 
     @property
     def spec(self) -> EnvSpec:

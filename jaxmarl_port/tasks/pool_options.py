@@ -67,6 +67,11 @@ class PoolOptions(Config):
         return any(PAST in names for names in self.pools.values())
 
     @property
+    def needs_seats(self) -> bool:
+        """A game that plays its opponents itself draws all alike, and knows no run's past."""
+        return self.plays_its_past or self.pool_draw != "uniform" or self.side is not None
+
+    @property
     def n_past_players(self) -> int:
         return self.pool_size or _PAST_PLAYERS
 

@@ -80,9 +80,10 @@ class Task:
     def spec(self) -> EnvSpec:
         """It needs no opponent's weights."""
         spec = describe_env(self._as_made, self._plain_eval_env)
-        if self.opponent and self.plays_opponent_in_training:
-            return spec._replace(takes_opponent=True, sides=(0,) * spec.n_agents)
-        return spec
+        if not self.opponent:
+            return spec
+        sides = (0,) * spec.n_agents if self.plays_opponent_in_training else spec.sides
+        return spec._replace(takes_opponent=True, sides=sides)
 
     @property
     def can_play_opponent(self) -> bool:

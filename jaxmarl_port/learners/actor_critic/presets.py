@@ -120,7 +120,10 @@ _PAPER = (
 )
 _ON_VECTORS = when(**_GFOOTBALL).give_the_game(observation="simple115v2", rewards="checkpoints")
 # Rivals see one state and expect opposite returns. With turns, only the mover's value counts.
-_RIVALS_AT_ONCE = when(has_rivals=True, takes_turns=False, critic="central").use(critic="agent")
+_RIVALS_AT_ONCE = (
+    when(has_rivals=True, takes_turns=False, critic="central").use(critic="agent"),
+    when(family="pong", needs_seats=True, critic="central").use(critic="agent"),  # both its bats
+)
 
 MAPPO: Table = (
     *_PAPER,
@@ -156,7 +159,7 @@ MAPPO: Table = (
     when(preset="paper", family="overcooked")
     .use(steps=5e6, n_envs=16, encoder="mlp", activation="tanh", gru_layers=0)
     .use(lr=2.5e-4, max_grad_norm=0.5, greedy=False, eval_every=120),
-    _RIVALS_AT_ONCE,
+    *_RIVALS_AT_ONCE,
 )
 
 IPPO: Table = (
@@ -179,7 +182,7 @@ HTS: Table = (
     when(**_GFOOTBALL).give_the_game(rewards="checkpoints"),
     when(_several_players, **_FOOTBALL).use(share_params=False),
     when(preset="paper", family="atari").give_the_game(clip_rewards=True, episodic_life=True),
-    _RIVALS_AT_ONCE,
+    *_RIVALS_AT_ONCE,
 )
 
 _IN_TURN = (

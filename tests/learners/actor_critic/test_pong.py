@@ -15,10 +15,11 @@ from jaxmarl_envs.host.bridge import first_seeds
 from jaxmarl_port import Split, load_policy, train
 from jaxmarl_port.cli import main
 from jaxmarl_port.learners.actor_critic.config import HtsConfig, MappoConfig
+from jaxmarl_port.options.players import read_pool
 from jaxmarl_port.storage.checkpoint import Checkpoint, Checkpoints
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.trees import name_leaves
-from jaxmarl_port.tasks.opponent import find_opponent, load_opponent
+from jaxmarl_port.tasks.opponent import load_opponent
 from tests.processes import ROOT
 
 slow = pytest.mark.slow
@@ -119,6 +120,28 @@ def test_a_sampling_opponent_moves_alike_with_any_number_of_workers(tmp_path):
         np.testing.assert_array_equal(right_bats_on_the_host(opponent, workers), on_device)
 
 
+def test_each_episode_meets_one_seed_of_a_run(tmp_path):
+    folder = train_tiny(tmp_path, seeds=2)
+    first, second = (
+        right_bats(make("pong", opponent=load_opponent(f"{folder}:{n}"))) for n in (0, 1)
+    )
+    pool = MappoConfig(env="pong", engine="device", opponent=folder).task.env
+    met = right_bats(pool)
+    is_first, is_second = ((met == each).all(axis=0) for each in (first, second))
+    assert (is_first | is_second).all()
+    assert (is_first & ~is_second).any()
+    assert (is_second & ~is_first).any()
+    mixed = MappoConfig(env="pong", opponent=["weak", folder]).task.env
+    assert mixed.selected.tolist() == [0, 0, 1, 0, 0, 0, 2]
+
+
+def test_a_run_that_meets_its_past_holds_both_bats_and_is_scored_by_the_game():
+    config = MappoConfig(env="pong", opponent=["past", "random"])
+    assert (config.spec.sides, config.critic) == ((0, 1), "agent")
+    assert not config.task.env.has_opponent
+    assert config.task.eval_env.selected.tolist() == [1, 0, 0, 0, 0, 0]
+
+
 def copy_with(folder, copy, **options):
     shutil.copytree(folder, copy)
     config = copy / "config.json"
@@ -150,10 +173,10 @@ def test_an_opponent_has_one_spelling(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("mine", "weak"):
         (tmp_path / name).mkdir()
-    assert find_opponent("Alpha_Pong") == "ALPHA_PONG"
-    assert find_opponent("weak") == "WEAK"
+    assert read_pool("Alpha_Pong", "opponent") == "ALPHA_PONG"
+    assert read_pool("weak", "opponent") == "WEAK"
     for text, name in [("mine", "mine"), ("./weak/", "weak"), (f"{tmp_path}/gone", "gone")]:
-        assert find_opponent(text) == str(tmp_path.resolve() / name)
+        assert read_pool(text, "opponent") == str(tmp_path.resolve() / name)
 
 
 def test_a_run_by_import_path_is_an_opponent_in_a_game_of_that_path(folder, tmp_path):
