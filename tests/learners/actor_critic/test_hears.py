@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from jaxmarl_port import CommNetConfig, Ic3NetConfig, InputError, MatConfig, Split, TarMacConfig
-from jaxmarl_port.acting.pairing import MixedTeam
 from jaxmarl_port.acting.policy import DevicePolicy
 from jaxmarl_port.acting.rollout import observe
+from jaxmarl_port.acting.seats import OWN, PARTNER, Cast, Players, Seats
 from jaxmarl_port.networks.actor_critic import Inputs
 from jaxmarl_port.xla.trees import add_axis
 from tests.learners import games
@@ -144,10 +144,12 @@ def test_a_policy_in_ones_own_loop_asks_for_hears():
 def test_each_side_of_a_match_keeps_its_own_channel():
     env = Secret()
     state, step = env.reset(jax.random.key(0))
-    team = MixedTeam((Echo(obeys_hears=False), Echo(obeys_hears=True)), (True, True), 1)
+    theirs = {PARTNER: [Players(Echo(obeys_hears=True), 1, (), greedy=True)]}
+    team = Seats(Echo(obeys_hears=False), env.action_space, (0, 0), [[OWN, PARTNER]], theirs)
     seen = add_axis(observe(step)._replace(hears=env.hears(state)))
     assert team.obeys_hears
-    assert team.act((None, None), ((), ()), seen, [None], greedy=True)[1].tolist() == [[0, 1]]
+    carry, keys = team.initial_carry(1), jax.random.key(0)[None]
+    assert team.act(Cast(None), carry, seen, keys, greedy=True)[1].tolist() == [[0, 1]]
 
 
 @pytest.mark.parametrize("config", [CommNetConfig, Ic3NetConfig, TarMacConfig, MatConfig])
