@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxmarl_port import MappoConfig, Split, train
+from jaxmarl_port import MappoConfig, load_policy, train
 from jaxmarl_port.bench.worker import peak_bytes
 from jaxmarl_port.bench.workload import Spread, timer
 from jaxmarl_port.runner.compilation import compile_program
@@ -52,35 +52,47 @@ def peak_of_a_run(options: dict[str, Any], out: Path) -> int:
     return peak_bytes()
 
 
+def time_in_turns(options: dict[str, Any]) -> tuple[dict[str, list[float]], dict[str, int]]:
+    """The steps a second in each turn, and the planned bytes, by the name of the options."""
+    keep_freed_pages()
+    programs = {name: compile_update(MappoConfig(**each)) for name, each in options.items()}
+    for _ in range(SIZE):  # until the past is full
+        programs["past"][0]()
+    turns = [{name: timer(x[0])(0.5) for name, x in programs.items()} for _ in range(1 + TURNS)]
+    rates = {name: [turn[name] for turn in turns[1:]] for name in programs}
+    return rates, {name: planned for name, (_, planned) in programs.items()}
+
+
+def store_pool(env: str, out: Path) -> int:
+    """Returns the bytes of its weights."""
+    train(MappoConfig(env=env, seeds=SIZE, **SHORT, out=out), quiet=True)
+    return SIZE * count_bytes(load_policy(out).params)
+
+
 def in_a_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """This process stays small, as a child starts from its parent's peak."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(function, *arguments).result()
 
 
 def measure(env: str, folder: Path) -> None:
-    stored = MappoConfig(env=env, seeds=SIZE, **SHORT, out=folder / "pool")
-    train(stored, quiet=True)
-    pools = {
+    weights = in_a_fresh_process(store_pool, env, folder / "pool")
+    pools: dict[str, dict[str, Any]] = {
         "self-play": {},
-        "stored": {ROLES[env]: stored.out},
+        "stored": {ROLES[env]: folder / "pool"},
         "past": {ROLES[env]: "past", "pool_size": SIZE, "pool_every": 1},
     }
-    options: Any = {name: {"env": env, "seeds": 1, **pool} for name, pool in pools.items()}
-    programs = {name: compile_update(MappoConfig(**each)) for name, each in options.items()}
-    for _ in range(SIZE):  # until the past is full
-        programs["past"][0]()
-    turns = [{name: timer(x[0])(0.5) for name, x in programs.items()} for _ in range(1 + TURNS)][1:]
+    options = {name: {"env": env, "seeds": 1, **pool} for name, pool in pools.items()}
+    rates, planned = in_a_fresh_process(time_in_turns, options)
     peaks = {k: in_a_fresh_process(peak_of_a_run, x, folder / k) for k, x in options.items()}
 
-    weights = SIZE * count_bytes(stored.make_learner(Split()).state_shapes.params)  # type: ignore[union-attr]
     print(f"{env}: the pool's weights are {weights / 1e6:.1f} MB.")
     for name in ("stored", "past"):
-        rate = Spread.of_ratios(*([turn[x] for turn in turns] for x in (name, "self-play")))
-        planned = programs[name][1] - programs["self-play"][1]
+        rate = Spread.of_ratios(rates[name], rates["self-play"])
         print(
             f"  {name}: {rate.median:.2f} ({rate.low:.2f} to {rate.high:.2f}) of self-play's rate. "
-            f"The update plans {planned / 1e6:+.1f} MB. A run peaks at {peaks[name] / 1e6:,.0f} "
-            f"MB, and self-play at {peaks['self-play'] / 1e6:,.0f}.",
+            f"The update plans {(planned[name] - planned['self-play']) / 1e6:+.1f} MB. A run peaks "
+            f"at {peaks[name] / 1e6:,.0f} MB, and self-play at {peaks['self-play'] / 1e6:,.0f}.",
             flush=True,
         )
 
@@ -88,7 +100,6 @@ def measure(env: str, folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--env", choices=ROLES, action="append", help="by default all")
-    keep_freed_pages()
     for env in parser.parse_args().env or ROLES:
         with tempfile.TemporaryDirectory() as name:
             measure(env, Path(name))
