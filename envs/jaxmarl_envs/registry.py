@@ -31,6 +31,9 @@ _FACTORIES: dict[str, Factory | str] = {
     "levers": "jaxmarl_envs.levers:Levers",
     "traffic_junction/easy": "jaxmarl_envs.traffic_junction:easy",
     "traffic_junction/medium": "jaxmarl_envs.traffic_junction:medium",
+    "poker/kuhn": "jaxmarl_envs.bluffing:Kuhn",
+    "poker/leduc": "jaxmarl_envs.bluffing:Leduc",
+    "liars_dice": "jaxmarl_envs.bluffing:LiarsDice",
     "pong": "jaxmarl_envs.pong:make_pong",
 }
 
