@@ -36,7 +36,9 @@ class Transition(NamedTuple):
 class Actor(Protocol):
     """Acts for a whole team at once, so that its agents may attend to each other or talk.
 
-    One that has a true attribute `obeys_hears` is told who hears whom.
+    One that has a true attribute `obeys_hears` is told who hears whom. One with Discrete
+    actions may have `probabilities(params, carry, observation)`, which gives the next carry and the
+    chance of each action that `act` would sample, [B, A, actions].
     """
 
     def initial_carry(self, n_envs: int) -> Any:
@@ -53,6 +55,10 @@ class Actor(Protocol):
 
 def obeys_hears(actor: Actor) -> bool:
     return getattr(actor, "obeys_hears", False)
+
+
+def probabilities_of(actor: Actor) -> Callable[..., tuple[Any, Array]] | None:
+    return getattr(actor, "probabilities", None)
 
 
 def hears_for(actor: Actor, env: Env) -> Callable[[Any], Array] | None:

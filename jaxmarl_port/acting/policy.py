@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from gymnasium.spaces import Discrete
 from jax import Array
 
 from jaxmarl_envs import Env, InputError, TimeStep
 from jaxmarl_envs.core import OptionalMembers
 from jaxmarl_envs.host.game import HostGame
-from jaxmarl_port.acting.actor import Actor, hears_for, obeys_hears
+from jaxmarl_port.acting.actor import Actor, Observation, hears_for, obeys_hears, probabilities_of
 from jaxmarl_port.acting.keys import begin_episode, continue_episode
 from jaxmarl_port.acting.rollout import observe
 from jaxmarl_port.core.learner import Metrics
@@ -23,7 +24,7 @@ from jaxmarl_port.xla.trees import add_axis, drop_axis
 
 @dataclass(frozen=True, eq=False)
 class ActorPolicy:
-    """`start` and `act` are pure, so they work under jit, vmap and scan."""
+    """`start`, `act` and `probabilities` are pure, so they work under jit, vmap and scan."""
 
     env: Env | HostGame  # the one that it was trained on
     params: Any
@@ -41,14 +42,32 @@ class ActorPolicy:
 
         `hears` is `env.hears(state)`, which a team needs if it talks as that allows.
         """
-        seen = observe(step)._replace(hears=hears if obeys_hears(self._actor) else None)
+        seen = self._observe(step, hears)
         batch = add_axis((memory, seen, jax.random.key(0) if key is None else key))
         return drop_axis(self._actor.act(self.params, *batch, greedy=key is None)[:2])
+
+    def probabilities(self, memory: Any, step: TimeStep, *, hears: Array | None = None) -> Array:
+        """The chance of each action when `act` has a key, [A, actions]."""
+        if not isinstance(self.env.action_space, Discrete):
+            raise InputError(
+                f"probabilities needs Discrete actions, and this game's are "
+                f"{self.env.action_space}. Sample them with act and a key."
+            )
+        if (of_batch := probabilities_of(self._actor)) is None:
+            raise InputError(
+                "This policy's actor has no method probabilities. Those of mat and of a gated "
+                "ic3net cannot, as an action's chance depends on other draws in the same step. "
+                "Sample actions with act and a key, or give an actor of your own that method."
+            )
+        return of_batch(self.params, *add_axis((memory, self._observe(step, hears))))[1][0]
 
     def act_as_evaluated(
         self, memory: Any, step: TimeStep, key: Array, hears: Array | None = None
     ) -> tuple[Any, Array]:
         return self.act(memory, step, None if self._is_greedy else key, hears=hears)
+
+    def _observe(self, step: TimeStep, hears: Array | None) -> Observation:
+        return observe(step)._replace(hears=hears if obeys_hears(self._actor) else None)
 
 
 class Episode(NamedTuple):
@@ -65,12 +84,10 @@ class Episode(NamedTuple):
 class DevicePolicy(ActorPolicy):
     env: Env
 
-    def act(
-        self, memory: Any, step: TimeStep, key: Array | None = None, *, hears: Array | None = None
-    ) -> tuple[Any, Array]:
+    def _observe(self, step: TimeStep, hears: Array | None) -> Observation:
         if hears is None and hears_for(self._actor, self.env):
             raise InputError("This game says who hears whom. Also give hears=env.hears(state).")
-        return super().act(memory, step, key, hears=hears)
+        return super()._observe(step, hears)
 
     def play(self, key: Array) -> Episode:
         """One episode, to its end."""

@@ -19,6 +19,7 @@ from jaxmarl_port.xla.trees import add_axis
 
 class TransformerTeam(Team):
     config: MatOptions
+    probabilities: Any = None  # an agent's depend on what those before it draw
 
     @property
     def obeys_hears(self) -> bool:

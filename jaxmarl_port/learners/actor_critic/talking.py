@@ -4,6 +4,8 @@ No message is stored. A minibatch holds whole games, so the loss works each out 
 listener's gradient reaches the sender.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -47,6 +49,8 @@ class TalkingTeam(Team):
 
 class GatedTeam(TalkingTeam):
     """Agents choose their gates, talk, and then choose their actions."""
+
+    probabilities: Any = None  # they depend on the gates that are drawn
 
     def act(
         self, params: Weights, carry: Hidden, observation: Observation, keys: Array, *, greedy: bool

@@ -105,13 +105,22 @@ class Team:
     def act(
         self, params: Weights, carry: Hidden, observation: Observation, keys: Array, *, greedy: bool
     ) -> tuple[Hidden, Array, Sample]:
-        inputs = as_inputs(add_axis(observation))
-        arguments = inputs, add_axis(Memory(carry, ())), jnp.zeros((1, len(keys)), bool)
-        policy, carry = drop_axis(self.apply("act", params, *arguments))
+        policy, carry = self._policy(params, carry, observation)
         action = policy.mode() if greedy else sample_each(policy, keys)
         played = to_game(self.spec.action_space, action)
         by_component = pick(policy.log_probs, action) if self.config.component_ratios else None
         return carry, played, Sample(action, policy.log_prob(action), by_component)
+
+    def probabilities(
+        self, params: Weights, carry: Hidden, observation: Observation
+    ) -> tuple[Hidden, Array]:
+        policy, carry = self._policy(params, carry, observation)
+        return carry, jnp.exp(policy.log_probs[:, :, 0])
+
+    def _policy(self, params: Weights, carry: Hidden, seen: Observation) -> tuple[Any, Hidden]:
+        """The distribution of one step's actions, [B, A, ...], and the next carry."""
+        now = as_inputs(add_axis(seen)), add_axis(Memory(carry, ()))
+        return drop_axis(self.apply("act", params, *now, jnp.zeros((1, len(seen.alive)), bool)))
 
     def unroll(
         self, params: Weights, inputs: Inputs, memory: Memory, done: Array, action: Array

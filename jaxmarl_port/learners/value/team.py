@@ -84,6 +84,15 @@ class QTeam:
             action = jnp.where(draws[:, :, 0] < params.epsilon, at_random, best)
         return carry, to_game(self.spec.action_space, action), Choice(action, value_of(q, best))
 
+    def probabilities(
+        self, params: QParams, carry: Hidden, observation: Observation
+    ) -> tuple[Hidden, Array]:
+        unused = jax.random.split(jax.random.key(0), len(observation.alive))
+        carry, best, _ = self.act(params, carry, observation, unused, greedy=True)
+        legal = self.legal(observation.action_mask)[:, :, 0]
+        exploring = params.epsilon * legal / legal.sum(axis=-1, keepdims=True)
+        return carry, exploring + (1 - params.epsilon) * jax.nn.one_hot(best, legal.shape[-1])
+
     def unroll(self, weights: Weights, obs: Any, memory: Hidden, done: Array) -> tuple[Array, Any]:
         """Q-values, [T, B, A, C, K], and the states after each step. `memory` is [1, B, ...]."""
         return self.network.apply({"params": weights["agent"]}, obs, memory, done)
