@@ -203,15 +203,21 @@ class PPO(Algorithm):
         end, by_step = packed_scan(step, start, indices, config.epochs * config.minibatches)
         return end, {name: values.mean() for name, values in by_step.items()}
 
-    def loss(self, params: Weights, batch: Minibatch) -> tuple[Array, Metrics]:
-        """This device's term of the loss and of each metric. Agents' own losses add."""
+    def loss(
+        self, params: Weights, batch: Minibatch, entropy: Array | None = None
+    ) -> tuple[Array, Metrics]:
+        """This device's term of the loss and of each metric. Agents' own losses add.
+
+        `entropy` is a weight in the place of the config's.
+        """
         config = self.config
         outputs = self.team.unroll(params, batch.inputs, batch.memory, batch.done, batch.action)
         terms = policy_terms(outputs.policy, batch, self.policy_loss, config.clip)
         if self.extra_loss:
             terms["extra_loss"] = self.extra_loss(params, batch, outputs)
         metrics = {name: self.mean(term, batch.policy_mask) for name, term in terms.items()}
-        loss = metrics["policy_loss"] - config.entropy * metrics["entropy"]
+        bonus = (config.entropy if entropy is None else entropy) * metrics["entropy"]
+        loss = metrics["policy_loss"] - bonus
         if self.extra_loss:
             loss += config.extra_loss_weight * metrics["extra_loss"]
 
