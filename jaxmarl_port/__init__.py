@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         IppoConfig,
         MappoConfig,
         MatConfig,
+        MmdConfig,
         TarMacConfig,
     )
     from jaxmarl_port.learners.actor_critic.ppo import PPO
@@ -54,6 +55,7 @@ __all__ = [
     "Learner",
     "MappoConfig",
     "MatConfig",
+    "MmdConfig",
     "Observation",
     "PqnConfig",
     "QmixConfig",

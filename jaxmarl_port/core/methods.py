@@ -23,6 +23,7 @@ METHODS = {
     "mappo": Method("jaxmarl_port:MappoConfig", "PPO or A2C with a central critic"),
     "ippo": Method("jaxmarl_port:IppoConfig", "PPO with a critic for each agent's own view"),
     "hts": Method("jaxmarl_port:HtsConfig", "PPO or A2C that plays while it learns (HTS-RL)"),
+    "mmd": Method("jaxmarl_port:MmdConfig", "PPO whose self-play settles: magnetic mirror descent"),
     "happo": Method("jaxmarl_port:HappoConfig", "PPO in which unshared agents learn in turn"),
     "mat": Method("jaxmarl_port:MatConfig", "PPO with a transformer that acts for the whole team"),
     "commnet": Method("jaxmarl_port:CommNetConfig", "PPO in which agents hear the others' mean"),

@@ -9,10 +9,12 @@ from jaxmarl_port.core.learner import Split
 from jaxmarl_port.learners.actor_critic import presets
 from jaxmarl_port.learners.actor_critic.happo import HAPPO
 from jaxmarl_port.learners.actor_critic.mat import MAT
+from jaxmarl_port.learners.actor_critic.mmd import MMD
 from jaxmarl_port.learners.actor_critic.options import (
     ChannelOptions,
     JointUpdateOptions,
     MatOptions,
+    MmdOptions,
     SharingOptions,
     TwoNetworkOptions,
     VariantOptions,
@@ -55,6 +57,19 @@ class HtsConfig(MappoConfig):
 
     env: str = "football/academy_empty_goal_close"
     schedule: str = "overlap"
+
+
+@dataclass(frozen=True, kw_only=True)
+class MmdConfig(MmdOptions, MappoConfig):
+    """Magnetic mirror descent: PPO whose self-play settles near an equilibrium."""
+
+    method = "mmd"
+    preset_rows = presets.MMD
+
+    env: str = "poker/leduc"
+
+    def make_algorithm(self, spec: EnvSpec, split: Split) -> Algorithm:
+        return MMD(self, spec, split)
 
 
 @dataclass(frozen=True, kw_only=True)

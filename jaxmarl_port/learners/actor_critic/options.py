@@ -61,7 +61,7 @@ class ActorCriticOptions(_PlainPpo, NetworkOptions):
     entropy: float = _loss(BY_PRESET, "the weight of the policy's entropy", minimum=0)
     value_weight: float = _loss(BY_PRESET, "the weight of the critic's loss", minimum=0)
     huber: float = _loss(BY_PRESET, "the error beyond which the critic's loss is linear", above=0)
-    normalize_advantages: bool = _loss(True, "standardise each rollout's advantages")
+    normalize_advantages: bool = _loss(BY_PRESET, "standardise each rollout's advantages")
     extra_loss: str | Callable[..., Any] | None = _loss(
         None, "module:function of your own, added to the loss", names_code=True
     )
@@ -223,6 +223,19 @@ class JointUpdateOptions(ActorCriticOptions, SharedNetworkOptions):
     popart: bool = _returns(False, "as --value-norm, and keep the values as the statistics move")
     standardize_inputs: bool = network_option(
         BY_PRESET, "scale each number of a vector or an image by its running mean and deviation"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MmdOptions(ActorCriticOptions):
+    kl: float = _loss(
+        BY_PRESET, "the weight of the policy's divergence from the one that played", minimum=0
+    )
+    anneal_entropy_to: float = _loss(
+        BY_PRESET,
+        "the share of --entropy left after --schedule-updates, to which it falls geometrically",
+        above=0,
+        maximum=1,
     )
 
 

@@ -15,9 +15,11 @@ _EVERY_PRESET = (
     .use(standardize_inputs=False, gain=0.01, max_std=None, channel="broadcast")
     .use(clip=0.2, component_ratios=False, entropy=0.01, value_weight=1.0, huber=10.0)
     .use(gamma=0.99, gae_lambda=0.95, proper_time_limits=True, value_norm=True)
-    .use(lagged_values=False),
+    .use(normalize_advantages=True, lagged_values=False),
     when(says_who_hears=True).use(channel="limited"),
 )
+
+_BLUFFING = ("poker", "liars_dice")
 
 _FAST = (
     *_EVERY_PRESET,
@@ -62,6 +64,14 @@ _FAST = (
     when(preset="fast", takes_turns=True)
     .use(mask_dead="all", entropy=0.3, lr=3e-3, greedy=True)
     .use(eval_episodes=64, final_episodes=500),  # as a win rate is noisy
+    # A hand is short and mostly luck, so batches are large, and scores take many episodes.
+    when(preset="fast", family=_BLUFFING)
+    .use(steps=1e7, n_envs=256, rollout=32, epochs=1, minibatches=4, agent_id=False)
+    .use(gamma=1.0, entropy=0.05, eval_every=50),
+    when(preset="fast", family="poker", scenario="kuhn").use(steps=2e6, eval_every=10),
+    when(family=_BLUFFING)
+    .use(greedy=False)  # an equilibrium is mixed
+    .use(eval_episodes=2048, final_episodes=100_000),
     # One pass through the small network of Mnih et al. 2016 serves actor and critic.
     when(preset="fast", has_pixels=True)
     .use(critic="local", shared_trunk=True, value_weight=0.5)
@@ -176,6 +186,25 @@ HTS: Table = (
     when(**_GFOOTBALL).give_the_game(rewards="checkpoints"),
     when(_several_players, **_FOOTBALL).use(share_params=False),
     when(preset="paper", family="atari").give_the_game(clip_rewards=True, episodic_life=True),
+)
+
+MMD: Table = (
+    *_FAST,
+    when().use(kl=0.05, anneal_entropy_to=1.0),
+    when(has_rivals=True).use(greedy=False),
+    when(preset="fast", family=_BLUFFING).use(
+        normalize_advantages=False, entropy=0.5, anneal_entropy_to=0.05
+    ),
+    # The best settings of Rudolph et al. 2026 for phantom tic-tac-toe, and then for liar's dice.
+    when(preset="paper")
+    .use(steps=1e7, n_envs=8, rollout=128, epochs=4, minibatches=4, eval_every=250)
+    .use(lr=2.5e-4, anneal_to=0.0, max_grad_norm=0.5, entropy=0.05, greedy=False)
+    .use(clip=0.1, value_clip=0.1, value_weight=0.5, value_norm=False, huber=1e9, mask_dead="all")
+    .use(critic="local", width=512, layers=3, activation="tanh", gru_layers=0)
+    .use(agent_id=False, layer_norm=False, input_norm=False),
+    when(preset="paper", family="liars_dice")
+    .use(rollout=256, epochs=8, minibatches=1, lr=6.25e-5, entropy=0.1, kl=0.025)
+    .use(clip=0.025, value_clip=0.025, value_weight=0.0625),
 )
 
 _IN_TURN = (
