@@ -30,6 +30,7 @@ _BUILT_IN = {
     r"normalized_return|exact_return": Scale("higher", high=1),
     r"win_rate|success_rate|wp(_landlord|_peasants|_rule)?": Scale("higher", 0, 1),
     r"arrivals": Scale("higher", 0),
+    r"exploitability": Scale("lower", 0),
     r"episode_length": Scale(None, 0),  # long is good where agents survive, and bad in a race
     # Such a word hints at a range, but not at a direction: think of collision_rate.
     r"(?i)(.*_)?(wp|rate|share|fraction|accuracy|success|win|won)(_.*)?": Scale(None, 0, 1),
