@@ -9,11 +9,19 @@ from jax import Array
 
 from jaxmarl_envs import VmapBatch
 from jaxmarl_port.acting.actor import Transition, hears_for
+from jaxmarl_port.acting.exploitability import with_exploitability
 from jaxmarl_port.acting.keys import SeedKeys, learning_key, playing_key
 from jaxmarl_port.acting.options import ActingOptions
 from jaxmarl_port.acting.policy import DevicePolicy
 from jaxmarl_port.acting.rollout import RolloutCarry, Rollouts
-from jaxmarl_port.core.learner import Metrics, Split, episode_keys, join_state, part_state
+from jaxmarl_port.core.learner import (
+    Evaluation,
+    Metrics,
+    Split,
+    episode_keys,
+    join_state,
+    part_state,
+)
 
 
 class Games(NamedTuple):
@@ -132,6 +140,9 @@ class DeviceLearner(AlgorithmLearner):
 
     def evaluate(self, params: Any, key: Array, episodes: Array) -> Metrics:
         return jax.vmap(self.policy(params).score)(episode_keys(key, episodes))
+
+    def staged_evaluation(self) -> Evaluation:
+        return with_exploitability(Evaluation(self.evaluate), self.algorithm.actor, self.task.env)
 
     def policy(self, params: Any) -> DevicePolicy:
         env: Any = self.task.eval_env

@@ -11,6 +11,7 @@ import jax
 from tqdm import tqdm
 
 from jaxmarl_envs.errors import EngineError, InputError, describe_failure, located, suggest
+from jaxmarl_port.acting.exploitability import EXPLOITABILITY, has_listed_tree
 from jaxmarl_port.acting.options import ActingOptions
 from jaxmarl_port.api.runs import train_and_draw
 from jaxmarl_port.core.config import Config
@@ -131,6 +132,7 @@ def require_metric(configs: Sequence[Config], metric: str) -> None:
         if not isinstance(config, ActingOptions):
             return
         known |= {*config.task.spec.score_names}
+        known |= {EXPLOITABILITY} if has_listed_tree(config.task.env) else set()
     if metric not in known:
         raise InputError(
             f"This study has no score {metric} to report. {suggest(metric, sorted(known))}"
