@@ -47,8 +47,11 @@ class Transition(NamedTuple):
 class Actor(Protocol):
     """Acts for a whole team at once, so that its agents may attend to each other or talk.
 
-    One that has a true attribute `obeys_hears` is told who hears whom. Two more attributes matter
-    where other weights play some seats:
+    One that has a true attribute `obeys_hears` is told who hears whom. One with Discrete
+    actions may have `probabilities(params, carry, observation)`, which gives the next carry and the
+    chance of each action that `act` would sample, [B, A, actions].
+
+    Two more attributes matter where other weights play some seats:
 
     - With a `voice` it has a method `say`, with the arguments of `act`. That gives its next
       message, [B, A, ...], after those in `observation.heard`.
@@ -78,6 +81,10 @@ def voice_of(actor: Actor) -> Voice | None:
 
 def follows_partners(actor: Actor) -> bool:
     return getattr(actor, "follows_partners", False)
+
+
+def probabilities_of(actor: Actor) -> Callable[..., tuple[Any, Array]] | None:
+    return getattr(actor, "probabilities", None)
 
 
 def hears_for(actor: Actor, env: Env) -> Callable[[Any], Array] | None:

@@ -20,6 +20,7 @@ from jaxmarl_port.xla.trees import add_axis, take, where_rows
 class TransformerTeam(Team):
     config: MatOptions
     follows_partners = True
+    probabilities: Any = None  # an agent's depend on what those before it draw
 
     @property
     def obeys_hears(self) -> bool:

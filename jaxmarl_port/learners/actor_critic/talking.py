@@ -5,6 +5,7 @@ reaches the sender. Only frozen players' messages are stored, and they are const
 """
 
 from functools import cached_property
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -75,6 +76,8 @@ class TalkingTeam(Team):
 
 class GatedTeam(TalkingTeam):
     """Agents choose their gates, talk, and then choose their actions."""
+
+    probabilities: Any = None  # they depend on the gates that are drawn
 
     def act(
         self, params: Weights, carry: Hidden, observation: Observation, keys: Array, *, greedy: bool
