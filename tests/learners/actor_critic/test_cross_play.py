@@ -20,11 +20,13 @@ from jaxmarl_port import (
 from jaxmarl_port.acting.actor import Observation
 from jaxmarl_port.acting.pools import actor_of
 from jaxmarl_port.acting.seats import OPPONENT, OWN, PARTNER, Cast, Players, RandomPlay, Seats
+from jaxmarl_port.cli import main
 from jaxmarl_port.learners.actor_critic.team import as_inputs
 from jaxmarl_port.xla.trees import add_axis, take
 from tests.learners import games
 from tests.learners.actor_critic.test_channels import ACROSS, SMALL, WITHIN, A
 from tests.learners.actor_critic.test_in_turn import score
+from tests.processes import ROOT
 
 slow = pytest.mark.slow
 T, B = 3, 24
@@ -242,6 +244,14 @@ def test_channels_that_cannot_be_joined_are_refused(config, options, theirs):
     message = rf"commnet and {config.method} \(runs/b\) cannot hear .* second sends {theirs}"
     with pytest.raises(InputError, match=message):
         seat(team_of(CommNetConfig, **WITHIN), (0, 0, 0), [[OWN, PARTNER, OWN]], partner=other)
+
+
+def test_a_stored_partner_with_another_channel_is_refused_by_name(tmp_path, capsys):
+    stored = ROOT / "tests/released/format-1/tarmac"
+    flags = "--env", "mpe/simple_reference", "--partner", stored, "--out", tmp_path / "run"
+    assert main(["train", "ic3net", *map(str, flags)]) == 2
+    assert f"ic3net and tarmac ({stored}) cannot hear each other" in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
 
 
 def test_unlike_channels_may_share_a_pool_if_the_policy_has_none():
