@@ -22,6 +22,7 @@ _FACTORIES: dict[str, Factory | str] = {
     "mpe/simple_spread": "jaxmarl_envs.mpe:SimpleSpread",
     "mpe/simple_reference": "jaxmarl_envs.mpe:SimpleReference",
     "mpe/simple_speaker_listener": "jaxmarl_envs.mpe:SimpleSpeakerListener",
+    "mpe/simple_tag": "jaxmarl_envs.mpe:SimpleTag",
     "matrix/two_step": "jaxmarl_envs.matrix:TwoStep",
     "matrix/climbing": "jaxmarl_envs.matrix:climbing",
     "matrix/penalty": "jaxmarl_envs.matrix:penalty",

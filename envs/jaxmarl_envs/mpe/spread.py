@@ -1,9 +1,5 @@
 """Cooperative navigation: cover every landmark, and do not collide."""
 
-from collections.abc import Callable
-from functools import reduce
-
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -14,14 +10,15 @@ from jaxmarl_envs.mpe.world import (
     N_MOVES,
     ParticleGame,
     World,
+    contact_force,
+    fold,
+    of_the_others,
     offsets,
     squared_length,
     unbounded,
 )
 
 RADIUS = 0.15
-_STIFFNESS = 100.0
-_SOFTNESS = 1e-3  # the distance over which a contact sets in
 _ENTITY_FEATURES = 7  # position, velocity, and one-hot: oneself, landmark or other agent
 
 
@@ -60,19 +57,14 @@ class SimpleSpread(ParticleGame):
         return self._scatter(key, self.n_agents, self.n_agents, speakers=0, words=0, shrink=True)
 
     def _act(self, world: World, action: Array) -> World:
-        to_others = self._to_others(world)
-        distance = jnp.sqrt(squared_length(to_others))[..., None]
-        overlap = _SOFTNESS * jax.nn.softplus((2 * RADIUS - distance) / _SOFTNESS)
-        # Agents in the very same place have no direction to part in. mpe2 gives NaN there.
-        direction = to_others / jnp.where(distance > 0, distance, 1.0)
-        contact_force = -_STIFFNESS * _fold(jnp.add, overlap * direction, axis=1)
-        return self._move(world, self._weights(action, N_MOVES), contact_force)
+        contact = contact_force(_to_others(world), 2 * RADIUS)
+        return self._move(world, self._weights(action, N_MOVES), contact)
 
     def _reward(self, world: World) -> Array:
-        nearest = _fold(jnp.minimum, squared_length(offsets(world.position, world.landmarks)))
-        uncovered = _fold(jnp.add, jnp.sqrt(nearest))
-        touching = squared_length(self._to_others(world)) < (2 * RADIUS) ** 2
-        collisions = _fold(jnp.add, touching.astype(jnp.float32), axis=1)
+        nearest = fold(jnp.minimum, squared_length(offsets(world.position, world.landmarks)))
+        uncovered = fold(jnp.add, jnp.sqrt(nearest))
+        touching = squared_length(_to_others(world)) < (2 * RADIUS) ** 2
+        collisions = fold(jnp.add, touching.astype(jnp.float32), axis=1)
         if self.variant == "paper":
             # Its code counts each agent as colliding with itself.
             return jnp.full(self.n_agents, -(uncovered + collisions + 1).sum())
@@ -80,25 +72,17 @@ class SimpleSpread(ParticleGame):
 
     def _observe(self, world: World) -> tuple[Array, Array]:
         n = self.n_agents
-        to_others = self._to_others(world)
+        to_others = _to_others(world)
         seen = jnp.concatenate([offsets(world.position, world.landmarks), to_others], axis=1)
         # mpe2 keeps room for messages, though nobody speaks in this game.
         silence = jnp.zeros((n, 2 * (n - 1)), jnp.float32)
         obs = jnp.concatenate([world.velocity, world.position, seen.reshape(n, -1), silence], 1)
         return _as_entities(world, seen) if self.entities else obs, obs.ravel()
 
-    def _to_others(self, world: World) -> Array:
-        """[A, A - 1, 2]. Slot k holds agent k, or k + 1 from one's own slot on."""
-        before_self = np.tri(self.n_agents, self.n_agents - 1, -1, dtype=bool)[..., None]
-        others = jnp.where(before_self, world.position[:-1], world.position[1:])
-        return others - world.position[:, None]
 
-
-def _fold(combine: Callable[[Array, Array], Array], values: Array, axis: int = 0) -> Array:
-    """Reduces a short axis slice by slice, which fuses where a reduction does not. Empty is 0."""
-    if values.shape[axis] == 0:
-        return values.sum(axis)
-    return reduce(combine, jnp.unstack(values, axis=axis))
+def _to_others(world: World) -> Array:
+    """[A, A - 1, 2]"""
+    return of_the_others(world.position) - world.position[:, None]
 
 
 def _as_entities(world: World, seen: Array) -> Array:

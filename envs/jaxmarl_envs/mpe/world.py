@@ -1,6 +1,8 @@
 """What the particle games share: discs that push themselves about a plane, among landmarks."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import jax
@@ -25,6 +27,8 @@ N_MOVES = 5  # rest, -x, +x, -y, +y; the paper's variant has the signs the other
 _TIME_STEP = 0.1
 _DAMPING = 0.25
 _THRUST = 5.0
+_STIFFNESS = 100.0
+_SOFTNESS = 1e-3  # the distance over which a contact sets in
 _PAPER_LANDMARK_RANGE = 0.8
 _CONVENTIONS = {
     "mpe2": "per agent, as in mpe2",
@@ -44,6 +48,7 @@ class World(NamedTuple):
     landmarks: Array  # [L, 2]
     goals: Array  # [S] int32, the landmark that each speaker is to tell of
     said: Array  # [S, words] on the last step
+    was_touched: Array | None = None  # [] bool, in tag: whether any prey has been
 
 
 class ParticleGame(ABC):
@@ -143,11 +148,17 @@ class ParticleGame(ABC):
             said=jnp.zeros((speakers, words), jnp.float32),
         )
 
-    def _move(self, world: World, moves: Array, contact_force: Array | float = 0.0) -> World:
-        """Integrates one step. `moves` is [M, N_MOVES] weights, and `contact_force` [M, 2]."""
+    def _move(
+        self,
+        world: World,
+        moves: Array,
+        contact: Array | float = 0.0,
+        thrust: np.ndarray | float = _THRUST,
+    ) -> World:
+        """Integrates one step. `moves` is [M, N_MOVES] weights, and `contact` a force, [M, 2]."""
         push = (moves[:, 2::2] - moves[:, 1::2]).astype(float)
         is_paper = self.variant == "paper"
-        force = (-_THRUST if is_paper else _THRUST) * push + contact_force
+        force = (-thrust if is_paper else thrust) * push + contact
         velocity = (1 - _DAMPING) * world.velocity + _TIME_STEP * force
         # In mpe2 a push shows in the position one step later than in the paper.
         position = world.position + _TIME_STEP * (velocity if is_paper else world.velocity)
@@ -170,6 +181,28 @@ class ParticleGame(ABC):
 def offsets(origins: Array, targets: Array) -> Array:
     """From each of `origins`, [N, 2], to each of `targets`, [K, 2]: [N, K, 2]."""
     return targets - origins[:, None]
+
+
+def of_the_others(rows: Array | np.ndarray) -> Array:
+    """[A, n] to [A, A - 1, n]. Slot k holds agent k, or k + 1 from one's own slot on."""
+    before_self = np.tri(len(rows), len(rows) - 1, -1, dtype=bool)[..., None]
+    return jnp.where(before_self, rows[:-1], rows[1:])
+
+
+def contact_force(to_discs: Array, reach: Array | float) -> Array:
+    """[M, 2], from the offsets of K discs, [M, K, 2], that push when nearer than `reach`."""
+    distance = jnp.sqrt(squared_length(to_discs))[..., None]
+    overlap = _SOFTNESS * jax.nn.softplus((reach - distance) / _SOFTNESS)
+    # Discs in the very same place have no direction to part in. mpe2 gives NaN there.
+    direction = to_discs / jnp.where(distance > 0, distance, 1.0)
+    return -_STIFFNESS * fold(jnp.add, overlap * direction, axis=1)
+
+
+def fold(combine: Callable[[Array, Array], Array], values: Array, axis: int = 0) -> Array:
+    """Reduces a short axis slice by slice, which fuses where a reduction does not. Empty is 0."""
+    if values.shape[axis] == 0:
+        return values.sum(axis)
+    return reduce(combine, jnp.unstack(values, axis=axis))
 
 
 def squared_length(vectors: Array) -> Array:

@@ -14,8 +14,11 @@ MODULES = {
     "simple_spread": "simple_spread_v4",
     "simple_reference": "simple_reference_v3",
     "simple_speaker_listener": "simple_speaker_listener_v4",
+    "simple_tag": "simple_tag_v4",
 }
 THEIR_NAMES = {"n_agents": "N", "max_steps": "max_cycles"}
+THEIR_NAMES |= {"n_predators": "num_adversaries", "n_prey": "num_good"}
+THEIR_NAMES |= {"n_obstacles": "num_obstacles"}
 
 
 def copy_start(world, template):
@@ -26,7 +29,7 @@ def copy_start(world, template):
     speakers = [agent for agent in world.agents if not agent.silent]
     return template._replace(
         position=real([agent.state.p_pos for agent in world.agents if agent.movable]),
-        landmarks=real([landmark.state.p_pos for landmark in world.landmarks]),
+        landmarks=real([landmark.state.p_pos for landmark in world.landmarks]).reshape(-1, 2),
         goals=np.int32([world.landmarks.index(agent.goal_b) for agent in speakers]),
     )
 
@@ -44,12 +47,12 @@ def compare(name, episodes, **options):
     key = jax.random.key(0)
     template, step = jax.jit(ours.reset)(key)[0], jax.jit(ours.step)
     agents, world = theirs.possible_agents, theirs.unwrapped.world
-    errors, collisions = np.zeros(episodes), 0
+    errors, collisions, is_tag = np.zeros(episodes), 0, name == "simple_tag"
     for episode in range(episodes):
         theirs.reset(seed=episode)
         for index, agent in enumerate(agents):
             theirs.action_space(agent).seed(100 * episode + index)
-        state = copy_start(world, template)
+        state, was_paid = copy_start(world, template), False
         while theirs.agents:
             actions = [theirs.action_space(agent).sample() for agent in agents]
             action = pad(actions, *ours.action_space.shape) if ours.action_space.shape else actions
@@ -65,13 +68,15 @@ def compare(name, episodes, **options):
             errors[episode] = np.max([errors[episode], *(abs(d).max() for d in differences)])
             assert shown.terminated == any(terminated.values())
             assert shown.truncated == any(truncated.values())
-            collisions += np.ptp(shown.reward) > 0.1
+            collisions += shown.reward[0] > 0 if is_tag else np.ptp(shown.reward) > 0.1
+            was_paid |= reward[agents[0]] > 0
+        assert not is_tag or ours.winner(state) == (0 if was_paid else 1)
     return errors, collisions
 
 
 @pytest.mark.optimised  # cheap compiling rounds differently, which collisions magnify
 @pytest.mark.parametrize("continuous", [False, True])
-@pytest.mark.parametrize("name", MODULES)
+@pytest.mark.parametrize("name", list(MODULES)[:3])
 def test_whole_episodes_match(name, continuous):
     is_spread = name == "simple_spread"
     errors, collisions = compare(name, 100 if is_spread else 10, continuous_actions=continuous)
@@ -97,6 +102,22 @@ def test_in_double_precision_only_the_rounding_of_the_outputs_is_left(episodes):
         errors, collisions = compare("simple_spread", episodes)
     assert errors.max() < 1e-6
     assert collisions > episodes / 2
+
+
+@pytest.mark.parametrize(
+    ("episodes", "options"),
+    [
+        (40, {}),
+        (40, {"continuous_actions": True}),
+        (8, {"n_predators": 4, "n_prey": 3, "n_obstacles": 5, "max_steps": 50}),
+        (2, {"n_predators": 1, "n_obstacles": 0, "max_steps": 200}),  # the prey strays far
+    ],
+)
+def test_tag_matches_and_its_predators_win_if_they_were_ever_paid(episodes, options):
+    with jax.enable_x64(True):
+        errors, touches = compare("simple_tag", episodes, **options)
+    assert errors.max() < 1e-5
+    assert touches > 0 or options.get("n_predators") == 1
 
 
 @pytest.mark.slow

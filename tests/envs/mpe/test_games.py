@@ -10,6 +10,7 @@ import pytest
 from jaxmarl_envs import InputError, check_env, make, random_action
 
 NAMES = ["mpe/simple_spread", "mpe/simple_reference", "mpe/simple_speaker_listener"]
+TAG = "mpe/simple_tag"
 KEY = jax.random.key(0)
 
 
@@ -37,6 +38,7 @@ def placed(env, **fields):
         (NAMES[0], {"entities": True, "n_agents": 4}),
         (NAMES[1], {"variant": "paper"}),
         (NAMES[2], {"continuous_actions": True}),
+        (TAG, {"n_prey": 2}),
     ],
 )
 def test_it_conforms(name, options):
@@ -44,7 +46,7 @@ def test_it_conforms(name, options):
 
 
 @pytest.mark.parametrize("x64", [False, True])
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, TAG])
 def test_a_step_keeps_every_type_so_it_compiles_once(name, x64):
     env = make(name)
     with jax.enable_x64(x64):
@@ -135,6 +137,28 @@ def test_a_frame_shows_the_agents_where_they_are(name, corner):
     assert drawn[:100, 220:].any()
     assert drawn[160, 160]
     assert not drawn[200:].any()
+
+
+def test_tag_has_two_sides_which_a_frame_tells_apart():
+    env = make(TAG, n_predators=2, n_obstacles=1)
+    assert (env.sides, env.cooperative) == ((0, 0, 1), False)
+    state = placed(env, position=[[-0.75, 0], [0, 0.75], [0.75, 0]], landmarks=[[0.0, 0.0]])
+    predator, obstacle, prey = env.render(state)[160, [80, 175, 240]]
+    assert (predator.argmax(), prey.argmax(), obstacle.tolist()) == (0, 1, [64] * 3)
+
+
+def test_tags_obstacles_start_within_nine_tenths_of_the_field():
+    worlds = jax.jit(jax.vmap(make(TAG).reset))(jax.random.split(KEY, 1000))[0]
+    reach = [np.abs(places).max() for places in (worlds.landmarks, worlds.position)]
+    assert reach == pytest.approx([0.9, 1], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "options", [{"n_prey": 0}, {"n_predators": 0}, {"n_obstacles": -1}, {"variant": "paper"}]
+)
+def test_tag_refuses_bad_options_by_name(options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        make(TAG, **options)
 
 
 @pytest.mark.parametrize(
