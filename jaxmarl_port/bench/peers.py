@@ -25,6 +25,7 @@ PARTICLE_GAMES = {
     "mpe/simple_spread": ("MPE_simple_spread_v3", "simple_spread_v4"),
     "mpe/simple_reference": ("MPE_simple_reference_v3", "simple_reference_v3"),
     "mpe/simple_speaker_listener": ("MPE_simple_speaker_listener_v4", "simple_speaker_listener_v4"),
+    "mpe/simple_tag": ("MPE_simple_tag_v3", "simple_tag_v4"),
 }
 _ACTOR_MOVES = 1000  # about sixteen games
 

@@ -80,6 +80,7 @@ def _continuous_actions(config: TaskOptions) -> bool:
 def _variant_left_to_the_paper(config: TaskOptions) -> bool:
     given = config.game_options
     needs_mpe2 = given.get("continuous_actions") or "local_ratio" in given
+    needs_mpe2 = needs_mpe2 or config.task.spec.scenario == "simple_tag"  # which it did not play
     return given.get("variant", "paper") == "paper" and not needs_mpe2
 
 
