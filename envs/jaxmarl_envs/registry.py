@@ -90,9 +90,11 @@ def code_of_game(name: str) -> list[Any]:
 def options_in_a_run(name: str, reads_global_state: bool) -> dict[str, Any]:
     """The game's options where a run's own do not say, if they differ from its factory's."""
     family = _split(name)[0]
-    if family == "pettingzoo" and not reads_global_state:  # its `state()` is dear, and may fail
-        return {"text_words": 0, "join_observations": True}
-    return {"text_words": 0} if family in _FOREIGN else {}
+    if family != "pettingzoo":
+        return {"text_words": 0} if family in _FOREIGN else {}
+    # Its `state()` is dear, and may fail.
+    joined = {} if reads_global_state else {"join_observations": True}
+    return {"text_words": 0, "observe_waiting": False, **joined}
 
 
 def canonical_name(name: str) -> str:

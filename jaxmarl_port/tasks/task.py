@@ -23,7 +23,7 @@ from jaxmarl_port.storage.identity import FIRST_VERSION
 from jaxmarl_port.tasks.env_options import read_env_options
 from jaxmarl_port.tasks.opponent import load_opponent
 
-TEXT_WORDS = "text_words"
+TEXT_WORDS, OBSERVE_WAITING = "text_words", "observe_waiting"
 _LEAST_SCREEN_SIDE = 36
 
 
@@ -93,12 +93,15 @@ class Task:
 
     @property
     def options_for_a_new_run(self) -> dict[str, Any]:
-        """To add to its own: a new run reads text that varies, unless its options say otherwise."""
-        is_said = read_env_options(self.options).get(TEXT_WORDS) is not None
-        if is_said or TEXT_WORDS not in options_in_a_run(self.name, self.reads_global_state):
-            return {}
-        words = self._as_made.words_needed
-        return {TEXT_WORDS: words} if words else {}
+        """To add to its own: it reads text that varies, and shows waiting players the game."""
+        said = {name for name, x in read_env_options(self.options).items() if x is not None}
+        left_open = options_in_a_run(self.name, self.reads_global_state).keys() - said
+        added = {}
+        if TEXT_WORDS in left_open and self._as_made.words_needed:
+            added[TEXT_WORDS] = self._as_made.words_needed
+        if OBSERVE_WAITING in left_open and self._as_made.can_observe_waiting():
+            added[OBSERVE_WAITING] = True
+        return added
 
     def require_playable(self, deadline: float | None) -> None:
         """Refuses an engine that is not installed, or another's host game that fails at once."""

@@ -87,6 +87,7 @@ class HostGame(ABC):
     observation_space: Space  # of one agent
     action_space: Space  # of one agent
     state_space: Space | None = None  # without one, the global state joins all observations
+    marks_the_mover: bool = False  # whether that join also tells who is alive
     channels_first: bool = False  # whether images are [C, H, W]
     has_threads: bool = False  # whether one engine can share its games among several cores
     leaks_when_reseeded: bool = False  # if so, each later `Pool.reset` starts new workers

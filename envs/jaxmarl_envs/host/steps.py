@@ -40,11 +40,22 @@ def with_global_state(game: HostGame, step: TimeStep) -> TimeStep:
 
     def join(obs: Any) -> Any:
         """[B, A, ...] to [B, ...]: more numbers, more entities or more channels."""
+        if game.marks_the_mover:
+            obs = _with_mark(obs, step.alive)
         if obs.ndim == 5 and not game.channels_first:
             return obs.transpose(0, 2, 3, 1, 4).reshape(len(obs), *obs.shape[2:4], -1)
         return obs.reshape(len(obs), -1, *obs.shape[3:])
 
     return step._replace(global_state=jax.tree.map(join, step.obs))
+
+
+def _with_mark(obs: Any, alive: Any) -> Any:
+    """`obs`, [B, A, ...], with one more number on its last axis, which is `alive`, [B, A]."""
+    xp = obs.__array_namespace__()
+    obs = obs[..., None] if obs.ndim == 2 else obs
+    brightest = 255 if obs.dtype == np.uint8 else 1
+    mark = brightest * alive.reshape(*alive.shape, *[1] * (obs.ndim - 2))
+    return xp.concat([obs, xp.broadcast_to(mark.astype(obs.dtype), (*obs.shape[:-1], 1))], axis=-1)
 
 
 def step_shapes(game: HostGame) -> TimeStep:
