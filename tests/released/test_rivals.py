@@ -49,7 +49,7 @@ def test_the_same_command_means_the_run_whose_waiting_players_saw_zeros(tmp_path
     copy, _ = copied("tictactoe", tmp_path)
     command = MappoConfig(env="pettingzoo/classic.tictactoe", out=copy, resume=True)
     resumed = reconcile(command, RunFolder(copy))
-    assert (command.env_options, resumed.env_options) == ("observe_waiting=true", None)
+    assert (command.env_options, resumed.env_options) == ("observe_waiting=True", None)
     assert resumed.spec.sides == (0, 1)
 
 

@@ -1,6 +1,7 @@
 """From the one action space that agents share to each one's own."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -74,6 +75,16 @@ class Actions:
             mask[np.flatnonzero(mask)[: len(allowed)]] = allowed
             # Games give an agent that has nothing to do an empty mask.
             mask[self._starts] |= ~np.logical_or.reduceat(mask, self._starts)
+        return mask
+
+    @cached_property
+    def idle(self) -> np.ndarray:
+        """[A, actions], which leaves one discrete action: the first choice of each component."""
+        if isinstance(self.space, Box):
+            return self.mask
+        mask = np.zeros_like(self.mask)
+        if not isinstance(self.space, MultiBinary):
+            mask[:, self._starts] = True
         return mask
 
     def sample(self, agent: int, theirs: Any, generator: np.random.Generator) -> Any:

@@ -22,7 +22,7 @@ from jaxmarl_envs.host.singles import Singles
 DEFAULT_MAX_STEPS = 10_000  # for an environment that states no limit
 # Where environments keep a limit of their own. The option that sets it has the same name.
 _LIMITS = ("max_cycles", "max_steps", "max_episode_steps", "_max_episode_steps")
-_TEXT_EPISODES, _TEXT_STEPS = 32, 8  # of random play, which shows whether a text varies
+_TRIAL_EPISODES, _TRIAL_STEPS = 32, 8  # of random play, which shows whether a text varies, say
 
 
 @contextlib.contextmanager
@@ -55,7 +55,7 @@ class Turn(NamedTuple):
     obs: Sequence[Any]  # None for an agent that is shown nothing
     masks: Sequence[Any]  # None for one that is given none
     alive: Sequence[bool]
-    reward: Any = 0.0
+    reward: Any = 0.0  # that of a reset is paid with the first step
     terminated: bool = False
     truncated: bool = False
 
@@ -110,21 +110,44 @@ class ForeignGame(HostGame):
     def read_state(self, env: Any) -> Any:
         return env.state()
 
+    def can_observe_waiting(self) -> bool:
+        """Whether it has players that wait, and can show them anything."""
+        return False
+
+    def action_mask(self, turn: Turn) -> np.ndarray:
+        """[A, actions]"""
+        return np.array([self.actions.legal(n, mask) for n, mask in enumerate(turn.masks)])
+
     def make_engine(self, placement: Placement) -> Singles:
         shown = placement.shown_game(self.render)
         draws = placement.will_render and "rgb_array" in self.render_modes
         mode = "rgb_array" if draws else self.render_mode
-        return Singles([self.single("human" if n == shown else mode) for n in placement.games])
-
-    def single(self, render_mode: str | None) -> "Foreign":
-        return Foreign(self, render_mode)
+        return Singles([Foreign(self, "human" if n == shown else mode) for n in placement.games])
 
     def open(self, render_mode: str | None) -> Any:
         return self.build(render_mode=render_mode) if render_mode else self.build()
 
+    @contextlib.contextmanager
+    def trial(self) -> Iterator[Any]:
+        """An environment in this process, to find something out about the game."""
+        with explaining_failure(self.name), contextlib.closing(self.open(self.render_mode)) as env:
+            yield env
+
+    def random_turns(self, env: Any) -> Iterator[Turn]:
+        """What is acted on in the first few steps of some episodes."""
+        generator = np.random.default_rng(0)
+        for seed in range(_TRIAL_EPISODES):
+            turn = self.reset(env, seed)
+            for _ in range(_TRIAL_STEPS):
+                yield turn
+                actions = [self.actions.sample(*own, generator) for own in enumerate(turn.masks)]
+                turn = self.step(env, actions, turn.alive)
+                if turn.terminated or turn.truncated:
+                    break
+
     def _inspect(self) -> tuple[str, int] | None:
         """Sets all that `HostGame` has, and returns the environment's `own_limit`."""
-        with explaining_failure(self.name), contextlib.closing(self.open(self.render_mode)) as env:
+        with self.trial() as env:
             stated, limit = self.describe(env), own_limit(env)
             metadata = getattr(env, "metadata", {})
         # Games count their own limits in different ways, so these must not cut an episode.
@@ -171,19 +194,9 @@ class ForeignGame(HostGame):
             self._inspect()
 
     def _sample_texts(self) -> set[tuple[str, str]]:
-        generator, seen = np.random.default_rng(0), set()
-        with explaining_failure(self.name), contextlib.closing(self.open(self.render_mode)) as env:
-            for seed in range(_TEXT_EPISODES):
-                turn = self.reset(env, seed)
-                for _ in range(_TEXT_STEPS):
-                    seen |= self.observations.texts_in(turn.obs)
-                    actions = [
-                        self.actions.sample(*own, generator) for own in enumerate(turn.masks)
-                    ]
-                    turn = self.step(env, actions, turn.alive)
-                    if turn.terminated or turn.truncated:
-                        break
-        return seen
+        with self.trial() as env:
+            shown = (self.observations.texts_in(turn.obs) for turn in self.random_turns(env))
+            return set().union(*shown)
 
     def _draw_if_observed(self) -> None:
         """Some games observe their screen, and yet draw on it only if they have a render mode."""
@@ -214,6 +227,8 @@ class Foreign:
         game, before = self._game, self._turn
         actions = [game.actions.own(n, action[n], mask) for n, mask in enumerate(before.masks)]
         turn = game.step(self._env, actions, before.alive)
+        if not self._age:
+            turn = turn._replace(reward=np.add(turn.reward, before.reward))
         self._age += 1
         if turn.truncated and self._age < (game.asked_steps or 0):
             say_once(
@@ -255,7 +270,7 @@ class Foreign:
             turn.reward,
             turn.terminated,
             turn.truncated,
-            np.array([game.actions.legal(n, mask) for n, mask in enumerate(turn.masks)]),
+            game.action_mask(turn),
             turn.alive,
             game.states and self._read_state(game.states, turn),
         )

@@ -1,9 +1,9 @@
 """PettingZoo's environments, as `pettingzoo/<module>`."""
 
-import copy
 import importlib
 import importlib.util
 import itertools
+import math
 import re
 import warnings
 from collections.abc import Callable, Container, Mapping, Sequence
@@ -14,10 +14,9 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
-from jaxmarl_envs.errors import InputError, require_flag, spelled, suggest
+from jaxmarl_envs.errors import InputError, describe_failure, require_flag, spelled, suggest
 from jaxmarl_envs.host.adapters.actions import Actions
 from jaxmarl_envs.host.adapters.foreign import (
-    Foreign,
     ForeignGame,
     Turn,
     explaining_failure,
@@ -25,8 +24,7 @@ from jaxmarl_envs.host.adapters.foreign import (
 )
 from jaxmarl_envs.host.adapters.masks import MASK, find_mask
 from jaxmarl_envs.host.adapters.observations import Observations
-from jaxmarl_envs.host.game import HostGame, Report
-from jaxmarl_envs.host.sampling import sample_action
+from jaxmarl_envs.host.notes import say_once
 from jaxmarl_envs.registry import import_users_module
 
 _OWN = re.compile(
@@ -34,7 +32,7 @@ _OWN = re.compile(
     re.ASCII | re.IGNORECASE,
 )
 _WALKER_SIZE = 24  # numbers in multiwalker's state
-_MOST_TRIAL_TURNS = 1000
+_is_close = partial(math.isclose, rel_tol=1e-3, abs_tol=1e-4)  # totals may be in single precision
 
 
 def is_own(name: str) -> bool:
@@ -123,7 +121,15 @@ class ZooGame(ForeignGame):
             raise InputError(
                 "A game of turns always joins its observations. Leave that option out."
             )
+        observes = options.pop("observe_waiting", None)
+        if observes is not None:
+            require_flag("observe_waiting", observes)
+        if observes and not self.takes_turns:
+            raise InputError(f"Nobody waits in pettingzoo/{name}. Leave out observe_waiting.")
+        self.observes_waiting = bool(observes)
         super().__init__(f"pettingzoo/{name}", max_steps, render, options)
+        if observes is None:
+            self.observes_waiting = self.can_observe_waiting()
 
     def build(self, **render_mode: Any) -> Any:
         # PettingZoo warns of importing a game by its module.
@@ -201,107 +207,99 @@ def _describe_state(env: Any, text_words: int) -> Observations | None:
 
 
 class TurnBasedGame(ZooGame):
-    """A step is one turn, whose mover alone is alive. The others see zeros, and are still paid.
+    """A step is one turn, whose mover alone is alive. The others are still paid.
 
-    The global state joins the observations, so unlike the game's `state()` it tells who moves.
+    If it `observes_waiting`, they see what the game shows them, and have one legal action.
+    Otherwise they see zeros. The game's `state()` is never used, as it need not tell who moves.
     """
 
     takes_turns = True
     factory_name = "env"
-    _meets_random = False
 
-    def for_evaluation(self) -> HostGame:
-        """Self-play's mean return says nothing of a competitive game."""
-        if self.cooperative:
-            return self
-        game = copy.copy(self)
-        game._meets_random, game.score_names = True, ("draw_rate", "win_rate")
-        game.return_convention = "one seat's against random legal play, over all seats"
-        return game
-
-    def single(self, render_mode: str | None) -> Foreign:
-        return (AgainstRandom if self._meets_random else Foreign)(self, render_mode)
+    @property
+    def marks_the_mover(self) -> bool:  # type: ignore[override]
+        return self.observes_waiting
 
     def describe(self, env: Any) -> int | None:
         self._describe_agents(env)
-        self.cooperative = len(self._agents) == 1 or self._shares_rewards(env)
         return None
+
+    def can_observe_waiting(self) -> bool:
+        """PettingZoo's own loop observes only the mover, so a game may fail for any other."""
+        with self.trial() as env:
+            for _ in self.random_turns(env):
+                try:
+                    seen = _observe_waiting(env)
+                    self.observations.join([seen.get(agent) for agent in self._agents])
+                except Exception as error:
+                    say_once(f"Waiting players see zeros. {self._describe_blindness(error)}")
+                    return False
+        return True
 
     def reset(self, env: Any, seed: int) -> Turn:
         env.reset(seed=seed)
-        return self._show(env)
+        return self._show(env)._replace(reward=self._in_order(_owed(env)))
 
     def step(self, env: Any, actions: list[Any], alive: Sequence[bool]) -> Turn:
-        env.step(actions[self._agents.index(env.agent_selection)])
-        reward = [float(env.rewards.get(agent, 0.0)) for agent in self._agents]
+        reward = self._play(env, actions[self._agents.index(env.agent_selection)])
+        if not all(map(_is_close, reward, self._in_order(env.rewards))):
+            say_once(
+                f"The rewards of {self.name} differ from what its last() hands out, which is what "
+                "the agents are paid. If that is wrong, correct its _cumulative_rewards."
+            )
         playing = [a for a in env.agents if not (env.terminations[a] or env.truncations[a])]
         if not playing:
             was_cut = any(env.truncations[a] and not env.terminations[a] for a in env.agents)
-            return self._show(env)._replace(
+            return self._show(env, is_over=True)._replace(
                 reward=reward, terminated=not was_cut, truncated=was_cut
             )
         while env.agent_selection not in playing:  # one that is out leaves by an empty move
-            env.step(None)
+            reward += self._play(env, None)
         return self._show(env)._replace(reward=reward)
 
-    def _show(self, env: Any) -> Turn:
+    def action_mask(self, turn: Turn) -> np.ndarray:
+        mask = super().action_mask(turn)
+        return (
+            np.where(np.c_[turn.alive], mask, self.actions.idle) if self.observes_waiting else mask
+        )
+
+    def _play(self, env: Any, action: Any) -> np.ndarray:
+        """[A]: what a move adds to the sums that `last()` hands out."""
+        mover, before = env.agent_selection, _owed(env)
+        env.step(action)
+        after = _owed(env)
+        if action is None and mover not in env.agents:  # it has no further turn to be paid on
+            after.pop(mover, None)
+        before.pop(mover, None)  # that was handed out before this move
+        return self._in_order({agent: x - before.get(agent, 0.0) for agent, x in after.items()})
+
+    def _in_order(self, pay: Mapping[Any, Any]) -> np.ndarray:
+        return np.array([float(pay.get(agent, 0.0)) for agent in self._agents])
+
+    def _show(self, env: Any, is_over: bool = False) -> Turn:
         mover = env.agent_selection
-        obs = env.observe(mover) if mover in env.agents else None
-        mask = find_mask(obs, env.infos.get(mover))
+        seen = {mover: env.observe(mover)} if mover in env.agents else {}
+        mask = find_mask(seen.get(mover), env.infos.get(mover))
+        try:
+            seen |= _observe_waiting(env) if self.observes_waiting else {}
+        except Exception as error:
+            if not is_over:  # or else no move follows
+                raise InputError(
+                    f"{self._describe_blindness(error)}. Correct it, or give the game the option "
+                    "observe_waiting=false, which shows waiting players zeros."
+                ) from error
         moves = [agent == mover for agent in self._agents]
-        return Turn(
-            [obs if own else None for own in moves], [mask if own else None for own in moves], moves
-        )
+        obs = [seen.get(agent) for agent in self._agents]
+        return Turn(obs, [mask if own else None for own in moves], moves)
 
-    def _shares_rewards(self, env: Any) -> bool:
-        """PettingZoo does not say, so this goes by the first reward of random play."""
-        generator, turn = np.random.default_rng(0), self._show(env)
-        for number in range(_MOST_TRIAL_TURNS):
-            seat = list(turn.alive).index(True)
-            own = self.actions.sample(seat, turn.masks[seat], generator)
-            turn = self.step(env, [own] * len(self._agents), turn.alive)
-            if any(turn.reward):
-                return len(set(turn.reward)) == 1
-            if turn.terminated or turn.truncated:
-                turn = self.reset(env, number)
-        return False
+    def _describe_blindness(self, error: Exception) -> str:
+        return f"Observing a waiting player of {self.name} failed with {describe_failure(error)}"
 
 
-class AgainstRandom(Foreign):
-    """A game of turns in which the agents hold one seat, and random legal play the others.
-
-    Each episode's seed picks the seat, whose reward all agents get. The others' turns still take a
-    step, in which nobody is alive, so that an agent's memory runs as it did in self-play.
-    """
-
-    def reset(self, seed: int, afresh: bool) -> Report:
-        n_agents = self._game.n_agents
-        self._generator = np.random.default_rng(seed)
-        self._is_ours = np.arange(n_agents) == seed % n_agents
-        self._returns = np.zeros(n_agents)
-        return self._show(super().reset(seed, afresh))
-
-    def step(self, action: np.ndarray) -> Report:
-        action, masks = action.copy(), np.asarray(self._whole.action_mask)
-        for seat in np.flatnonzero(self._whole.alive & ~self._is_ours):
-            action[seat] = sample_action(self._game.action_space, masks[seat], self._generator)
-        return self._show(super().step(action))
-
-    def _show(self, report: Report) -> Report:
-        self._whole, ours = report, self._is_ours
-        reward = np.broadcast_to(np.asarray(report.reward, float), ours.shape)
-        self._returns += reward
-        lead = self._returns[ours][0] - self._returns[~ours].max()
-        return report._replace(
-            obs=_only(ours, report.obs),
-            reward=np.full(len(ours), reward[ours][0]),
-            alive=report.alive & ours,
-            scores={"draw_rate": lead == 0, "win_rate": lead > 0},
-        )
+def _observe_waiting(env: Any) -> dict[Any, Any]:
+    return {agent: env.observe(agent) for agent in env.agents if agent != env.agent_selection}
 
 
-def _only(seats: np.ndarray, obs: Any) -> Any:
-    """A team that shares what it sees must not see its opponents' cards."""
-    if isinstance(obs, dict):
-        return {name: _only(seats, part) for name, part in obs.items()}
-    return obs * seats.reshape(-1, *[1] * (obs.ndim - 1))
+def _owed(env: Any) -> dict[Any, float]:
+    """What `last()` would hand each agent, were it that one's turn."""
+    return {agent: float(total) for agent, total in env._cumulative_rewards.items()}
