@@ -46,15 +46,23 @@ class QNetwork(nn.Module):
     style: Style
     agent_id: bool
     dueling: bool
+    wait_value: bool
 
     @nn.compact
-    def __call__(self, obs: Any, hidden: Hidden, done: Array) -> tuple[Array, Hidden]:
-        """Q-values, [T, B, A, C, K], and the states after each step. See `unroll_trunk`."""
+    def __call__(self, obs: Any, alive: Array, hidden: Hidden, done: Array) -> tuple[Array, Hidden]:
+        """Q-values, [T, B, A, C, K], and the states after each step. See `unroll_trunk`.
+
+        With `wait_value`, all actions are worth the same where an agent is not `alive`, [T, B, A].
+        That has an output of its own, as an observation need not show whose turn it is.
+        """
         encoder = Encoder(self.observation_space, self.encoding, self.style, name="encoder")
         recurrence = Recurrence(replace(self.style, layer_norm=False), name="recurrence")
         states, x = unroll_trunk(encoder, recurrence, obs, hidden, done, self.agent_id)
         outputs = self.choices[0] * self.choices[1]
         q = QHead(outputs, self.dueling, self.style.kernel_init(1), name="head")(x)
+        if self.wait_value:
+            waiting = nn.Dense(1, kernel_init=self.style.kernel_init(1), name="waiting")(x)
+            q = jnp.where(alive.reshape(waiting.shape), q, waiting)
         return q.reshape(*done.shape, -1, *self.choices), states
 
 
