@@ -35,11 +35,12 @@ class _Unmixed:
 
 @dataclass(frozen=True, kw_only=True)
 class ValueOptions(_Unmixed, TrunkOptions, SharedNetworkOptions):
-    learns_turns: ClassVar[bool] = False
-
     preset: str | None = preset_option("fast", *PAPER_OR_FAST)
 
     dueling: bool = network_option(False, "split Q into a value and advantages")
+    wait_value: bool = network_option(
+        BY_PRESET, "an agent that is not alive has one value, of waiting, and none for actions"
+    )
     chunk: int = network_option(
         BY_PRESET, "consecutive steps that are learnt from together", minimum=1
     )

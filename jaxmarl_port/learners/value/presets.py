@@ -9,7 +9,9 @@ _EVERY_PRESET = (
     .use(encoder="auto", width=64, layers=2, cnn_layers=None, cnn_padding=None, activation="relu")
     .use(agent_id=True, input_norm=False, layer_norm=True, mixer_width=32, hypernet_width=64)
     .use(gamma=0.99, reward_scale=1.0, final_epsilon=0.05, epsilon_decay_share=0.1)
-    .use(max_grad_norm=10.0, buffer_size=100_000, batch_size=32, double_q=True),
+    .use(max_grad_norm=10.0, buffer_size=100_000, batch_size=32, double_q=True)
+    .use(wait_value=False),
+    when(takes_turns=True).use(wait_value=True),
     # Agents that knew their positions could share out the levers without a word.
     when(family="levers").use(agent_id=False),
     # A mixer that starts steep makes the values grow without bound on SMAX.

@@ -61,7 +61,7 @@ class QLearning(Algorithm):
         self, weights: Weights, batch: Sequences, target: Weights | None = None
     ) -> tuple[Array, Metrics]:
         """Without a `target` network, the weights that learn also bootstrap."""
-        team, arguments = self.team, (batch.observation.obs, batch.memory, batch.ends_episode)
+        team, arguments = self.team, (batch.observation, batch.memory, batch.ends_episode)
         now = jax.tree.map(lambda x: x[:-1], batch.observation)
         after = jax.tree.map(lambda x: x[1:], batch.observation)
 
@@ -69,10 +69,10 @@ class QLearning(Algorithm):
             """A network without memory needs only those rows."""
             if batch.memory:
                 return team.unroll(weights, *arguments)[0][1:]
-            return team.unroll(weights, after.obs, (), batch.terminated)[0]
+            return team.unroll(weights, after, (), batch.terminated)[0]
 
         if len(batch.is_step) == 1 and not batch.memory:  # half the rows would get no gradient
-            q = team.unroll(weights, now.obs, (), batch.terminated)[0]
+            q = team.unroll(weights, now, (), batch.terminated)[0]
             online_next = unroll_after(weights)
         else:
             every_q = team.unroll(weights, *arguments)[0]
@@ -81,16 +81,22 @@ class QLearning(Algorithm):
         best = team.greedy(online_next if self.config.doubles_q else next_q, after.action_mask)
         next_value = team.mix(target or weights, value_of(next_q, best), after)
         is_cut = batch.terminated | ~jnp.roll(batch.is_step, -1, axis=0)
-        returns = self.returns(batch.reward, next_value, batch.terminated, is_cut)
+        returns = self.returns(batch.reward, next_value, now.alive, batch.terminated, is_cut)
         return self.squared_error(weights, q, now, batch.action, returns, batch.is_step)
 
-    def returns(self, reward: Array, next_value: Array, terminated: Array, done: Array) -> Array:
-        """[T, B, A or 1]. An exploring action does not cut the trace."""
+    def returns(
+        self, reward: Array, next_value: Array, alive: Array, terminated: Array, done: Array
+    ) -> Array:
+        """[T, B, A or 1]. An exploring action does not cut the trace.
+
+        A player's own return runs on to its next turn, since waiting need not show what it did.
+        """
         config = self.config
         reward = config.reward_scale * reward[..., : next_value.shape[-1]]
         next_value = jax.lax.stop_gradient(next_value)
+        bootstraps = alive if config.wait_value and config.mixer == "none" else None
         return rl.lambda_returns(
-            reward, next_value, terminated, done, config.gamma, config.td_lambda
+            reward, next_value, terminated, done, config.gamma, config.td_lambda, bootstraps
         )
 
     def squared_error(
@@ -188,22 +194,21 @@ class PQN(QLearning):
         return self.minimize(state, minibatch_loss, rl.minibatch_indices(key, *sizes, self.split))
 
     def rollout_returns(self, weights: Weights, batch: Transition) -> Array:
-        def best_value(obs: Any, action_mask: Array, done: Array) -> Array:
-            q = self.team.unroll(weights, add_axis(obs), (), done[None])[0][0]
-            return value_of(q, self.team.greedy(q, action_mask))
+        def best_value(seen: Observation, done: Array) -> Array:
+            q = self.team.unroll(weights, add_axis(seen), (), done[None])[0][0]
+            return value_of(q, self.team.greedy(q, seen.action_mask))
 
         # Acting gave the next step's values, except at a time limit and at the rollout's end.
         after, is_needed = batch.next_observation, batch.done.at[-1].set(True) & ~batch.terminated
         known = jnp.roll(batch.extras.best_value, -1, axis=0)
-        best = where_needed(
-            is_needed, best_value, (after.obs, after.action_mask, batch.done), known
-        )
-        next_value = self.team.mix(weights, best, after)
-        return self.returns(batch.reward, next_value, batch.terminated, batch.done)
+        inputs = after._replace(global_state=None), batch.done
+        best = where_needed(is_needed, best_value, inputs, known)
+        next_value, alive = self.team.mix(weights, best, after), batch.observation.alive
+        return self.returns(batch.reward, next_value, alive, batch.terminated, batch.done)
 
     def step_loss(
         self, weights: Weights, steps: tuple[Observation, Array, Array]
     ) -> tuple[Array, Metrics]:
         counts = jnp.ones(steps[1].shape[:2], bool)
-        q = self.team.unroll(weights, steps[0].obs, (), ~counts)[0]
+        q = self.team.unroll(weights, steps[0], (), ~counts)[0]
         return self.squared_error(weights, q, *steps, counts)

@@ -53,6 +53,7 @@ class QTeam:
             style=make_style(config, norm_first=True),
             agent_id=config.agent_id,
             dueling=config.dueling,
+            wait_value=config.wait_value,
         )
         if config.mixer == "qmix":
             sizes = config.mixer_width, config.hypernet_width, config.mixer_gain
@@ -62,7 +63,8 @@ class QTeam:
         agent_key, mixer_key = jax.random.split(key)
         step = add_axis(add_axis(optax.tree.zeros_like(self.spec.step)))
         seen, memory = observe(step, with_global_state=True), add_axis(self.initial_carry(1))
-        weights = {"agent": self.network.init(agent_key, seen.obs, memory, step.done)["params"]}
+        inputs = seen.obs, seen.alive, memory, step.done
+        weights = {"agent": self.network.init(agent_key, *inputs)["params"]}
         if self.config.mixer == "qmix":
             weights["mixer"] = self.mixer.init(mixer_key, step.reward, seen.global_state)["params"]
         return weights
@@ -74,7 +76,7 @@ class QTeam:
     def act(
         self, params: QParams, carry: Hidden, observation: Observation, keys: Array, *, greedy: bool
     ) -> tuple[Hidden, Array, Choice]:
-        arguments = add_axis((observation.obs, carry, jnp.zeros(len(keys), bool)))
+        arguments = add_axis((observation, carry, jnp.zeros(len(keys), bool)))
         q, carry = drop_axis(self.unroll(params.weights, *arguments))
         action = best = self.greedy(q, observation.action_mask)
         if not greedy:
@@ -84,9 +86,11 @@ class QTeam:
             action = jnp.where(draws[:, :, 0] < params.epsilon, at_random, best)
         return carry, to_game(self.spec.action_space, action), Choice(action, value_of(q, best))
 
-    def unroll(self, weights: Weights, obs: Any, memory: Hidden, done: Array) -> tuple[Array, Any]:
+    def unroll(
+        self, weights: Weights, seen: Observation, memory: Hidden, done: Array
+    ) -> tuple[Array, Any]:
         """Q-values, [T, B, A, C, K], and the states after each step. `memory` is [1, B, ...]."""
-        return self.network.apply({"params": weights["agent"]}, obs, memory, done)
+        return self.network.apply({"params": weights["agent"]}, seen.obs, seen.alive, memory, done)
 
     def legal(self, action_mask: Array) -> Array:
         return legal_choices(self.spec.action_space, action_mask)

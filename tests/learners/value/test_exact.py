@@ -27,7 +27,7 @@ class Fitted:
         for action in actions_before:
             state, step = self.env.step(state, jnp.array(action), key)
         seen = add_axis(add_axis(observe(step, with_global_state=True)))
-        q = self.team.unroll(self.params.weights, seen.obs, (), jnp.zeros((1, 1), bool))[0][0, 0]
+        q = self.team.unroll(self.params.weights, seen, (), jnp.zeros((1, 1), bool))[0][0, 0]
         pairs = jnp.stack(jnp.meshgrid(*q[:, 0], indexing="ij"), axis=-1)
         seen = jax.tree.map(lambda x: jnp.broadcast_to(x, pairs.shape[:2] + x.shape[2:]), seen)
         return q[:, 0], self.team.mix(self.params.weights, pairs, seen)[..., 0]

@@ -34,8 +34,8 @@ class Case:
         self.batch = jax.device_get(collect(collect(self.state)[0])[1])
         self.forward, self.mix = jax.jit(self._forward), jax.jit(team.mix)
 
-    def _forward(self, weights, obs, memory):
-        arguments = add_axis(add_axis((obs, memory, jnp.bool_(False))))
+    def _forward(self, weights, seen, memory):
+        arguments = add_axis(add_axis((seen, memory, jnp.bool_(False))))
         return drop_axis(drop_axis(self.team.unroll(weights, *arguments)))
 
     def team_value(self, weights, q, action, seen):
@@ -55,10 +55,10 @@ class Case:
                 break
             rows += 1 + (now.done and not now.terminated)
             seen, after = now.observation, now.next_observation
-            q, memory = self.forward(self.weights, seen.obs, memory)
-            _, stale = self.forward(target, seen.obs, stale)
-            online = self.forward(self.weights, after.obs, memory)[0]
-            next_q = self.forward(target, after.obs, stale)[0]
+            q, memory = self.forward(self.weights, seen, memory)
+            _, stale = self.forward(target, seen, stale)
+            online = self.forward(self.weights, after, memory)[0]
+            next_q = self.forward(target, after, stale)[0]
             chooser = online if self.config.doubles_q else next_q
             best = np.where(after.action_mask, chooser[:, 0], -np.inf).argmax(axis=-1)
             value = self.team_value(self.weights, q, now.action, seen)
