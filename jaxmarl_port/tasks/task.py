@@ -1,5 +1,6 @@
 """A run's environment, built at its first use and then kept."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from gymnasium.spaces import Box, Dict, Space
 
 import jaxmarl_envs
 from jaxmarl_envs import Env, InputError, TimeStep
+from jaxmarl_envs.check import check_play, check_sides
 from jaxmarl_envs.core import OptionalMembers
 from jaxmarl_envs.host.game import HostGame
 from jaxmarl_envs.host.pool import DEADLINE
@@ -16,9 +18,11 @@ from jaxmarl_envs.host.steps import step_shapes
 from jaxmarl_envs.host.trial import try_out
 from jaxmarl_envs.registry import is_built_in, options_in_a_run
 from jaxmarl_envs.scales import Scales
+from jaxmarl_envs.sides import Sides, declared_sides
 from jaxmarl_envs.spaces import space_of
 from jaxmarl_envs.variants import HasEngines, TakesOpponent
 from jaxmarl_port.options.option import flag
+from jaxmarl_port.options.players import Pool, listed
 from jaxmarl_port.storage.identity import FIRST_VERSION
 from jaxmarl_port.tasks.env_options import read_env_options
 from jaxmarl_port.tasks.opponent import load_opponent
@@ -45,13 +49,14 @@ class EnvSpec(NamedTuple):
     cooperative: bool  # whether it says that its agents are one team
     has_shaping: bool
     takes_turns: bool = False  # whether an agent that is not alive is only waiting
+    takes_opponent: bool = False  # whether its evaluations play an opponent themselves
     says_who_hears: bool = False
     holds_out: bool = False  # whether it is evaluated on data that training never sees
     family: str | None = None  # whose tuning suits it
     scenario: str | None = None  # which of the family's games it is
     version: str = FIRST_VERSION
     # Of each agent in training, from 0 up. A game may not say, but a config's `spec` always does.
-    sides: tuple[int, ...] = ()
+    sides: Sides = ()
 
     @property
     def has_rivals(self) -> bool:
@@ -65,19 +70,29 @@ class Task:
     name: str  # as `canonical_name` spells it
     options: str | None = None  # as `write_env_options` spells them
     engine: str | None = None
-    opponent: str | None = None
+    opponent: Pool | None = None  # for a game that plays its opponent itself
     render: bool = False
     reads_global_state: bool = True
+    pool_checkpoint: str | None = None
+    plays_opponent_in_training: bool = True
 
     @cached_property
     def spec(self) -> EnvSpec:
         """It needs no opponent's weights."""
-        return describe_env(self._as_made, self._plain_eval_env)
+        spec = describe_env(self._as_made, self._plain_eval_env)
+        if self.opponent and self.plays_opponent_in_training:
+            return spec._replace(takes_opponent=True, sides=(0,) * spec.n_agents)
+        return spec
+
+    @property
+    def can_play_opponent(self) -> bool:
+        return isinstance(self._as_made, TakesOpponent)
 
     @cached_property
     def env(self) -> Env | HostGame:
         """For training."""
-        return self._with_opponent(self._plain_env)
+        env = self._plain_env
+        return self._with_opponent(env) if self.plays_opponent_in_training else env
 
     @cached_property
     def eval_env(self) -> Env | HostGame:
@@ -103,6 +118,14 @@ class Task:
             added[OBSERVE_WAITING] = True
         return added
 
+    @cached_property
+    def checked_sides(self) -> Sides:
+        """For a new run. The game of an earlier release's may mean something else by such names."""
+        sides = self.spec.sides
+        if not is_built_in(self.name):
+            check_sides(self._as_made)
+        return sides
+
     def require_playable(self, deadline: float | None) -> None:
         """Refuses an engine that is not installed, or another's host game that fails at once."""
         if isinstance(self.eval_env, HostGame):
@@ -125,7 +148,7 @@ class Task:
     def _plain_eval_env(self) -> Env | HostGame:
         env = self._as_made
         if not (is_built_in(self.name) or isinstance(env, HostGame)):
-            jaxmarl_envs.check_env(env)
+            check_play(env)
         # Self-play always averages to zero, so it is scored against an opponent. But earlier
         # releases gave a user's game neither that nor an engine, and their runs score as they did.
         if isinstance(env, TakesOpponent) and (self.engine or is_built_in(self.name)):
@@ -139,7 +162,9 @@ class Task:
     @cached_property
     def _opponent(self) -> Any:
         with jax.ensure_compile_time_eval():  # it is kept, and the first to ask may be a trace
-            return load_opponent(self.opponent or "", self.name)
+            return [
+                load_opponent(x, self.name, self.pool_checkpoint) for x in listed(self.opponent)
+            ]
 
     def _make(self, **more: Any) -> Any:
         options = read_env_options(self.options)
@@ -152,13 +177,14 @@ class Task:
         if self.engine not in (None, *engines):
             fix = f"Choose {' or '.join(engines)}." if engines else "Leave it out."
             raise InputError(f"{self.name} has no --engine {self.engine}. {fix}")
-        if self.opponent is not None and not isinstance(env, TakesOpponent):
-            raise InputError(f"{self.name} has no use for --opponent. Leave it out.")
         return env.on_engine(self.engine) if self.engine else env
 
 
 def describe_env(env: Env | HostGame, eval_env: Env | HostGame | None = None) -> EnvSpec:
     """`env` says which game it is. The rest is of `eval_env`, if that is another."""
+    sides: Sides = ()
+    with suppress(InputError):  # see `Task.checked_sides`
+        sides = declared_sides(env)
     own, env = OptionalMembers.of(env), env if eval_env is None else eval_env
     optional = OptionalMembers.of(env)
     if on_host := isinstance(env, HostGame):
@@ -182,23 +208,18 @@ def describe_env(env: Env | HostGame, eval_env: Env | HostGame | None = None) ->
         score_names=optional.score_names,
         score_scales=optional.checked_scales(),
         return_convention=optional.return_convention or "the mean over agents",
-        cooperative=bool(optional.cooperative),
+        cooperative=bool(optional.cooperative) and not any(sides),
         has_shaping=optional.last_shaping is not None and not on_host,
         takes_turns=bool(optional.takes_turns),
+        takes_opponent=isinstance(env, TakesOpponent) and env.has_opponent,
         says_who_hears=optional.hears is not None and not on_host,
         # On the host, `for_evaluation` changes the rules or the opponent, and not the data.
         holds_out=own.for_evaluation is not None and not on_host,
         family=family,
         scenario=own.scenario if family and isinstance(own.scenario, str) else None,
         version=FIRST_VERSION if optional.version is None else str(optional.version),
-        sides=_declared_sides(own, env.n_agents),
+        sides=sides,
     )
-
-
-def _declared_sides(own: OptionalMembers, n_agents: int) -> tuple[int, ...]:
-    if own.sides is not None:
-        return tuple(map(int, own.sides))
-    return (0,) * n_agents if own.cooperative or n_agents == 1 else ()
 
 
 def _is_screen(space: Space, channels_first: bool) -> bool:
