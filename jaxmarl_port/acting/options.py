@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.acting.actor import Algorithm
@@ -22,7 +21,6 @@ _reward = partial(option, group=ENVIRONMENT)
 @dataclass(frozen=True, kw_only=True)
 class ActingOptions(TaskOptions):
     preset_rows = ACTING
-    learns_turns: ClassVar[bool] = True  # whether its losses can leave a waiting player out
 
     steps: int = _option(
         BY_PRESET,
@@ -74,11 +72,6 @@ class ActingOptions(TaskOptions):
             raise InputError(
                 f"{self.method} learns for one team, so it cannot play every side of {self.env}. "
                 "Add --opponent random or --opponent past, or use mappo or ippo."
-            )
-        if task.spec.takes_turns and not self.learns_turns:
-            raise InputError(
-                f"{self.method} cannot learn {self.env}, whose players take turns. "
-                "Use plain mappo, ippo or hts."
             )
         is_one_team = (
             self.team_reward or task.spec.cooperative or task.env.n_agents == 1 or has_rivals

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 from gymnasium.spaces import MultiDiscrete
 
@@ -275,8 +275,6 @@ class MatOptions(HearingOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class ChannelOptions(HearingOptions):
-    learns_turns: ClassVar[bool] = False  # only the mover is alive, so nobody would hear it
-
     rounds: int = channel_option(
         2, "of talk within a step; a GRU also hears the last step's states", minimum=0, maximum=16
     )
@@ -292,3 +290,11 @@ class ChannelOptions(HearingOptions):
             raise InputError(
                 "--rounds 0 leaves no channel without a GRU. Give 1 or more, or add --gru-layers 1."
             )
+
+    def require_ready(self) -> None:
+        if self.task.spec.takes_turns:
+            raise InputError(
+                f"{self.method}'s agents talk while they act together, but in {self.env} the "
+                "players take turns, so nobody would hear the mover. Use mappo or ippo."
+            )
+        super().require_ready()
