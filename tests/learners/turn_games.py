@@ -20,6 +20,8 @@ TINY_HANABI = np.array(
 )
 # The second is paid for naming the first's bit, which only the first's move can tell it.
 SIGNALLING = np.broadcast_to(np.eye(3)[:2, None, None], (2, 2, 3, 3))
+# The same, with a given code: there is another point if the first's move is its bit.
+RELAYING = SIGNALLING + SIGNALLING.swapaxes(2, 3)
 
 
 class Deal(NamedTuple):

@@ -111,7 +111,13 @@ class QTeam:
             return values
         if self.config.mixer == "sum":
             return values.sum(axis=-1, keepdims=True)
-        return self.mixer.apply({"params": weights["mixer"]}, values, observation.global_state)  # type: ignore[return-value]
+        mixed: Any = self.mixer.apply(
+            {"params": weights["mixer"]}, values, observation.global_state
+        )
+        if self.config.wait_value:
+            # Or the mixer would give a mover that errs no weight, and it would never learn better.
+            mixed += values.sum(axis=-1, keepdims=True, where=observation.alive)
+        return mixed
 
 
 def value_of(q: Array, action: Array) -> Array:
