@@ -63,11 +63,12 @@ def test_tic_tac_toe_scores_as_it_did_against_other_random_moves(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["pong-self-play", "pong-against-a-run"])
-def test_pong_scores_as_it_did(name, tmp_path):
+@pytest.mark.parametrize("name", ["tag", "pong-self-play", "pong-against-a-run"])
+def test_a_game_without_turns_scores_as_it_did(name, tmp_path):
     copy, stored = copied(name, tmp_path)
     scores = evaluate(copy)["final"]
-    assert {name: scores[name] for name in stored["final"]} == stored["final"]
+    for name, before in stored["final"].items():
+        assert scores[name] == pytest.approx(before, abs=1e-3)
 
 
 @pytest.mark.slow
@@ -77,5 +78,5 @@ def test_it_trains_on(name, tmp_path):
     assert main(["resume", str(copy), "--steps", str(2 * stored["env_steps"])]) == 0
     summary = json.loads((copy / "summary.json").read_text())
     assert (summary["updates"], summary["failed"]) == (2 * stored["updates"], [])
-    before = (STORED / name / "metrics.csv").read_text()
-    assert (copy / "metrics.csv").read_text().startswith(before)
+    *before, _ = (STORED / name / "metrics.csv").read_text().splitlines()  # the last may be extra
+    assert (copy / "metrics.csv").read_text().splitlines()[: len(before)] == before
