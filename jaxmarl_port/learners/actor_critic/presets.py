@@ -34,6 +34,8 @@ _FAST = (
     when(preset="fast", family="mpe").use(
         gamma=0.85, gae_lambda=0.6, lr=6e-3, entropy=0.005, agent_id=False
     ),
+    # Rivals' observations are padded alike, so they need not tell a role.
+    when(preset="fast", family="mpe", has_rivals=True).use(agent_id=True),
     when(preset="fast", family="football").use(epochs=3, minibatches=8, lr=2e-3, entropy=0.003),
     when(preset="fast", family="pong")
     .use(greedy=False)  # the likeliest actions can rally until a round is drawn, at 10,000 steps
