@@ -115,7 +115,7 @@ class Task:
         added = {}
         if TEXT_WORDS in left_open and self._as_made.words_needed:
             added[TEXT_WORDS] = self._as_made.words_needed
-        if OBSERVE_WAITING in left_open and self._as_made.can_observe_waiting():
+        if OBSERVE_WAITING in left_open and self._as_made.can_observe_waiting:
             added[OBSERVE_WAITING] = True
         return added
 

@@ -120,11 +120,10 @@ class QTeam:
             return values
         if self.config.mixer == "sum":
             return values.sum(axis=-1, keepdims=True)
-        mixed: Any = self.mixer.apply(
-            {"params": weights["mixer"]}, values, observation.global_state
-        )
+        state = observation.global_state
+        mixed: Any = self.mixer.apply({"params": weights["mixer"]}, values, state)
         if self.config.wait_value:
-            # Or the mixer would give a mover that errs no weight, and it would never learn better.
+            # The mixer may give no weight to a mover that errs, which then would never learn.
             mixed += values.sum(axis=-1, keepdims=True, where=observation.alive)
         return mixed
 

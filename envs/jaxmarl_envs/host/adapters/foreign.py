@@ -5,6 +5,7 @@ import io
 import warnings
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence, Set
+from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -111,6 +112,7 @@ class ForeignGame(HostGame):
     def read_state(self, env: Any) -> Any:
         return env.state()
 
+    @cached_property
     def can_observe_waiting(self) -> bool:
         """Whether it has players that wait, and can show them anything."""
         return False

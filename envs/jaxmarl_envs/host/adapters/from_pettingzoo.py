@@ -7,7 +7,7 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Container, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -129,7 +129,7 @@ class ZooGame(ForeignGame):
         self.observes_waiting = bool(observes)
         super().__init__(f"pettingzoo/{name}", max_steps, render, options)
         if observes is None:
-            self.observes_waiting = self.can_observe_waiting()
+            self.observes_waiting = self.can_observe_waiting
 
     def build(self, **render_mode: Any) -> Any:
         # PettingZoo warns of importing a game by its module.
@@ -224,6 +224,7 @@ class TurnBasedGame(ZooGame):
         self._describe_agents(env)
         return None
 
+    @cached_property
     def can_observe_waiting(self) -> bool:
         """PettingZoo's own loop observes only the mover, so a game may fail for any other."""
         with self.trial() as env:
@@ -259,9 +260,9 @@ class TurnBasedGame(ZooGame):
 
     def action_mask(self, turn: Turn) -> np.ndarray:
         mask = super().action_mask(turn)
-        return (
-            np.where(np.c_[turn.alive], mask, self.actions.idle) if self.observes_waiting else mask
-        )
+        if not self.observes_waiting:
+            return mask
+        return np.where(np.c_[turn.alive], mask, self.actions.idle)
 
     def _play(self, env: Any, action: Any) -> np.ndarray:
         """[A]: what a move adds to the sums that `last()` hands out."""
