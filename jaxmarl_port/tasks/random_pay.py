@@ -21,9 +21,9 @@ class Pay:
 
     def __init__(self, n_games: int, n_agents: int) -> None:
         self.is_unequal = False  # whether any step paid agents differently
-        self._is_for_stakes = True  # whether each such step had a gainer and a loser
-        self._running = np.zeros((n_games, 2, n_agents))  # the return, and the stakes
-        self._episodes: list[list[np.ndarray]] = [[] for _ in range(n_games)]
+        self._lowest, self._highest = np.inf, -np.inf  # of the steps before an episode's last
+        self._returns = np.zeros((n_games, n_agents))
+        self._episodes: list[list[np.ndarray]] = [[] for _ in range(n_games)]  # each [2, A]
 
     def add(self, reward: np.ndarray, done: np.ndarray) -> None:
         """`reward` is [T, B, A], and `done` [T, B]."""
@@ -32,27 +32,24 @@ class Pay:
                 "The game's reward holds NaN or infinity, from which nothing can be learnt. "
                 "Wrap the game so that it is finite."
             )
-        differs = ~np.isclose(reward, reward[..., :1]).all(-1)
-        self.is_unequal |= bool(differs.any())
-        self._is_for_stakes &= bool(((reward.min(-1) < 0) & (reward.max(-1) > 0))[differs].all())
-        stakes = differs[..., None] * (reward - reward.mean(-1, keepdims=True))
-        for paid, has_ended in zip(np.stack([reward, stakes], axis=2), done, strict=True):
-            self._running += paid
+        self.is_unequal |= not np.allclose(reward, reward[..., :1])
+        self._lowest = reward[~done].min(initial=self._lowest)
+        self._highest = reward[~done].max(initial=self._highest)
+        for paid, has_ended in zip(reward, done, strict=True):
+            self._returns += paid
             for game in np.flatnonzero(has_ended):
-                self._episodes[game].append(self._running[game].copy())
-            self._running[has_ended] = 0
+                self._episodes[game].append(np.stack([self._returns[game], paid[game]]))
+            self._returns[has_ended] = 0
 
     @property
     def outcomes(self) -> np.ndarray:
         """[E, A] of whole episodes. Each game gives as many, so short ones are not favoured.
 
-        They are the returns. But where agents are only ever paid apart to win and to lose, they are
-        those stakes alone, as a common cost for each move could hide them.
+        They are the returns, less any fixed cost for each move, which could hide a win and a loss.
         """
-        episodes = np.reshape(
-            list(zip(*self._episodes, strict=False)), (-1, *self._running.shape[1:])
-        )
-        return episodes[:, int(self.is_unequal and self._is_for_stakes)]
+        in_step = list(zip(*self._episodes, strict=False))
+        returns, last = np.reshape(in_step, (-1, 2, self._returns.shape[1])).swapaxes(0, 1)
+        return last if self.is_unequal and self._lowest == self._highest else returns
 
 
 def play_on_host(game: HostGame, n_games: int, deadline: float) -> Rounds:

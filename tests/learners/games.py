@@ -46,6 +46,7 @@ class Quiz:
     delay: int = 0
     contrary: bool = False  # the second agent must give the other bit, and cannot see who it is
     n_agents = 2
+    sides = (0, 0)
 
     @property
     def max_steps(self):
@@ -132,6 +133,7 @@ class Walk:
     ending: str = "either"  # truncated, terminated, or either by the tag
     shows_time: bool = True
     n_agents = 3
+    sides = (0, 0, 0)
     max_steps = 5
     observation_space = Box(0, 5, (3,))
     action_space = Discrete(4)

@@ -32,6 +32,7 @@ class Errands:
 
     partner_stays: bool = False
     n_agents = 2
+    sides = (0, 0)
     max_steps = AWAY + 1
     observation_space = Box(0, 1, (AWAY + 5,))
     action_space = Discrete(3)

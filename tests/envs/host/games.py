@@ -34,6 +34,7 @@ class Echo(HostGame):
     observation_space = Box(0, 1, (4,), np.float32)
     action_space = Discrete(4)  # the last is never legal
     score_names = ("win_rate",)
+    sides = property(lambda self: (0,) * self.n_agents)
 
     def make_engine(self, placement):
         if self.fault == "start":
