@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxmarl_envs import Env, InputError, TimeStep
@@ -16,7 +17,7 @@ from jaxmarl_port.acting.actor import Actor, hears_for, obeys_hears
 from jaxmarl_port.acting.keys import begin_episode, continue_episode
 from jaxmarl_port.acting.outcomes import Outcomes, first_carry
 from jaxmarl_port.acting.rollout import observe
-from jaxmarl_port.acting.seats import cast_of
+from jaxmarl_port.acting.seats import Seats, cast_of
 from jaxmarl_port.core.learner import episode_keys
 from jaxmarl_port.files.disk import output_format
 from jaxmarl_port.files.gif import GifRecorder
@@ -97,7 +98,11 @@ class DevicePolicy(ActorPolicy):
         game = OptionalMembers.of(self.env)
         own = jax.vmap(game.scores)(ended.state) if game.score_names and game.scores else {}
         scores = {"eval_return": ended.episode_return, "episode_length": ended.length, **own}
-        winner = jax.vmap(game.winner)(ended.state) if game.winner else None
+        winner = None
+        # It names one of the game's own sides, which a run may have overridden.
+        sides = self._actor.sides if isinstance(self._actor, Seats) else ()
+        if game.winner and game.sides is not None and np.array_equal(game.sides, sides):
+            winner = jax.vmap(game.winner)(ended.state)
         return Outcomes(episodes, scores, ended.agent_returns, winner)
 
     def replay(self, key: Array, path: Path) -> None:
