@@ -13,7 +13,6 @@ from jaxmarl_port.core.learner import Split
 from jaxmarl_port.options.option import BY_PRESET, ENVIRONMENT, option
 from jaxmarl_port.tasks.options import TaskOptions
 from jaxmarl_port.tasks.task import EnvSpec
-from jaxmarl_port.tasks.team_reward import pays_unequally
 
 _option = partial(option, group="Rollouts")
 _reward = partial(option, group=ENVIRONMENT)
@@ -83,7 +82,7 @@ class ActingOptions(TaskOptions):
         is_one_team = (
             self.team_reward or task.spec.cooperative or task.env.n_agents == 1 or has_rivals
         )
-        if self.needs_team_reward and not is_one_team and pays_unequally(task, self.deadline):
+        if self.needs_team_reward and not is_one_team and self.random_play.pays_unequally:
             raise InputError(
                 f"{self.method} needs one reward for the whole team, but {self.env} pays its "
                 "agents unequally. Add --team-reward to train on their sum, or use a method such "

@@ -120,7 +120,7 @@ _PAPER = (
 )
 _ON_VECTORS = when(**_GFOOTBALL).give_the_game(observation="simple115v2", rewards="checkpoints")
 # Rivals see one state and expect opposite returns. With turns, only the mover's value counts.
-_RIVALS_AT_ONCE = when(has_rivals=True, takes_turns=False, critic="central").use(critic="agent")
+_RIVALS_AT_ONCE = when(critic="central", takes_turns=False, has_rivals=True).use(critic="agent")
 
 MAPPO: Table = (
     *_PAPER,
