@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from jaxmarl_envs import InputError, TimeStep, check_env, make, register
 from jaxmarl_envs.host.game import HostGame, Report
 from jaxmarl_port import DialConfig, HtsConfig, IppoConfig, MappoConfig, evaluate, train
 from jaxmarl_port.cli import main
-from jaxmarl_port.storage.identify import Identifier, require_same_task
+from jaxmarl_port.storage.identify import Identifier
 from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.migrations import restore
 from jaxmarl_port.study.file import read_study_file
@@ -21,6 +22,7 @@ from jaxmarl_port.tasks import sides as sides_module
 from jaxmarl_port.tasks.random_pay import Pay
 from jaxmarl_port.tasks.sides import RandomPlay, sides_of_game, sides_shown_by
 from jaxmarl_port.tasks.task import Task
+from tests.learners.games import make_learner
 
 HERE = "tests.tasks.test_sides"
 TUG, RACE = f"{HERE}:Tug", f"{HERE}:Race"
@@ -181,7 +183,9 @@ def test_a_run_says_and_stores_what_play_showed(tmp_path, capsys):
 def test_a_run_is_scored_with_more_agents(given, tmp_path):
     sizes = {"steps": 8, "n_envs": 4, "rollout": 2, "minibatches": 1, "width": 8, "agent_id": False}
     train(IppoConfig(env=TUG, sides=given, seeds=1, n_devices=1, out=tmp_path, **sizes), quiet=True)
-    assert "agent_2_return" in json.dumps(evaluate(tmp_path, env_options="n_agents=3", episodes=4))
+    final = evaluate(tmp_path, env_options="n_agents=3", episodes=4)
+    assert "agent_2_return" in json.dumps(final)
+    assert ("win_rate" in final["final"]) == (given == "0,1")
 
 
 def test_a_game_on_the_host_is_played_alike_each_time():
@@ -327,12 +331,24 @@ def test_one_side_is_the_same_task_as_none():
     tasks = [Identifier().of(config).of_task for config in (unsaid, team, rivals)]
     assert tasks[0] == tasks[1] != tasks[2]
     assert not Identity("mappo", {"sides": "0,0"}).differences(Identity("mappo", {"sides": None}))
-    with pytest.raises(InputError, match="--sides is 0,0,1 in one and 0,1,1 in another"):
-        require_same_task(rivals, MappoConfig(sides="0,1,1"))
 
 
 def winner(state):
     return jnp.where(state[1] == 0, -1, (state[1] < 0).astype(jnp.int32))
+
+
+@pytest.mark.parametrize(("sides", "draw_rate"), [("0,1,0", 1.0), ("0,1,1", 0.0)])
+def test_a_games_winner_counts_only_between_its_own_sides(sides, draw_rate):
+    class NobodyWins(Tug):
+        def step(self, state, action, key):
+            return super().step(state, jnp.array([1, 0, 0]), key)
+
+    game = NobodyWins(3, sides=(0, 1, 0), winner=lambda state: jnp.int32(-1))
+    learner = make_learner(game, IppoConfig, sides=sides, width=4)
+    shapes = jax.eval_shape(learner.init, jax.random.key(0)).params
+    params = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
+    scores = jax.jit(learner.evaluate)(params, jax.random.key(0), jnp.arange(4))
+    assert scores["draw_rate"].mean() == draw_rate
 
 
 @pytest.mark.parametrize("array", [np.array, jnp.array])

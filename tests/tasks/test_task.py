@@ -124,7 +124,8 @@ def test_words_that_mean_something_else_in_a_users_game_are_passed_over():
     spec = describe_env(game)
     assert (spec.family, spec.scenario, spec.version) == ("matrix", None, "1")
     game.family, game.scenario, game.version = ["mother", "son"], "picnic", 2.5
-    assert describe_env(game)[-3:] == (None, None, "2.5")
+    spec = describe_env(game)
+    assert (spec.family, spec.scenario, spec.version) == (None, None, "2.5")
 
 
 @pytest.mark.parametrize("engine", ["host", "device"])
