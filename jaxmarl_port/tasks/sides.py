@@ -1,6 +1,7 @@
 """A run's sides: as --sides spells them, and as random play shows them if the game does not say."""
 
 import itertools
+import logging
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -17,11 +18,14 @@ from jaxmarl_envs.sides import Sides, numbered
 from jaxmarl_port.tasks.random_pay import Pay, play_on_device, play_on_host
 from jaxmarl_port.tasks.task import Task
 
+logger = logging.getLogger(__name__)
+
 _LIST = re.compile(r"[+-]?[0-9]{1,18}((\s*[,;]\s*|\s+)[+-]?[0-9]{1,18})*,?")
 
 _GAMES_ON_A_DEVICE, _GAMES_ON_THE_HOST = 32, 4
 _MOST_ROUNDS = 80  # so that an episode of 10,000 steps ends
 _ROUNDS_OF_A_GLANCE = 4
+_SILENT_ROUNDS = 10
 _MOST_EPISODES = 4096
 _LEAST_EPISODES = 32
 _LEAST_EPISODES_ALIKE = 256  # if all pay the same, as a win may be rare
@@ -109,10 +113,15 @@ class RandomPlay:
 
     @cached_property
     def _played(self) -> tuple[Sides | None, Pay]:
-        for pay in self._play(_MOST_ROUNDS, _GAMES_ON_THE_HOST):
+        for count, pay in enumerate(self._play(_MOST_ROUNDS, _GAMES_ON_THE_HOST)):
             outcomes = pay.outcomes
             if sides_shown_by(outcomes) or len(outcomes) >= _MOST_EPISODES:
                 break
+            if count == _SILENT_ROUNDS and self.task.spec.on_host:
+                logger.warning(
+                    "Still playing %s at random, to find its sides. --sides saves the wait.",
+                    self.task.name,
+                )
         return sides_shown_by(outcomes, is_all=True), pay
 
     def _play(self, n_rounds: int, games_on_the_host: int) -> Iterator[Pay]:

@@ -11,6 +11,7 @@ from gymnasium.spaces import Box, Discrete
 
 from jaxmarl_envs import InputError, TimeStep, check_env, make, register
 from jaxmarl_envs.host.game import HostGame, Report
+from jaxmarl_envs.host.trial import try_out
 from jaxmarl_port import DialConfig, HtsConfig, IppoConfig, MappoConfig, evaluate, train
 from jaxmarl_port.cli import main
 from jaxmarl_port.storage.identify import Identifier
@@ -22,6 +23,7 @@ from jaxmarl_port.tasks import sides as sides_module
 from jaxmarl_port.tasks.random_pay import Pay
 from jaxmarl_port.tasks.sides import RandomPlay, sides_of_game, sides_shown_by
 from jaxmarl_port.tasks.task import Task
+from tests.envs.host.games import Echo
 from tests.learners.games import make_learner
 
 HERE = "tests.tasks.test_sides"
@@ -385,6 +387,14 @@ def test_check_env_names_a_bad_declaration(members, message):
 def test_a_new_run_names_a_host_games_bad_declaration(members, message):
     with pytest.raises(InputError, match=message):
         _ = MappoConfig(env=RACE, env_options=members).resolved
+
+
+def test_a_host_game_of_turns_has_one_mover():
+    class AtOnce(Echo):
+        takes_turns = True
+
+    with pytest.raises(InputError, match="alive must be true of the mover alone"):
+        try_out(AtOnce())
 
 
 @pytest.mark.parametrize("method", [MappoConfig, HtsConfig])
