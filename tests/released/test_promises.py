@@ -53,7 +53,7 @@ def test_a_stored_state_fits_todays_learner_whole(folder):
 def test_a_stored_run_scores_as_it_did_and_trains_on(folder, tmp_path):
     run = open_run(folder)
     summary = json.loads((folder / "summary.json").read_text())
-    returns = run_evaluation(run, None, None, None)["final"]["eval_return"]
+    returns = run_evaluation(run, None, {})["final"]["eval_return"]
     assert returns == pytest.approx(summary["final"]["eval_return"], abs=1e-3)
 
     options, budget = run.config.as_json(), BUDGETS.get(run.config.method, "steps")

@@ -210,7 +210,7 @@ def test_any_observation_and_any_discrete_action_are_learnt(config, game, option
     [
         (IqlConfig, {"env_options": "continuous_actions=true"}, "iql .* continuous actions"),
         (QmixConfig, {"env": "tests.learners.games:Quiz"}, "qmix needs one reward.*--team-reward"),
-        (VdnConfig, {"env": "pong", "env_options": "n_agents=2"}, "vdn needs one reward"),
+        (VdnConfig, {"env": "pong", "env_options": "n_agents=2"}, "vdn learns for one team"),
         (VdnConfig, {"buffer_size": 2e9}, r"needs about \d.* Lower --buffer-size"),
         (VdnConfig, {"mixer_width": 4}, "no option mixer_width"),
         (PqnConfig, {"mixer_width": 4}, "--mixer-width has no use with --mixer sum"),
