@@ -86,7 +86,7 @@ class SimpleTag(ParticleGame):
         top_speed, speed = self._by_agent(_TOP_SPEED), jnp.sqrt(squared_length(world.velocity))
         return world._replace(
             velocity=world.velocity * (top_speed / jnp.maximum(speed, top_speed))[:, None],
-            was_touched=(fold(jnp.add, self._touches(world)) > 0) | world.was_touched,
+            was_touched=(fold(jnp.add, self._touches(world)) > 0) | jnp.asarray(world.was_touched),
         )
 
     def _reward(self, world: World) -> Array:
