@@ -56,13 +56,16 @@ def replay(arguments: list[str]) -> int:
 
 def match(arguments: list[str]) -> int:
     parser = Parser("jaxmarl-port match", MatchOptions.__doc__)
-    parser.add_argument("folders", nargs="+", metavar="DIR", help="run folders of one game")
+    rows = "run folders of one game; DIR:0-7 names some of a run's seeds"
+    columns = "play only these, as the table's columns"
+    parser.add_argument("folders", nargs="+", metavar="DIR", help=rows)
+    parser.add_argument("--against", nargs="+", action="extend", metavar="DIR", help=columns)
     parser.add_argument("--json", action=argparse.BooleanOptionalAction, help=_JSON_HELP)
     parser.add_argument("--out", type=Path, metavar="FILE", help="also draw it: PNG, SVG or PDF")
     given, options = parser.read_with(MatchOptions, arguments)
     if "out" in given:
         figure_format(given["out"])
-    result = run_match(given["folders"], options)
+    result = run_match(given["folders"], options, against=given.get("against", ()))
     print(json.dumps(result) if given.get("json") else format_match(result))
     if "out" in given:
         draw_match(result, given["out"].expanduser())

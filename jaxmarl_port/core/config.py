@@ -224,8 +224,8 @@ class Config(Options, ABC):
         self.refuse_choices(choices)
         return Evaluation.of(self.make_learner(Split()))
 
-    def make_pairing(self, other: "Config", seats: int | None) -> Pairing:
-        """What `jaxmarl-port match` plays, with this run's weights in the first `seats`."""
+    def make_pairing(self, other: "Config") -> Pairing:
+        """What `jaxmarl-port match` plays, with this run's weights first."""
         raise InputError(
             f"A {self.method} run cannot play matches, as its method has a loop of its own. "
             "Compare such runs with report."

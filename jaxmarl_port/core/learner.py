@@ -101,11 +101,15 @@ class Evaluation(NamedTuple):
 
 
 class Pairing(NamedTuple):
-    """What `match` needs from a method: one game in which two runs' weights play."""
+    """What `match` needs from a method: one game in which two runs' weights play.
 
-    evaluation: Evaluation  # takes a pair of weights, and gives every agent's return
-    seats: int  # the first weights play this many agents, and the second the rest
-    is_competitive: bool | None = None  # None leaves it to the returns
+    `seat` takes the match's sides and the agents that the first weights hold, [A] bool. Its result
+    takes a pair of weights, and gives every agent's return, and `WINNER` if the game names one.
+    """
+
+    sides: tuple[int, ...]  # [A] as the first run has them
+    seat: Callable[[tuple[int, ...], np.ndarray], Evaluation]
+    is_for_wins: bool = False  # whether the custom is to count wins alike, whatever their margins
 
 
 def part_state(state: Any) -> tuple[Any, Any, dict[str, Any]]:

@@ -1,63 +1,104 @@
-"""Plays every ordered pair of players on the same episodes."""
+"""Plays each row with each column, all on the same episodes."""
 
 import itertools
-import json
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
-from jaxmarl_port.core.config import Config
+from jaxmarl_port.core.learner import WINNER
 from jaxmarl_port.match.players import Player
-from jaxmarl_port.options.options import describe
+from jaxmarl_port.match.seating import Seating
 from jaxmarl_port.report.naming import grouped
 from jaxmarl_port.runner.backend import backend_of
 from jaxmarl_port.runner.compilation import enable_compilation_cache, mending_cache
 from jaxmarl_port.runner.seeds import Stream, stream_key
-from jaxmarl_port.storage.identify import Identifier
 from jaxmarl_port.tasks.agents import part_agents
 
 
 class Results(NamedTuple):
-    """P players and E episodes. A row's player has the first seats."""
+    """R rows, C columns, the G games of `Seating.of_row`, and E episodes."""
 
-    returns: np.ndarray  # [P, P, 2, E] of the row's side and the column's, as means over agents
-    scores: dict[str, np.ndarray]  # [P, P] each of the game's metrics, as a mean over episodes
-    seats: tuple[int, int]  # the agents of each side
-    is_competitive: bool | None
+    seating: Seating
+    returns: np.ndarray  # [2, R, C, G, E] the row's and the column's, as means over their agents
+    outcomes: np.ndarray  # [R, C, G, E] the row won (1), drew (0) or lost (-1)
+    scores: dict[str, np.ndarray]  # [R, C, G] each of the game's metrics, as a mean over episodes
+    is_for_wins: bool  # as in `Pairing`
+
+    @property
+    def team_returns(self) -> np.ndarray:
+        """The mean over all agents, [R, C, G, E]."""
+        share = self.seating.of_row.mean(axis=-1)[:, None]
+        return share * self.returns[0] + (1 - share) * self.returns[1]
 
 
-def play_all(players: Sequence[Player], n_episodes: int, seats: int | None) -> Results:
-    # The weights of a group's players fit one compiled program.
-    groups = grouped(range(len(players)), lambda index: _program_of(players[index].config))
-    # Every refusal comes before any play.
-    meetings = [
-        (rows, columns, players[rows[0]].config.make_pairing(players[columns[0]].config, seats))
-        for rows, columns in itertools.product(groups.values(), repeat=2)
-    ]
+class Game(NamedTuple):
+    """The episodes of two players in one seating, as the first of them sees it."""
+
+    returns: np.ndarray  # [2, E]
+    outcomes: np.ndarray  # [E]
+    scores: dict[str, float]
+
+    def for_the_other(self) -> "Game":
+        return Game(self.returns[::-1], -self.outcomes, self.scores)
+
+
+def play_all(
+    rows: Sequence[Player], columns: Sequence[Player], seating: Seating, n_episodes: int
+) -> Results:
+    pairs = list(itertools.product(rows, columns))
+    ordered = pairs + [pair[::-1] for pair in pairs] * seating.swaps
+    unique = {(x.identity, y.identity): (x, y) for x, y in ordered}.values()
+    # The weights of a group's pairs fit one compiled program. Every refusal comes before any play.
+    meetings = []
+    for group in grouped(unique, lambda pair: (pair[0].program, pair[1].program)).values():
+        pairing = group[0][0].config.make_pairing(group[0][1].config)
+        meetings += [(group, n, pairing.seat(seating.sides, x)) for n, x in enumerate(seating.held)]
+
     enable_compilation_cache()
-    count, key = len(players), stream_key(0, Stream.MATCH)
-    returns = np.empty((count, count, 2, n_episodes), np.float32)
-    scores: dict[str, np.ndarray] = defaultdict(lambda: np.full((count, count), np.nan))
-    with mending_cache(), tqdm(total=count**2, unit=" pairings", disable=None, leave=False) as bar:
-        for rows, columns, pairing in meetings:
-            with backend_of(pairing.evaluation).playing(pairing.evaluation, n_episodes) as play:
-                for row, column in itertools.product(rows, columns):
-                    pair = players[row].params, players[column].params
-                    team, agents = part_agents(play(pair, key))
-                    sides = np.split(np.stack([*agents.values()]), [pairing.seats])
-                    returns[row, column] = [side.mean(axis=0) for side in sides]
-                    for name, values in team.items():
-                        scores[name][row, column] = values.mean()
+    played: dict[tuple[Hashable, Hashable, int], Game] = {}
+    key, total = stream_key(0, Stream.MATCH), len(unique) * len(seating.held)
+    with mending_cache(), tqdm(total=total, unit=" pairings", disable=None, leave=False) as bar:
+        for group, number, evaluation in meetings:
+            with backend_of(evaluation).playing(evaluation, n_episodes) as play:
+                for first, second in group:
+                    metrics = play((first.params, second.params), key)
+                    game = _judge(metrics, np.array(seating.sides), seating.held[number])
+                    played[first.identity, second.identity, number] = game
                     bar.update()
-    return Results(returns, dict(scores), (len(sides[0]), len(sides[1])), pairing.is_competitive)
+
+    def games_of(row: Hashable, column: Hashable) -> list[Game]:
+        numbers = range(len(seating.held))
+        swapped = [played[column, row, n].for_the_other() for n in numbers if seating.swaps]
+        return [played[row, column, n] for n in numbers] + swapped
+
+    games = [game for row, column in pairs for game in games_of(row.identity, column.identity)]
+    returns, outcomes, scores = zip(*games, strict=True)
+    shape = len(rows), len(columns), len(seating.of_row)
+    return Results(
+        seating,
+        np.stack(returns, axis=1).reshape(2, *shape, -1),
+        np.reshape(outcomes, (*shape, -1)),
+        {name: np.reshape([own[name] for own in scores], shape) for name in scores[0]},
+        pairing.is_for_wins,
+    )
 
 
-def _program_of(config: Config) -> tuple[type, str]:
-    known, common = describe(type(config)), describe(Config)
-    options = config.as_json().items()
-    own = {k: v for k, v in options if k not in common and not known[k].may_change_on_resume}
-    # Two objects of one class have one name.
-    return type(config), json.dumps([own, Identifier().code(config)])
+def _judge(metrics: dict[str, np.ndarray], sides: np.ndarray, held: np.ndarray) -> Game:
+    """A side wins if the game says so, or else by the highest mean return."""
+    scores, agents = part_agents(metrics)
+    by_agent, winner = np.stack([*agents.values()]), scores.pop(WINNER, None)
+    if winner is None or not sides.any():
+        ours, theirs = (
+            np.max([by_agent[own & (sides == x)].mean(axis=0) for x in set(sides[own])], axis=0)
+            for own in (held, ~held)
+        )
+        is_draw, has_won = np.isclose(ours, theirs, rtol=1e-6, atol=0), ours > theirs
+    else:
+        is_draw, has_won = winner < 0, np.isin(winner, sides[held])
+    return Game(
+        np.stack([by_agent[held].mean(axis=0), by_agent[~held].mean(axis=0)]),
+        np.select([is_draw, has_won], [0, 1], -1).astype(np.int8),
+        {name: float(x.mean()) for name, x in scores.items() if name != "eval_return"},
+    )

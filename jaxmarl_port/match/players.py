@@ -1,7 +1,7 @@
 """A match's options, and its players: one for each run, setting, seed and checkpoint."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +14,8 @@ from jaxmarl_port.core.methods import is_greedy
 from jaxmarl_port.files.figures import printable
 from jaxmarl_port.options.keep import Choice, read_choice, split_words
 from jaxmarl_port.options.option import option
+from jaxmarl_port.options.seeds_of import SeedsOf
+from jaxmarl_port.report.marks import some
 from jaxmarl_port.storage.checkpoint import updates_in
 from jaxmarl_port.storage.identity import ROLES
 from jaxmarl_port.storage.kept import load_chosen
@@ -41,11 +43,23 @@ class MatchOptions(PlayingOptions):
     )
     seed: int | None = option(None, "only this seed of each run plays", minimum=0)
     setting: str | None = option(None, "of a sweep, such as lr=1e-3,noise=2; by default all")
+    sides: str | None = option(
+        None,
+        "a number for each agent, equal for partners; by default the runs' own",
+        metavar="N,N,...",
+    )
     seats: int | None = option(
-        None, "how many agents a row's policy plays; by default half, rounded down", minimum=1
+        None,
+        "how many agents a row's policy plays; by default each side in turn, or half of one team",
+        minimum=1,
     )
     kind: str | None = option(
-        None, "of the table; by default competitive if the sides' returns cancel", choices=_KINDS
+        None, "of the table; by default competitive if the game has rivals", choices=_KINDS
+    )
+    rate_by: str | None = option(
+        None,
+        "count each win alike, or by its margin; by default by margin where margins differ",
+        choices=("wins", "margin"),
     )
 
 
@@ -55,12 +69,23 @@ class Player(NamedTuple):
     seed: int
     checkpoint: Choice
     update: int
+    named: str  # `run`, with any seeds that were typed after it
+    path: Path
     config: Config
     params: Any
 
+    @property
+    def origin(self) -> tuple[Path, int]:
+        """A seed's checkpoints and settings all began with the same weights and random keys."""
+        return self.path, self.seed
+
+    @property
+    def identity(self) -> Hashable:
+        return self.origin, self.setting, self.checkpoint
+
     def as_json(self) -> dict[str, Any]:
-        config = self.config
-        return {k: v for k, v in self._asdict().items() if k not in ("config", "params")} | {
+        config, shown = self.config, ("run", "setting", "seed", "checkpoint", "update")
+        return {name: getattr(self, name) for name in shown} | {
             "greedy": is_greedy(config.method, getattr(config, "greedy", None)),
             "env_steps": self.update * config.steps_per_update,
             "steps_per_update": config.steps_per_update,
@@ -68,44 +93,58 @@ class Player(NamedTuple):
 
 
 def open_players(folders: Sequence[str], options: MatchOptions) -> list[Player]:
-    paths = [Path(folder).expanduser().resolve() for folder in folders]
-    if len(set(paths)) < len(paths):
-        raise InputError("A run is named twice. Name each once; its seeds meet each other anyway.")
-    players = []
-    for folder in folders:
-        for player in _players_of(folder, options):
-            players.append(player)
-            if len(players) > MAX_PLAYERS:
-                raise InputError(
-                    f"A match has at most {MAX_PLAYERS} players. Name fewer runs, or narrow them "
-                    "with --seed, --setting or --checkpoint."
-                )
+    """The rows of a match, or its columns."""
+    players: dict[Hashable, Player] = {}
+    for player in (player for folder in folders for player in _players_of(folder, options)):
+        if player.identity in players:
+            raise InputError(
+                f"Seed {player.seed} of {printable(player.run)} is named twice. Name it once, or "
+                "once on each side of --against."
+            )
+        players[player.identity] = player
+        if len(players) > MAX_PLAYERS:
+            raise InputError(
+                f"A match has at most {MAX_PLAYERS} players, and as many after --against. Name "
+                "fewer runs, or narrow them with DIR:0-7, --seed, --setting or --checkpoint."
+            )
     if not players:
-        raise InputError("Every seed of these runs turned NaN. Name other runs.")
-    return players
+        raise InputError(f"Every seed of {printable(some(folders))} turned NaN. Name other runs.")
+    return list(players.values())
 
 
 def name_players(players: Sequence[Player]) -> list[str]:
     """By whatever tells them apart."""
-    parts = [
-        (
-            printable(player.run),
-            player.setting or "",
-            f"seed {player.seed}",
-            f"update {player.update}" if player.checkpoint != "best" else "best",
-        )
-        for player in players
-    ]
-    varies = [len(set(column)) > 1 for column in zip(*parts, strict=True)]
+    runs, seeds = [printable(x.run) for x in players], [f"seed {x.seed}" for x in players]
+    settings, checkpoints = _settings_and_checkpoints(players)
+    parts = [_if_unlike(runs), settings, _if_unlike(seeds), checkpoints]
+    return [", ".join(filter(None, own)) or run for run, *own in zip(runs, *parts, strict=True)]
+
+
+def name_runs(players: Sequence[Player]) -> list[str]:
+    """Players that differ only in their seeds get one name."""
+    parts = [printable(x.named) for x in players], *_settings_and_checkpoints(players)
+    return [", ".join(filter(None, own)) for own in zip(*parts, strict=True)]
+
+
+def _settings_and_checkpoints(players: Sequence[Player]) -> tuple[list[str], list[str]]:
     # Runs differ in their last updates, which tells nobody apart.
-    varies[3] = len({player.checkpoint for player in players}) > 1
-    varies[0] |= not any(varies)
-    return [
-        ", ".join(x for x, shown in zip(own, varies, strict=True) if shown and x) for own in parts
-    ]
+    are_unlike = len({x.checkpoint for x in players}) > 1
+    updates = ["best" if x.checkpoint == "best" else f"update {x.update}" for x in players]
+    return _if_unlike([x.setting or "" for x in players]), [x * are_unlike for x in updates]
 
 
-def _players_of(folder: str, options: MatchOptions) -> Iterator[Player]:
+def _if_unlike(words: list[str]) -> list[str]:
+    return words if len(set(words)) > 1 else [""] * len(words)
+
+
+def _players_of(named: str, options: MatchOptions) -> Iterator[Player]:
+    chosen = SeedsOf.read(named)
+    folder = named if chosen.seeds is None else named.rpartition(":")[0]
+    if chosen.seeds is not None and options.seed is not None:
+        raise InputError(
+            f"Both --seed and {printable(named)} choose seeds. Leave --seed out, and write "
+            f"DIR:{options.seed} for a run of which only that seed is to play."
+        )
     typed = {role: getattr(options, role) for role in ROLES}
     last = open_run(folder, "last", None, **typed)
     # Two greedy players of a board game would repeat one game.
@@ -115,18 +154,20 @@ def _players_of(folder: str, options: MatchOptions) -> Iterator[Player]:
     sweep = last.config.sweep
     labels: Sequence[str | None] = sweep.labels if sweep else [None]
     wanted = range(len(labels)) if options.setting is None else [last.find_setting(options.setting)]
+    seeds = chosen.among(last.seeds) if options.seed is None else [options.seed]
     for choice in _choices(last, options.checkpoint):
         _require_one_code(last, choice)
         checkpoint = load_chosen(last.folder, choice).renamed(former_array_names(last.config))
         for index in wanted:
             run = replace(last, checkpoint=checkpoint).setting_at(index)
-            for seed in run.seeds if options.seed is None else [options.seed]:
+            for seed in seeds:
                 if options.seed is None and run.seeds.index(seed) in run.failed:
                     logger.warning("Seed %d of %s turned NaN, and is left out.", seed, folder)
                     continue
                 params = run.params(seed)
                 update = int(run.checkpoint.arrays["update"][run.seeds.index(seed)])
-                yield Player(folder, labels[index], seed, choice, update, run.config, params)
+                which = folder, labels[index], seed, choice, update
+                yield Player(*which, named, chosen.folder.resolve(), run.config, params)
 
 
 def _require_one_code(last: StoredRun, update: Choice) -> None:

@@ -4,32 +4,29 @@ import numpy as np
 
 MEAN_RATING = 1500
 _SCALE = 400 / np.log(10)  # a lead of 400 gives odds of ten to one
-_RESAMPLES = 500
-_NEWTON_STEPS = 30
+_TOLERANCE = 1e-5  # of a step, in log odds
 
 
-def fit_ratings(points: np.ndarray, n_games: int) -> np.ndarray:
+def fit_ratings(
+    points: np.ndarray, n_games: int | np.ndarray, start: float | np.ndarray = MEAN_RATING
+) -> np.ndarray:
     """[..., P], from each row's mean points against each column, [..., P, P], a draw being half.
 
-    Each pair also gets one drawn game, or a player that never lost would have no finite rating.
+    `n_games`, [P, P], is zero for a pair that never met. Every other pair also gets one drawn game,
+    or a player that never lost would have no finite rating. A good `start`, [P], only saves time.
     """
-    count = points.shape[-1]
+    count, have_met = points.shape[-1], np.greater(n_games, 0)
     wanted = (n_games * points + 0.5) / (n_games + 1)
-    strength = np.zeros(points.shape[:-1])
-    for _ in range(_NEWTON_STEPS):
-        expected = 1 / (1 + np.exp(strength[..., None, :] - strength[..., None]))
-        slope = expected * (1 - expected)
+    strength = np.zeros(points.shape[:-1]) + (start - MEAN_RATING) / _SCALE
+    while True:
+        expected = 0.5 + 0.5 * np.tanh((strength[..., None] - strength[..., None, :]) / 2)
+        slope, surplus = have_met * expected * (1 - expected), have_met * (wanted - expected)
         # The constant fixes the mean, which the likelihood leaves free.
         curvature = np.eye(count) * slope.sum(axis=-1)[..., None] - slope + 1 / count
-        step = np.linalg.solve(curvature, (wanted - expected).sum(axis=-1)[..., None])[..., 0]
-        strength += step / np.maximum(1, np.abs(step).max(axis=-1, keepdims=True))
-    return MEAN_RATING + _SCALE * strength
-
-
-def rating_intervals(points: np.ndarray) -> np.ndarray:
-    """95% bootstrap intervals, [P, 2]. `points`, [P, P, E], are means over both orders of seats."""
-    n_episodes = points.shape[-1]
-    shares = np.full(n_episodes, 1 / n_episodes)
-    weights = np.random.default_rng(0).multinomial(n_episodes, shares, _RESAMPLES) / n_episodes
-    ratings = fit_ratings(np.moveaxis(points @ weights.T, -1, 0), 2 * n_episodes)
-    return np.percentile(ratings, [2.5, 97.5], axis=0).T
+        step = np.linalg.solve(curvature, surplus.sum(axis=-1)[..., None])[..., 0]
+        reach = np.ptp(step, axis=-1, keepdims=True).clip(min=_TOLERANCE)
+        # A pair's curvature changes at most e-fold as its gap changes by one. So Newton's step,
+        # shortened thus, always raises the likelihood.
+        strength += step * np.log1p(reach) / reach
+        if not (reach > _TOLERANCE).any():
+            return MEAN_RATING + _SCALE * strength

@@ -1,83 +1,107 @@
 """What `match --json` prints."""
 
+import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from jaxmarl_envs.errors import InputError
+from jaxmarl_port.match.over_seeds import compare_runs
 from jaxmarl_port.match.play import Results, play_all
-from jaxmarl_port.match.players import MatchOptions, name_players, open_players
-from jaxmarl_port.match.ratings import fit_ratings, rating_intervals
+from jaxmarl_port.match.players import MatchOptions, Player, name_players, open_players
+from jaxmarl_port.match.seating import Seating
+from jaxmarl_port.match.wins import Tally, margins_matter, rate
+from jaxmarl_port.options.seeds_of import SeedsOf
 from jaxmarl_port.report.finding import RunFinder, read_lost_seeds
 from jaxmarl_port.report.plot import settings_of
 
+Folders = Sequence[str | os.PathLike[str]]
 
-def run_match(folders: Sequence[str], options: MatchOptions) -> dict[str, Any]:
-    players = open_players(folders, options)
-    results = play_all(players, options.episodes, options.seats)
-    is_competitive = options.kind == "competitive" if options.kind else results.is_competitive
-    if is_competitive is None:
-        is_competitive = _returns_cancel(results)
+
+def run_match(
+    folders: Folders, options: MatchOptions | None = None, *, against: Folders = ()
+) -> dict[str, Any]:
+    """`folders` give the rows, and `against` the columns, which are by default the same."""
+    options = options or MatchOptions()
+    named, opposite = ([os.fspath(x) for x in each] for each in (folders, against))
+    rows = open_players(named, options)
+    columns = open_players(opposite, options) if against else rows
+    seating = Seating.plan(rows, columns, options)
+    kind = options.kind or ("competitive" if seating.has_rivals else "cooperative")
+    if options.rate_by and not (kind == "competitive" and seating.swaps):
+        raise InputError("This match has no ratings, so it has no use for --rate-by. Leave it out.")
+    results = play_all(rows, columns, seating, options.episodes)
+    if kind == "competitive":
+        table, returns = _wins(results, options.rate_by, rows, columns), results.returns[0]
+    else:
+        returns = results.team_returns
+        # Without --against, the other order of seats has a cell of its own.
+        shown = slice(None if against else len(seating.held))
+        table = _cross_play(results, shown, rows, columns)
+    everyone = [*rows, *columns]
+    players = [
+        {"name": name} | player.as_json()
+        for name, player in zip(name_players(everyone), everyone, strict=True)
+    ]
+    by_seating = results.returns.mean(axis=-1, dtype=float)  # [2, R, C, G]
     return {
-        "kind": "competitive" if is_competitive else "cooperative",
+        "kind": kind,
         "episodes": options.episodes,
-        "seats": results.seats[0],
-        "players": [
-            {"name": name} | player.as_json()
-            for name, player in zip(name_players(players), players, strict=True)
-        ],
-        "lost": list(_lost_seeds(folders, options.setting)),
-        **(_wins(results) if is_competitive else _cross_play(results)),
-        "side_returns": results.returns.mean(axis=-1, dtype=float).tolist(),
+        "sides": list(seating.sides),
+        "seats": int(seating.held[0].sum()),
+        "swaps": seating.swaps,
+        "row_agents": [np.flatnonzero(held).tolist() for held in seating.of_row],
+        "players": players[: len(rows)],
+        "against": players[len(rows) :] if against else None,
+        "lost": list(_lost_seeds([*named, *opposite], options.setting)),
+        **table,
+        "side_returns": np.moveaxis(by_seating[..., 0], 0, -1).tolist(),
+        "row_returns": by_seating[0].tolist(),
+        "runs": compare_runs(returns.mean(axis=(-2, -1), dtype=float), rows, columns),
     }
 
 
 def _lost_seeds(folders: Sequence[str], setting: str | None) -> Iterator[dict[str, Any]]:
     finder = RunFinder()
-    for folder in folders:
-        run = finder.open(Path(folder).expanduser())
+    for folder in dict.fromkeys(SeedsOf.read(text).folder for text in folders):
+        run = finder.open(folder)
         (lost, n_seeds), wanted = read_lost_seeds(run), settings_of(run, setting)
         for own, n_lost in lost.items():
             if wanted is None or own in wanted:
-                yield {"run": folder, "setting": own or None, "lost_seeds": n_lost, "of": n_seeds}
+                yield {"run": str(folder), "setting": own or None, "lost_seeds": n_lost, "of": n_seeds}
 
 
-def _returns_cancel(results: Results) -> bool:
-    """Whether one side's gain is always the other's loss, for each agent or in all."""
-    first, second = np.moveaxis(results.returns, 2, 0)
-    weights = ((1, 1), results.seats)
-    return bool(first.any()) and any(
-        np.allclose(a * first, -b * second, atol=1e-4) for a, b in weights
-    )
-
-
-def _cross_play(results: Results) -> dict[str, Any]:
-    team = np.average(results.returns, axis=2, weights=results.seats)  # [P, P, E]
-    means, is_self = team.mean(axis=-1), np.eye(len(team), dtype=bool)
+def _cross_play(
+    results: Results, games: slice, rows: Sequence[Player], columns: Sequence[Player]
+) -> dict[str, Any]:
+    team = results.team_returns[:, :, games].mean(axis=2, dtype=float)  # [R, C, E]
+    means = team.mean(axis=-1)
+    is_self = np.array([[x.identity == y.identity for y in columns] for x in rows])
     return {
         "returns": means.tolist(),
         "standard_error": (team.std(axis=-1, ddof=1) / np.sqrt(team.shape[-1])).tolist(),
-        "self_play": float(means[is_self].mean()),
-        "cross_play": float(means[~is_self].mean()) if len(team) > 1 else None,
-        "scores": {k: v.tolist() for k, v in results.scores.items() if k != "eval_return"},
+        "self_play": float(means[is_self].mean()) if is_self.any() else None,
+        "cross_play": None if is_self.all() else float(means[~is_self].mean()),
+        "scores": {k: x[..., games].mean(axis=-1).tolist() for k, x in results.scores.items()},
     }
 
 
-def _wins(results: Results) -> dict[str, Any]:
-    first, second = np.moveaxis(results.returns, 2, 0)
-
-    def over_both_seats(as_first: np.ndarray, as_second: np.ndarray) -> np.ndarray:
-        """The row's, [P, P, E]."""
-        return (as_first.astype(np.float32) + as_second.swapaxes(0, 1)) / 2
-
-    wins = over_both_seats(first > second, second > first)
-    draws = over_both_seats(first == second, first == second)
-    points = wins + draws / 2
-    return {
-        "returns": over_both_seats(first, second).mean(axis=-1, dtype=float).tolist(),
-        "wins": wins.mean(axis=-1, dtype=float).tolist(),
-        "draws": draws.mean(axis=-1, dtype=float).tolist(),
-        "ratings": fit_ratings(points.mean(axis=-1, dtype=float), 2 * points.shape[-1]).tolist(),
-        "rating_intervals": rating_intervals(points).tolist(),
+def _wins(results: Results, rate_by: str | None, rows: Sequence[Player], columns: Sequence[Player]) -> dict[str, Any]:
+    """Players that never change places cannot be compared in like seats, and get no ratings."""
+    by_margin = rate_by == "margin" if rate_by else results.seating.swaps and margins_matter(results)
+    tally = Tally.of_margins(results) if by_margin else Tally.of_games(results)
+    wins, draws = tally.shares()
+    table = {
+        "returns": results.returns[0].mean(axis=(-2, -1), dtype=float).tolist(),
+        "by_margin": by_margin,
+        "wins": wins.tolist(),
+        "draws": draws.tolist(),
     }
+    names = "ratings", "rating_intervals", "against_ratings", "against_rating_intervals"
+    if not results.seating.swaps:
+        return table | dict.fromkeys(names)
+    everyone = list(dict.fromkeys(x.identity for x in (*rows, *columns)))
+    numbers = [[everyone.index(x.identity) for x in each] for each in (rows, columns)]
+    rated = rate(tally, *numbers)
+    return table | dict(zip(names, (x[own].tolist() for own in numbers for x in rated), strict=True))

@@ -21,8 +21,8 @@ class DialConfig(DialOptions):
     def learning_rate(self, updates_done: int) -> float:
         return ramped(self.lr, self.final_lr, self.horizon, updates_done)
 
-    def make_pairing(self, other: Config, seats: int | None) -> Pairing:
-        return pair_teams(self, other, seats)
+    def make_pairing(self, other: Config) -> Pairing:
+        return pair_teams(self, other)
 
     def make_learner(self, split: Split) -> Learner:
         return (DialLearner if self.population == 1 else PopulationLearner)(self, split)

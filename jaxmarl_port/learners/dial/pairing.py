@@ -1,9 +1,11 @@
 """Agents of two runs in one team. Each hears what the other really sends."""
 
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxmarl_envs.core import OptionalMembers
@@ -14,10 +16,10 @@ from jaxmarl_port.learners.dial.learner import DialLearner
 from jaxmarl_port.learners.dial.options import DialOptions
 from jaxmarl_port.learners.dial.policy import DialPolicy
 from jaxmarl_port.storage.identify import require_same_task
-from jaxmarl_port.tasks.agents import by_agent, cannot_meet, count_seats
+from jaxmarl_port.tasks.agents import by_agent, cannot_meet
 
 
-def pair_teams(first: DialOptions, second: Config, seats: int | None) -> Pairing:
+def pair_teams(first: DialOptions, second: Config) -> Pairing:
     if not isinstance(second, DialOptions):
         raise cannot_meet(first.method, second.method)
     require_same_task(first, second)
@@ -26,18 +28,17 @@ def pair_teams(first: DialOptions, second: Config, seats: int | None) -> Pairing
             "These runs send different kinds of message. Name runs with one --algo and one "
             "--message-bits."
         )
-    own = count_seats(first.game.n_agents, seats)
     learners = DialLearner(first, Split()), DialLearner(second, Split())
 
-    def evaluate(params: Any, key: Array, episodes: Array) -> Metrics:
+    def evaluate(held: np.ndarray, params: Any, key: Array, episodes: Array) -> Metrics:
         policies = [each.policy(weights) for each, weights in zip(learners, params, strict=True)]
-        returns = jax.vmap(lambda key: _play(policies, own, key))(episode_keys(key, episodes))
-        return {"eval_return": returns.mean(axis=-1), **by_agent(returns)}
+        return by_agent(jax.vmap(partial(_play, policies, held))(episode_keys(key, episodes)))
 
-    return Pairing(Evaluation(evaluate), own)
+    sides = first.spec.sides or (0,) * first.game.n_agents
+    return Pairing(sides, lambda sides, held: Evaluation(partial(evaluate, held)))
 
 
-def _play(policies: list[DialPolicy], seats: int, key: Array) -> Array:
+def _play(policies: list[DialPolicy], held: np.ndarray, key: Array) -> Array:
     """Each agent's return in one episode, [A]."""
     game = policies[0].env
     hears = OptionalMembers.of(game).hears
@@ -49,10 +50,9 @@ def _play(policies: list[DialPolicy], seats: int, key: Array) -> Array:
             policy.act(memory, step, hears and hears(state))
             for policy, memory in zip(policies, memories, strict=True)
         )
-        sent = jnp.concatenate([ours.message[:seats], theirs.message[seats:]])[None]
+        sent = jnp.where(held[:, None], ours.message, theirs.message)[None]
         memories = [m._replace(agents=m.agents._replace(message=sent)) for m in (ours, theirs)]
-        action = jnp.concatenate([our_action[:seats], their_action[seats:]])
-        state, step = game.step(state, action, key)
+        state, step = game.step(state, jnp.where(held, our_action, their_action), key)
         return (state, step, memories), step.reward
 
     start = (*game.reset(keys[0]), [policy.start() for policy in policies])

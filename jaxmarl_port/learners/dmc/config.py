@@ -23,8 +23,8 @@ class DmcConfig(DmcOptions):
     def learning_rate(self, updates_done: int) -> float:
         return ramped(self.lr, self.final_lr, self.horizon, updates_done)
 
-    def make_pairing(self, other: Config, seats: int | None) -> Pairing:
-        return pair_players(self, other, seats)
+    def make_pairing(self, other: Config) -> Pairing:
+        return pair_players(self, other)
 
     def make_learner(self, split: Split) -> Learner:
         return DmcLearner(self, split)

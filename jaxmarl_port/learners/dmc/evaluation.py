@@ -35,6 +35,7 @@ BASELINES: dict[str, AnySeatPlayer] = {
     "rule": doudizhu.rule_player,
 }
 
+_SIDES = (0, 1, 1)  # of the landlord and the peasants
 # Every seed, update and run meets the same deals, which takes their luck out of comparisons.
 _DEAL_SEED = 2106_06135
 CHOOSING_DEAL_SEED = _DEAL_SEED + 2  # of the deals on which --keep best chooses
@@ -154,14 +155,10 @@ def points_in_each_place(
     return points[np.arange(len(place)), place].reshape(shape).mean(axis=1)
 
 
-def pair_players(first: DmcOptions, second: Config, seats: int | None) -> Pairing:
+def pair_players(first: DmcOptions, second: Config) -> Pairing:
     """Two runs at one table: the first is the landlord, and the second both peasants."""
     if not isinstance(second, DmcOptions):
         raise cannot_meet(first.method, second.method)
-    if seats not in (None, 1):
-        raise InputError(
-            "In DouDizhu the sides are the landlord and the peasants. Leave --seats out."
-        )
 
     def evaluate(params: Any, key: Array, episodes: Array) -> Metrics:
         landlord, peasant = first.agent.player(params[0]), second.agent.player(params[1])
@@ -170,7 +167,13 @@ def pair_players(first: DmcOptions, second: Config, seats: int | None) -> Pairin
             [landlord, peasant, peasant], jax.vmap(doudizhu.deal)(keys), keys
         )
         # The landlord stakes a point against each peasant, so ADP is twice the reward.
-        points = 2 * doudizhu.score(ends, "adp")[:, :1] * jnp.array([1, -1])
-        return by_agent(points)
+        return by_agent(2 * doudizhu.score(ends, "adp")[:, :1] * jnp.array([1, -1, -1]))
 
-    return Pairing(Evaluation(evaluate), seats=1, is_competitive=True)
+    def seat(sides: tuple[int, ...], held: np.ndarray) -> Evaluation:
+        if sides != _SIDES:
+            raise InputError(
+                "In DouDizhu the sides are the landlord and the peasants. Leave --sides out."
+            )
+        return Evaluation(evaluate)
+
+    return Pairing(_SIDES, seat, is_for_wins=True)
