@@ -31,7 +31,7 @@ _WEIGHTS = {INIT_WEIGHTS: "that it starts from"}
 _WEIGHTS |= {part: f"of its {role}" for role, part in POOL_WEIGHTS.items()}
 _GAME_OPTIONS = ("env_options", "n_agents", "max_steps")
 OF_THE_GAME = ("env", *_GAME_OPTIONS, "env_code", GAME_VERSION)
-TASK_OPTIONS = (*_GAME_OPTIONS, *POOL_WEIGHTS, "pool_checkpoint", "side")
+TASK_OPTIONS = (*_GAME_OPTIONS, "sides", *POOL_WEIGHTS, "pool_checkpoint", "side")
 TASK_INPUTS = ("env_code", GAME_VERSION, *POOL_WEIGHTS.values())
 _OF_THE_TASK = ("env", *TASK_OPTIONS, *TASK_INPUTS)
 # These leave a method what it is.
@@ -129,6 +129,8 @@ class Identity:
     def parts(self) -> dict[str, Any]:
         inputs = {part: _as_compared(part, value) for part, value in self.inputs.items()}
         parts = {"method": self.method, **self.options, **inputs}
+        if set(str(parts.get("sides"))) <= set("0,"):  # a team need not say that it is one
+            parts["sides"] = None
         if self.code is not None:
             # A script's class may have been imported under the script's name or another.
             own = self.code.get("method")
