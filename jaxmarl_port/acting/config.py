@@ -50,8 +50,8 @@ class AlgorithmConfig(ActingOptions):
             raise InputError("--pool-checkpoint needs a run's folder as --opponent or --partner.")
         return Evaluation.of(config.make_learner(Split()))
 
-    def make_pairing(self, other: Config, seats: int | None) -> Pairing:
-        return pair_actors(self, other, seats)
+    def make_pairing(self, other: Config) -> Pairing:
+        return pair_actors(self, other)
 
     def footprint(self) -> Footprint:
         """It leaves out the networks' activations, which the compiled update is checked for."""

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from jaxmarl_envs.sides import Sides
 from jaxmarl_port.core.host import Collector, Scorer, SeedPlacement
 
 Tree = TypeVar("Tree")
@@ -17,6 +19,7 @@ Metrics = dict[str, Array]
 BATCH_AXIS = "batch"
 # Among an update's metrics, and not logged: true if `loss` is NaN for lack of data, and no failure.
 HAD_NO_DATA = "had_no_data"
+WINNER = "winning_side"  # among a pairing's metrics: a side, or -1 for a draw
 
 
 class Policy(Protocol):
@@ -110,8 +113,8 @@ class Pairing(NamedTuple):
     takes a pair of weights, and gives every agent's return, and `WINNER` if the game names one.
     """
 
-    sides: tuple[int, ...]  # [A] as the first run has them
-    seat: Callable[[tuple[int, ...], np.ndarray], Evaluation]
+    sides: Sides | None  # as the first run has them, if they are known
+    seat: Callable[[Sides, np.ndarray], Evaluation]
     is_for_wins: bool = False  # whether the custom is to count wins alike, whatever their margins
 
 

@@ -1,10 +1,13 @@
 """A match's options, and its players: one for each run, setting, seed and checkpoint."""
 
+import itertools
 import logging
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.api.options import PlayingOptions
@@ -12,17 +15,17 @@ from jaxmarl_port.api.runs import open_run
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.methods import is_greedy
 from jaxmarl_port.files.figures import printable
-from jaxmarl_port.options.keep import Choice, read_choice, split_words
+from jaxmarl_port.options.keep import Choice, split_words
 from jaxmarl_port.options.option import option
+from jaxmarl_port.options.players import folders_among
 from jaxmarl_port.options.seeds_of import SeedsOf
 from jaxmarl_port.report.marks import some
-from jaxmarl_port.storage.checkpoint import updates_in
+from jaxmarl_port.storage.identify import program_of
 from jaxmarl_port.storage.identity import ROLES
-from jaxmarl_port.storage.kept import load_chosen
-from jaxmarl_port.storage.migrations import former_array_names
-from jaxmarl_port.storage.stored import StoredRun
+from jaxmarl_port.storage.kept import list_choices
 from jaxmarl_port.tasks.changes import playing_with
 from jaxmarl_port.tasks.options import TaskOptions
+from jaxmarl_port.tasks.sides import tidy_sides
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +49,8 @@ class MatchOptions(PlayingOptions):
     sides: str | None = option(
         None,
         "a number for each agent, equal for partners; by default the runs' own",
+        reader=tidy_sides,
+        is_list=True,
         metavar="N,N,...",
     )
     seats: int | None = option(
@@ -73,6 +78,7 @@ class Player(NamedTuple):
     path: Path
     config: Config
     params: Any
+    program: Hashable  # players that agree in it fit one compiled policy
 
     @property
     def origin(self) -> tuple[Path, int]:
@@ -82,6 +88,25 @@ class Player(NamedTuple):
     @property
     def identity(self) -> Hashable:
         return self.origin, self.setting, self.checkpoint
+
+    @property
+    def side(self) -> int | None:
+        """The only one that it has learnt, if it was trained with --side."""
+        return self.config.side if isinstance(self.config, TaskOptions) else None
+
+    def has_learnt(self, agents: np.ndarray) -> bool:
+        """Whether it can play all these, [A] bool."""
+        if not isinstance(self.config, TaskOptions) or self.side is None:
+            return True
+        return all(side == self.side for side in itertools.compress(self.config.spec.sides, agents))
+
+    def trained_with(self, other: Self) -> bool:
+        """Whether the `other`'s seed was in one of its pools, at any checkpoint."""
+        return any(
+            folder.resolve() == other.path and (seeds is None or other.seed in seeds)
+            for names in self.config.pools.values()
+            for folder, seeds in folders_among(names)
+        )
 
     def as_json(self) -> dict[str, Any]:
         config, shown = self.config, ("run", "setting", "seed", "checkpoint", "update")
@@ -155,11 +180,12 @@ def _players_of(named: str, options: MatchOptions) -> Iterator[Player]:
     labels: Sequence[str | None] = sweep.labels if sweep else [None]
     wanted = range(len(labels)) if options.setting is None else [last.find_setting(options.setting)]
     seeds = chosen.among(last.seeds) if options.seed is None else [options.seed]
-    for choice in _choices(last, options.checkpoint):
-        _require_one_code(last, choice)
-        checkpoint = load_chosen(last.folder, choice).renamed(former_array_names(last.config))
+    for choice in list_choices(last.folder, options.checkpoint, last.checkpoint.update):
+        stored = last.at(choice)
         for index in wanted:
-            run = replace(last, checkpoint=checkpoint).setting_at(index)
+            run = stored.setting_at(index)
+            # One that learnt beside frozen partners is not shown what its partners see.
+            program = program_of(run.config), "partner" in run.config.pools
             for seed in seeds:
                 if options.seed is None and run.seeds.index(seed) in run.failed:
                     logger.warning("Seed %d of %s turned NaN, and is left out.", seed, folder)
@@ -167,23 +193,6 @@ def _players_of(named: str, options: MatchOptions) -> Iterator[Player]:
                 params = run.params(seed)
                 update = int(run.checkpoint.arrays["update"][run.seeds.index(seed)])
                 which = folder, labels[index], seed, choice, update
-                yield Player(*which, named, chosen.folder.resolve(), run.config, params)
+                yield Player(*which, named, chosen.folder.resolve(), run.config, params, program)
 
 
-def _require_one_code(last: StoredRun, update: Choice) -> None:
-    identity = last.folder.read_identity()
-    if differences := identity.differences(identity.at(update)):
-        raise InputError(
-            f"In {last.folder.path}, {differences[0]} since update {update}. "
-            "Name only later checkpoints."
-        )
-
-
-def _choices(last: StoredRun, text: str) -> list[Choice]:
-    choices: list[Choice] = []
-    for word in text.split(","):
-        everything = [*updates_in(last.folder.kept), last.checkpoint.update]
-        choices += everything if word == "all" else [read_choice(word)]
-    if "last" in choices:
-        choices = ["last" if choice == last.checkpoint.update else choice for choice in choices]
-    return list(dict.fromkeys(choices))

@@ -1,4 +1,4 @@
-"""A game's agents in its scores: each one's own return, and the seats of two runs in a match."""
+"""A game's agents in its scores: each one's own return, and each side's."""
 
 import re
 from collections.abc import Mapping
@@ -32,18 +32,6 @@ def part_agents(metrics: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, A
     numbers = {name: int(found[1]) for name in metrics if (found := _NAME.fullmatch(name))}
     team = {name: values for name, values in metrics.items() if name not in numbers}
     return team, {name: metrics[name] for name in sorted(numbers, key=numbers.__getitem__)}
-
-
-def count_seats(n_agents: int, asked: int | None) -> int:
-    """By default half, which suits two teams."""
-    if not 2 <= n_agents <= MAX_AGENTS:
-        raise InputError(
-            f"A match needs a game of 2 to {MAX_AGENTS} agents, and this one has {n_agents}. "
-            "Compare these runs with report."
-        )
-    if asked is not None and asked >= n_agents:
-        raise InputError(f"--seats must be at most {n_agents - 1} in this game, not {asked}.")
-    return asked or n_agents // 2
 
 
 def cannot_meet(first: str, second: str) -> InputError:

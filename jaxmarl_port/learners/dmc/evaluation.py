@@ -14,6 +14,7 @@ from jaxmarl_envs import doudizhu
 from jaxmarl_envs.doudizhu import SEATS, Auction, Objective, State
 from jaxmarl_envs.doudizhu.auction import Bidding
 from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.sides import Sides
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.learner import Evaluation, Metrics, Pairing, episode_keys
 from jaxmarl_port.learners.dmc.agent import Agent, AnySeatPlayer, Weights, play_out
@@ -169,7 +170,7 @@ def pair_players(first: DmcOptions, second: Config) -> Pairing:
         # The landlord stakes a point against each peasant, so ADP is twice the reward.
         return by_agent(2 * doudizhu.score(ends, "adp")[:, :1] * jnp.array([1, -1, -1]))
 
-    def seat(sides: tuple[int, ...], held: np.ndarray) -> Evaluation:
+    def seat(sides: Sides, held: np.ndarray) -> Evaluation:
         if sides != _SIDES:
             raise InputError(
                 "In DouDizhu the sides are the landlord and the peasants. Leave --sides out."
