@@ -46,9 +46,10 @@ def pair_actors(first: ActingOptions, second: Config) -> Pairing:
 
         def evaluate(params: Any, key: Array, episodes: Array) -> Metrics:
             outcomes = DevicePolicy(env, _cast(params), seats, first.greedy).play(key, episodes)
-            # A game's winner is one of its own sides.
-            is_named = outcomes.winner is not None and sides == spec.sides
-            return judge(seats, outcomes) | ({WINNER: outcomes.winner} if is_named else {})
+            # A winner is one of the game's own sides.
+            if outcomes.winner is None or sides != spec.sides or not spec.has_rivals:
+                return judge(seats, outcomes)
+            return judge(seats, outcomes) | {WINNER: outcomes.winner}
 
         def open_scorer(placement: SeedPlacement) -> PoolScorer:
             pool = Pool(env, _HOST_GAMES, placement.cores, while_waiting=placement.while_waiting)
@@ -59,9 +60,10 @@ def pair_actors(first: ActingOptions, second: Config) -> Pairing:
     return Pairing(_sides_of(first), seat)
 
 
-def _sides_of(run: ActingOptions) -> Sides | None:
-    """A run of an earlier release has stored none."""
-    return run.spec.sides if run.sides else run.task.spec.sides or run.random_play.sides
+def _sides_of(run: ActingOptions) -> Sides:
+    """A run of an earlier release has stored none, and may have taken rivals for a team."""
+    found = None if run.sides else run.task.spec.sides or run.random_play.sides
+    return found or run.spec.sides
 
 
 def _cast(pair: Any) -> Cast:

@@ -113,7 +113,7 @@ class Pairing(NamedTuple):
     takes a pair of weights, and gives every agent's return, and `WINNER` if the game names one.
     """
 
-    sides: Sides | None  # as the first run has them, if they are known
+    sides: Sides  # as the first run has them
     seat: Callable[[Sides, np.ndarray], Evaluation]
     is_for_wins: bool = False  # whether the custom is to count wins alike, whatever their margins
 

@@ -110,7 +110,9 @@ def _explain(match: dict[str, Any], table: Table) -> list[str]:
     episodes, first = f"{match['episodes']:,} episodes", match["row_agents"][0]
     has_rivals = any(match["sides"])
     own = sorted({match["sides"][agent] for agent in first})
-    held = f"side {' and '.join(map(str, own))}" if has_rivals else f"the first {len(first)} agent(s)"
+    held = (
+        f"side {' and '.join(map(str, own))}" if has_rivals else f"the first {len(first)} agent(s)"
+    )
     if table.is_rated:
         where = f"in {episodes} {'on each side' if has_rivals else 'in each seat'}"
         by_margin = (

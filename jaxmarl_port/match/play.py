@@ -89,7 +89,7 @@ def _judge(metrics: dict[str, np.ndarray], sides: np.ndarray, held: np.ndarray) 
     """A side wins if the game says so, or else by the highest mean return."""
     scores, agents = part_agents(metrics)
     by_agent, winner = np.stack([*agents.values()]), scores.pop(WINNER, None)
-    if winner is None or not sides.any():
+    if winner is None:
         ours, theirs = (
             np.max([by_agent[own & (sides == x)].mean(axis=0) for x in set(sides[own])], axis=0)
             for own in (held, ~held)

@@ -194,5 +194,3 @@ def _players_of(named: str, options: MatchOptions) -> Iterator[Player]:
                 update = int(run.checkpoint.arrays["update"][run.seeds.index(seed)])
                 which = folder, labels[index], seed, choice, update
                 yield Player(*which, named, chosen.folder.resolve(), run.config, params, program)
-
-

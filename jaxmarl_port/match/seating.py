@@ -75,7 +75,7 @@ def _parts_of(sides: np.ndarray, seats: int | None) -> np.ndarray:
             "Compare these runs with report."
         )
     if seats is None and sides.any():
-        return np.equal.outer(list(dict.fromkeys(sides)), sides)
+        return np.equal.outer(np.unique(sides), sides)
     if seats is not None and seats >= n_agents:
         raise InputError(f"--seats must be at most {n_agents - 1} in this game, not {seats}.")
     first = np.arange(n_agents) < (seats or n_agents // 2)

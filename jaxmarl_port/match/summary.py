@@ -69,7 +69,12 @@ def _lost_seeds(folders: Sequence[str], setting: str | None) -> Iterator[dict[st
         (lost, n_seeds), wanted = read_lost_seeds(run), settings_of(run, setting)
         for own, n_lost in lost.items():
             if wanted is None or own in wanted:
-                yield {"run": str(folder), "setting": own or None, "lost_seeds": n_lost, "of": n_seeds}
+                yield {
+                    "run": str(folder),
+                    "setting": own or None,
+                    "lost_seeds": n_lost,
+                    "of": n_seeds,
+                }
 
 
 def _cross_play(
@@ -87,9 +92,13 @@ def _cross_play(
     }
 
 
-def _wins(results: Results, rate_by: str | None, rows: Sequence[Player], columns: Sequence[Player]) -> dict[str, Any]:
+def _wins(
+    results: Results, rate_by: str | None, rows: Sequence[Player], columns: Sequence[Player]
+) -> dict[str, Any]:
     """Players that never change places cannot be compared in like seats, and get no ratings."""
-    by_margin = rate_by == "margin" if rate_by else results.seating.swaps and margins_matter(results)
+    by_margin = (
+        rate_by == "margin" if rate_by else results.seating.swaps and margins_matter(results)
+    )
     tally = Tally.of_margins(results) if by_margin else Tally.of_games(results)
     wins, draws = tally.shares()
     table = {
@@ -104,4 +113,6 @@ def _wins(results: Results, rate_by: str | None, rows: Sequence[Player], columns
     everyone = list(dict.fromkeys(x.identity for x in (*rows, *columns)))
     numbers = [[everyone.index(x.identity) for x in each] for each in (rows, columns)]
     rated = rate(tally, *numbers)
-    return table | dict(zip(names, (x[own].tolist() for own in numbers for x in rated), strict=True))
+    return table | dict(
+        zip(names, (x[own].tolist() for own in numbers for x in rated), strict=True)
+    )

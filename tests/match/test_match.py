@@ -86,8 +86,18 @@ def test_cross_play_gives_the_first_seat_to_the_row(run, named, capsys):
     assert table["cross_play"] == pytest.approx((wanted.sum() - wanted.trace()) / 12)
 
 
+def test_cross_play_against_others_is_the_mean_of_both_orders(run, named, capsys):
+    rows, columns = f"{run.folder}:0-2", f"{run.folder}:2-3"
+    options = "--episodes", 2, "--env-options", "cooperative=true"
+    table = match(capsys, rows, "--against", columns, *options)
+    ordered = 10 * named[:, :1] + named[:, 1]
+    wanted = (ordered + ordered.T)[:3, 2:] / 2
+    assert (table["returns"], table["self_play"]) == (wanted.tolist(), wanted[2, 0])
+    assert table["runs"][0]["mean"] == pytest.approx(np.mean([*wanted[:2].mean(1), wanted[2, 1]]))
+
+
 def test_a_match_plays_the_held_out_game(run, named, capsys):
-    options = ("--env-options", "holds_out=true")
+    options = ("--env-options", "holds_out=true", "--kind", "cooperative")
     table = match(capsys, run.folder, "--episodes", 2, *options)
     assert table["returns"] == (10 * named[:, :1] + named[:, 1]).tolist()
 
@@ -108,7 +118,7 @@ def test_wins_are_over_both_seats(run, named, capsys, tmp_path):
 @pytest.mark.parametrize("in_training", [{"team_reward": True}, {"shaping": 0.1}])
 def test_runs_that_were_paid_otherwise_in_training_can_meet(in_training):
     plain, other = (MappoConfig(env="matrix/climbing", **own) for own in ({}, in_training))
-    assert plain.make_pairing(other, None).seats == 1
+    assert plain.make_pairing(other).sides == (0, 0)
 
 
 def test_lost_seeds_and_sampled_play_show_in_the_table_and_the_picture(run, capsys, tmp_path):

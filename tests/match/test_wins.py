@@ -29,7 +29,9 @@ def test_games_of_win_draw_and_loss_are_counted(pay, cost):
     results = results_of(*(np.take(pay, own) - cost * moves for own in (outcome, 2 - outcome)))
     assert not margins_matter(results)
     wins, draws = Tally.of_games(results).shares()
-    assert wins == pytest.approx(((outcome == 2).mean(axis=-1) + (outcome == 0).mean(axis=-1).T) / 2)
+    assert wins == pytest.approx(
+        ((outcome == 2).mean(axis=-1) + (outcome == 0).mean(axis=-1).T) / 2
+    )
     assert draws == pytest.approx(1 - wins - wins.T)
 
 

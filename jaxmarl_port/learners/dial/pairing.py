@@ -34,8 +34,7 @@ def pair_teams(first: DialOptions, second: Config) -> Pairing:
         policies = [each.policy(weights) for each, weights in zip(learners, params, strict=True)]
         return by_agent(jax.vmap(partial(_play, policies, held))(episode_keys(key, episodes)))
 
-    sides = first.spec.sides or (0,) * first.game.n_agents
-    return Pairing(sides, lambda sides, held: Evaluation(partial(evaluate, held)))
+    return Pairing((0,) * first.game.n_agents, lambda _, held: Evaluation(partial(evaluate, held)))
 
 
 def _play(policies: list[DialPolicy], held: np.ndarray, key: Array) -> Array:
