@@ -137,6 +137,11 @@ def open_players(folders: Sequence[str], options: MatchOptions) -> list[Player]:
     return list(players.values())
 
 
+def without_seeds(named: str) -> str:
+    """The folder, as it was typed."""
+    return named if SeedsOf.read(named).seeds is None else named.rpartition(":")[0]
+
+
 def name_players(players: Sequence[Player]) -> list[str]:
     """By whatever tells them apart."""
     runs, seeds = [printable(x.run) for x in players], [f"seed {x.seed}" for x in players]
@@ -163,8 +168,7 @@ def _if_unlike(words: list[str]) -> list[str]:
 
 
 def _players_of(named: str, options: MatchOptions) -> Iterator[Player]:
-    chosen = SeedsOf.read(named)
-    folder = named if chosen.seeds is None else named.rpartition(":")[0]
+    chosen, folder = SeedsOf.read(named), without_seeds(named)
     if chosen.seeds is not None and options.seed is not None:
         raise InputError(
             f"Both --seed and {printable(named)} choose seeds. Leave --seed out, and write "

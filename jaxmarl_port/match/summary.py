@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,15 @@ import numpy as np
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.match.over_seeds import compare_runs
 from jaxmarl_port.match.play import Results, play_all
-from jaxmarl_port.match.players import MatchOptions, Player, name_players, open_players
+from jaxmarl_port.match.players import (
+    MatchOptions,
+    Player,
+    name_players,
+    open_players,
+    without_seeds,
+)
 from jaxmarl_port.match.seating import Seating
 from jaxmarl_port.match.wins import Tally, margins_matter, rate
-from jaxmarl_port.options.seeds_of import SeedsOf
 from jaxmarl_port.report.finding import RunFinder, read_lost_seeds
 from jaxmarl_port.report.plot import settings_of
 
@@ -64,17 +70,12 @@ def run_match(
 
 def _lost_seeds(folders: Sequence[str], setting: str | None) -> Iterator[dict[str, Any]]:
     finder = RunFinder()
-    for folder in dict.fromkeys(SeedsOf.read(text).folder for text in folders):
-        run = finder.open(folder)
+    for folder in dict.fromkeys(map(without_seeds, folders)):
+        run = finder.open(Path(folder).expanduser())
         (lost, n_seeds), wanted = read_lost_seeds(run), settings_of(run, setting)
         for own, n_lost in lost.items():
             if wanted is None or own in wanted:
-                yield {
-                    "run": str(folder),
-                    "setting": own or None,
-                    "lost_seeds": n_lost,
-                    "of": n_seeds,
-                }
+                yield {"run": folder, "setting": own or None, "lost_seeds": n_lost, "of": n_seeds}
 
 
 def _cross_play(

@@ -61,4 +61,4 @@ def test_the_interval_of_cross_play_holds_the_truth_though_pairings_share_seeds(
         own = rng.normal(size=(8, 1)) + rng.normal(0, 0.3, (8, 8))
         low, high = compare_runs(own + own.T, rows, rows)[0]["interval"]
         held.append(low < 0 < high)
-    assert 0.92 < np.mean(held) < 0.98  # Student's over the rows' means holds it 3 times in 4
+    assert 0.92 < np.mean(held) < 0.98
