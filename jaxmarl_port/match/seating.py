@@ -29,10 +29,10 @@ class Seating(NamedTuple):
             return cls(sides, parts[:1] if len(parts) == 2 else parts, swaps=True)
         possible = [own for own in parts if _have_learnt(rows, own) and _have_learnt(columns, ~own)]
         if not possible:
-            learnt = {f"{printable(x.run)} has learnt only side {x.side}": 0 for x in specialists}
+            learnt = sorted({f"{x.run} has learnt only side {x.side}" for x in specialists})
             raise InputError(
-                f"{', and '.join(learnt)}, so these runs cannot fill the seats. Name the runs of "
-                "one side before --against, and after it runs that can play all the other agents."
+                f"{printable(', and '.join(learnt))}, so these runs cannot fill the seats. Name "
+                "one side's runs before --against, and after it runs that can play all the rest."
             )
         return cls(sides, np.array(possible), swaps=False)
 

@@ -23,6 +23,7 @@ from jaxmarl_port.report.finding import RunFinder, read_lost_seeds
 from jaxmarl_port.report.plot import settings_of
 
 Folders = Sequence[str | os.PathLike[str]]
+_RATINGS = "ratings", "rating_intervals", "against_ratings", "against_rating_intervals"
 
 
 def run_match(
@@ -97,23 +98,22 @@ def _wins(
     results: Results, rate_by: str | None, rows: Sequence[Player], columns: Sequence[Player]
 ) -> dict[str, Any]:
     """Players that never change places cannot be compared in like seats, and get no ratings."""
-    by_margin = (
-        rate_by == "margin" if rate_by else results.seating.swaps and margins_matter(results)
-    )
+    swaps = results.seating.swaps
+    by_margin = rate_by == "margin" if rate_by else swaps and margins_matter(results)
     tally = Tally.of_margins(results) if by_margin else Tally.of_games(results)
     wins, draws = tally.shares()
-    table = {
+    return {
         "returns": results.returns[0].mean(axis=(-2, -1), dtype=float).tolist(),
         "by_margin": by_margin,
         "wins": wins.tolist(),
         "draws": draws.tolist(),
+        **(_ratings(tally, rows, columns) if swaps else dict.fromkeys(_RATINGS)),
     }
-    names = "ratings", "rating_intervals", "against_ratings", "against_rating_intervals"
-    if not results.seating.swaps:
-        return table | dict.fromkeys(names)
+
+
+def _ratings(tally: Tally, rows: Sequence[Player], columns: Sequence[Player]) -> dict[str, Any]:
     everyone = list(dict.fromkeys(x.identity for x in (*rows, *columns)))
-    numbers = [[everyone.index(x.identity) for x in each] for each in (rows, columns)]
-    rated = rate(tally, *numbers)
-    return table | dict(
-        zip(names, (x[own].tolist() for own in numbers for x in rated), strict=True)
-    )
+    ours, theirs = ([everyone.index(x.identity) for x in each] for each in (rows, columns))
+    ratings, intervals = rate(tally, ours, theirs)
+    parts = ratings[ours], intervals[ours], ratings[theirs], intervals[theirs]
+    return {name: part.tolist() for name, part in zip(_RATINGS, parts, strict=True)}

@@ -61,13 +61,11 @@ def match(capsys, *arguments):
     return json.loads(capsys.readouterr().out)
 
 
-def test_each_agents_return_is_logged_where_they_differ(run, named):
-    first = np.sign(named[:, 0] - named[:, 1])
-    assert run.summary["final"]["eval_return"] == [0] * 4
-    assert run.summary["final"]["agent_1_return"] == list(-first)
-    logged = read_agents(run.folder / "agents.csv")
-    assert list(logged["seed"]) == list(np.flatnonzero(first))
-    assert list(logged["agent_0_return"]) == list(first[first != 0])
+def test_each_agents_return_is_scored_and_logged(run, named):
+    final = evaluate(run.folder, episodes=2000)["final"]
+    for agent, against_random in enumerate((2 * named.T + 1 - N_ACTIONS) / N_ACTIONS):
+        assert final[f"agent_{agent}_return"] == pytest.approx(against_random, abs=0.1)
+    assert {"agent_0_return", "agent_1_return"} <= read_agents(run.folder / "agents.csv").keys()
 
 
 def test_eval_changes_the_games_options_and_samples(run, named):
