@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxmarl_envs import VmapBatch
 from jaxmarl_port.acting.actor import Actor, Transition, hears_for
+from jaxmarl_port.acting.exploitability import with_exploitability
 from jaxmarl_port.acting.keys import SeedKeys, learning_key, playing_key
 from jaxmarl_port.acting.league import League, LeagueState
 from jaxmarl_port.acting.options import ActingOptions
@@ -18,7 +19,7 @@ from jaxmarl_port.acting.policy import DevicePolicy
 from jaxmarl_port.acting.pools import seats_in_evaluation, seats_in_training
 from jaxmarl_port.acting.rollout import RolloutCarry, Rollouts
 from jaxmarl_port.acting.seats import Cast, cast_of
-from jaxmarl_port.core.learner import Metrics, Split, join_state, part_state
+from jaxmarl_port.core.learner import Evaluation, Metrics, Split, join_state, part_state
 
 
 class Games(NamedTuple):
@@ -174,6 +175,9 @@ class DeviceLearner(AlgorithmLearner):
         env: Any = self.task.eval_env
         actor, cast = self.scored_actor, cast_of(self.scored_actor, params)
         return judge(actor, DevicePolicy(env, cast, actor, self.config.greedy).play(key, episodes))
+
+    def staged_evaluation(self) -> Evaluation:
+        return with_exploitability(Evaluation(self.evaluate), self.algorithm.actor, self.task.env)
 
     def policy(self, params: Any) -> DevicePolicy:
         env: Any = self.task.eval_env

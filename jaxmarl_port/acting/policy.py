@@ -7,16 +7,18 @@ from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from gymnasium.spaces import Discrete
 from jax import Array
 
 from jaxmarl_envs import Env, InputError, TimeStep
 from jaxmarl_envs.core import OptionalMembers
 from jaxmarl_envs.host.game import HostGame
-from jaxmarl_port.acting.actor import Actor, hears_for, obeys_hears
+from jaxmarl_port.acting.actor import Actor, Observation, hears_for, obeys_hears, probabilities_of
 from jaxmarl_port.acting.keys import begin_episode, continue_episode
 from jaxmarl_port.acting.outcomes import Outcomes, first_carry
 from jaxmarl_port.acting.rollout import observe
-from jaxmarl_port.acting.seats import cast_of
+from jaxmarl_port.acting.seats import Seats, cast_of
 from jaxmarl_port.core.learner import episode_keys
 from jaxmarl_port.files.disk import output_format
 from jaxmarl_port.files.gif import GifRecorder
@@ -25,7 +27,7 @@ from jaxmarl_port.xla.trees import add_axis, drop_axis
 
 @dataclass(frozen=True, eq=False)
 class ActorPolicy:
-    """`start` and `act` are pure, so they work under jit, vmap and scan."""
+    """`start`, `act` and `probabilities` are pure, so they work under jit, vmap and scan."""
 
     env: Env | HostGame  # the one that it was trained on
     params: Any
@@ -48,6 +50,21 @@ class ActorPolicy:
             return self._act(memory, step, jax.random.key(0), hears, greedy=True)
         return self._act(memory, step, key, hears, greedy=False)
 
+    def probabilities(self, memory: Any, step: TimeStep, *, hears: Array | None = None) -> Array:
+        """The chance of each action when `act` has a key, [A, actions]."""
+        if not isinstance(self.env.action_space, Discrete):
+            raise InputError(
+                f"probabilities needs Discrete actions, and this game's are "
+                f"{self.env.action_space}. Sample them with act and a key."
+            )
+        if (of_batch := probabilities_of(self._actor)) is None:
+            raise InputError(
+                "This policy's actor has no method probabilities. Those of mat and of a gated "
+                "ic3net cannot, as an action's chance depends on other draws in the same step. "
+                "Sample actions with act and a key, or give an actor of your own that method."
+            )
+        return of_batch(self.params, *add_axis((memory, self._observe(step, hears))))[1][0]
+
     def act_as_evaluated(
         self, memory: Any, step: TimeStep, key: Array, hears: Array | None = None
     ) -> tuple[Any, Array]:
@@ -57,13 +74,15 @@ class ActorPolicy:
     def _act(
         self, memory: Any, step: TimeStep, key: Array, hears: Array | None, greedy: bool
     ) -> tuple[Any, Array]:
-        seen = observe(step)._replace(hears=hears if obeys_hears(self._actor) else None)
-        batch = add_axis((memory, seen, key))
+        batch = add_axis((memory, self._observe(step, hears), key))
         return drop_axis(self._actor.act(self.params, *batch, greedy=greedy)[:2])
 
     def _as_replayed(self) -> Self:
         actor = self._replayed_actor() if self._replayed_actor else self._actor
         return replace(self, params=cast_of(actor, self.params), _actor=actor)
+
+    def _observe(self, step: TimeStep, hears: Array | None) -> Observation:
+        return observe(step)._replace(hears=hears if obeys_hears(self._actor) else None)
 
 
 class Episode(NamedTuple):
@@ -80,12 +99,10 @@ class Episode(NamedTuple):
 class DevicePolicy(ActorPolicy):
     env: Env
 
-    def act(
-        self, memory: Any, step: TimeStep, key: Array | None = None, *, hears: Array | None = None
-    ) -> tuple[Any, Array]:
+    def _observe(self, step: TimeStep, hears: Array | None) -> Observation:
         if hears is None and hears_for(self._actor, self.env):
             raise InputError("This game says who hears whom. Also give hears=env.hears(state).")
-        return super().act(memory, step, key, hears=hears)
+        return super()._observe(step, hears)
 
     def play(self, key: Array, episodes: Array) -> Outcomes:
         """An evaluation's `episodes`, [E], each to its end."""
@@ -97,7 +114,11 @@ class DevicePolicy(ActorPolicy):
         game = OptionalMembers.of(self.env)
         own = jax.vmap(game.scores)(ended.state) if game.score_names and game.scores else {}
         scores = {"eval_return": ended.episode_return, "episode_length": ended.length, **own}
-        winner = jax.vmap(game.winner)(ended.state) if game.winner else None
+        winner = None
+        # It names one of the game's own sides, which a run may have overridden.
+        sides = self._actor.sides if isinstance(self._actor, Seats) else ()
+        if game.winner and game.sides is not None and np.array_equal(game.sides, sides):
+            winner = jax.vmap(game.winner)(ended.state)
         return Outcomes(episodes, scores, ended.agent_returns, winner)
 
     def replay(self, key: Array, path: Path) -> None:
