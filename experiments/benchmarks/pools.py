@@ -33,7 +33,8 @@ SHORT: dict[str, Any] = {"steps": 1, "n_devices": 1, "eval_episodes": 2, "final_
 def compile_update(config: MappoConfig) -> tuple[Callable[[], float], int]:
     """What makes an update and counts its steps, and the bytes that XLA plans for it."""
     layout = Layout.spread(jax.devices()[:1], 1, config.can_split)
-    programs = DevicePrograms(config.make_learner(layout.split), config, layout)
+    learner: Any = config.make_learner(layout.split)
+    programs = DevicePrograms(learner, config, layout)
     program = compile_program(programs.lower_update(), layout.on_cpu)
     runs = programs.start(*programs.trials)
 

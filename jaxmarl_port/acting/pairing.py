@@ -36,7 +36,7 @@ def pair_actors(first: ActingOptions, second: Config) -> Pairing:
         return _pair_as_opponents(first, second)
     require_same_task(first, second)
     task, spec = first.task, first.task.spec
-    # Any other game for evaluation may give the other side's seats to random play.
+    # A host game's evaluation may have other rules, or an opponent of its own.
     env: Any = task.eval_env if spec.holds_out else task.env
 
     def seat(sides: Sides, held: np.ndarray) -> Evaluation:
