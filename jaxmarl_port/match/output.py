@@ -88,21 +88,25 @@ def _inches_of(names: list[str]) -> float:
 def _format_table(match: dict[str, Any], table: Table) -> list[str]:
     """Columns that --against names are listed under the rows."""
 
-    def begin(line: Line, prefix: str, axis: int) -> tuple[str, ...]:
+    def begin(line: Line, prefix: str) -> tuple[str, ...]:
         if not table.is_rated:
             return line.number, line.name
         rating, interval = (match[prefix + x][line.place] for x in ("ratings", "rating_intervals"))
-        draws = np.mean(match["draws"], axis=axis)[line.place]
+        others = table.rows if prefix else table.columns
+        # In duplicate play a player always draws with itself, which says nothing.
+        met = [x for x in others if not (match["by_margin"] and x.name == line.name)] or others
+        by_other = np.transpose(match["draws"]) if prefix else np.array(match["draws"])
+        draws = by_other[line.place, [x.place for x in met]].mean()
         return line.number, line.name, f"{rating:.0f}", _span(interval, ".0f"), f"{draws:.3f}"
 
     heading = ["rating", "95% interval", "draws"] * table.is_rated
     lines = [("", "player", *heading, *(column.number for column in table.columns))]
     for row, cells in zip(table.rows, table.cells, strict=True):
-        lines.append((*begin(row, "", axis=1), *(f"{cell:.3f}" for cell in cells)))
+        lines.append((*begin(row, ""), *(f"{cell:.3f}" for cell in cells)))
     if match["against"]:
         blank = [""] * len(table.columns)
         lines.append(("", "against", *[""] * len(heading), *blank))
-        lines += [(*begin(column, "against_", axis=0), *blank) for column in table.columns]
+        lines += [(*begin(column, "against_"), *blank) for column in table.columns]
     return [line.rstrip() for line in align(lines, n_texts=2)]
 
 

@@ -126,6 +126,12 @@ def test_each_of_three_sides_is_held_in_turn(run, named):
     assert table["returns"][0][1] != table["returns"][1][0]
 
 
+def test_a_player_beside_itself_draws_the_same_actions_however_the_seats_are_parted(run):
+    options = {"sides": "0,0,0,0", "env_options": "fair=false", "greedy": False}
+    one, three = (match(f"{run}:0", seats=n, **options)["side_returns"][0][0] for n in (1, 3))
+    assert one[0] == -three[1]  # the first agent's return, and the last's
+
+
 def test_a_run_that_stored_no_sides_gets_those_that_play_shows(run, tmp_path):
     earlier = edited(run, tmp_path / "earlier", sides=None, env_options="says=false")
     assert match(f"{earlier}:0")["sides"] == [0, 1, 0, 1]
