@@ -100,6 +100,7 @@ class Seats:
     pools: Mapping[str, Sequence[Players]] = field(default_factory=dict)
     sees_partners: bool = False  # the policy's, as in `Players`
     keeps_rows: bool = False  # as in `with_drawn_weights`
+    shares_keys: bool = False  # so that a policy beside its own copy plays just as it does alone
 
     @property
     def obeys_hears(self) -> bool:
@@ -143,7 +144,7 @@ class Seats:
                     partial(_play, players),
                     cast.given if players.weights is None else players.weights,
                     member.clip(0, players.size - 1),
-                    (before, seen, streams(keys, stream)),
+                    (before, seen, keys if self.shares_keys else streams(keys, stream)),
                     self.keeps_rows,
                 )
                 is_playing = (member >= 0) & (member < players.size)
