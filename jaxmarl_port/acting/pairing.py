@@ -42,7 +42,8 @@ def pair_actors(first: ActingOptions, second: Config) -> Pairing:
     def seat(sides: Sides, held: np.ndarray) -> Evaluation:
         lineup = [OWN if is_held else PARTNER for is_held in held]
         theirs = {PARTNER: [Players(actor_of(second), 1, None, second.greedy, see_partners[1])]}
-        seats = Seats(actor_of(first), spec.action_space, sides, [lineup], theirs, see_partners[0])
+        seated = actor_of(first), spec.action_space, sides, [lineup], theirs
+        seats = Seats(*seated, sees_partners=see_partners[0], shares_keys=True)
 
         def evaluate(params: Any, key: Array, episodes: Array) -> Metrics:
             outcomes = DevicePolicy(env, _cast(params), seats, first.greedy).play(key, episodes)
