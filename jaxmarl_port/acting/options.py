@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.acting.actor import Algorithm
@@ -13,7 +12,6 @@ from jaxmarl_port.core.learner import Split
 from jaxmarl_port.options.option import BY_PRESET, ENVIRONMENT, option
 from jaxmarl_port.tasks.options import TaskOptions
 from jaxmarl_port.tasks.task import EnvSpec
-from jaxmarl_port.tasks.team_reward import pays_unequally
 
 _option = partial(option, group="Rollouts")
 _reward = partial(option, group=ENVIRONMENT)
@@ -22,7 +20,6 @@ _reward = partial(option, group=ENVIRONMENT)
 @dataclass(frozen=True, kw_only=True)
 class ActingOptions(TaskOptions):
     preset_rows = ACTING
-    learns_turns: ClassVar[bool] = True  # whether its losses can leave a waiting player out
 
     steps: int = _option(
         BY_PRESET,
@@ -75,15 +72,10 @@ class ActingOptions(TaskOptions):
                 f"{self.method} learns for one team, so it cannot play every side of {self.env}. "
                 "Add --opponent random or --opponent past, or use mappo or ippo."
             )
-        if task.spec.takes_turns and not self.learns_turns:
-            raise InputError(
-                f"{self.method} cannot learn {self.env}, whose players take turns. "
-                "Use plain mappo, ippo or hts."
-            )
         is_one_team = (
             self.team_reward or task.spec.cooperative or task.env.n_agents == 1 or has_rivals
         )
-        if self.needs_team_reward and not is_one_team and pays_unequally(task, self.deadline):
+        if self.needs_team_reward and not is_one_team and self.random_play.pays_unequally:
             raise InputError(
                 f"{self.method} needs one reward for the whole team, but {self.env} pays its "
                 "agents unequally. Add --team-reward to train on their sum, or use a method such "

@@ -123,6 +123,7 @@ class Seats:
     pools: Mapping[str, Sequence[Players]] = field(default_factory=dict)
     sees_partners: bool = False  # the policy's, as in `Players`
     keeps_rows: bool = False  # as in `with_drawn_weights`
+    shares_keys: bool = False  # so that a policy beside its own copy plays just as it does alone
 
     def __post_init__(self) -> None:
         for pair in self._talking_pairs():
@@ -240,9 +241,10 @@ class Seats:
         parties = [_Party(OWN, self.actor, self.sees_partners, is_own, is_own, call_own)]
         for stream, (role, pool) in enumerate(self.pools.items(), start=_STREAM + 1):
             holds, member = jnp.asarray(self.held_by(role))[carry.lineup], carry.drawn[role]
+            their_keys = keys if self.shares_keys else _stream(keys, stream)
             for players, memory in zip(pool, carry.frozen[role], strict=True):
                 plays = holds & ((member >= 0) & (member < players.size))[:, None]
-                call = partial(call_frozen, players, (member, memory, _stream(keys, stream)))
+                call = partial(call_frozen, players, (member, memory, their_keys))
                 who = role, players.actor, players.sees_partners
                 parties.append(_Party(*who, holds, plays, call))
                 member -= players.size

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from jaxmarl_envs.sides import Sides
 from jaxmarl_port.core.host import Collector, Scorer, SeedPlacement
 
 Tree = TypeVar("Tree")
@@ -17,6 +19,7 @@ Metrics = dict[str, Array]
 BATCH_AXIS = "batch"
 # Among an update's metrics, and not logged: true if `loss` is NaN for lack of data, and no failure.
 HAD_NO_DATA = "had_no_data"
+WINNER = "winning_side"  # among a pairing's metrics: a side, or -1 for a draw
 
 
 class Policy(Protocol):
@@ -104,11 +107,15 @@ class Evaluation(NamedTuple):
 
 
 class Pairing(NamedTuple):
-    """What `match` needs from a method: one game in which two runs' weights play."""
+    """What `match` needs from a method: one game in which two runs' weights play.
 
-    evaluation: Evaluation  # takes a pair of weights, and gives every agent's return
-    seats: int  # the first weights play this many agents, and the second the rest
-    is_competitive: bool | None = None  # None leaves it to the returns
+    `seat` takes the match's sides and the agents that the first weights hold, [A] bool. Its result
+    takes a pair of weights, and gives every agent's return, and `WINNER` if the game names one.
+    """
+
+    sides: Sides  # as the first run has them
+    seat: Callable[[Sides, np.ndarray], Evaluation]
+    is_for_wins: bool = False  # whether the custom is to count wins alike, whatever their margins
 
 
 def part_state(state: Any) -> tuple[Any, Any, dict[str, Any]]:

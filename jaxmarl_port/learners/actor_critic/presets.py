@@ -34,6 +34,8 @@ _FAST = (
     when(preset="fast", family="mpe").use(
         gamma=0.85, gae_lambda=0.6, lr=6e-3, entropy=0.005, agent_id=False
     ),
+    # Rivals' observations are padded alike, so they need not tell a role.
+    when(preset="fast", family="mpe", has_rivals=True).use(agent_id=True),
     when(preset="fast", family="football").use(epochs=3, minibatches=8, lr=2e-3, entropy=0.003),
     when(preset="fast", family="pong")
     .use(greedy=False)  # the likeliest actions can rally until a round is drawn, at 10,000 steps
@@ -90,6 +92,7 @@ def _continuous_actions(config: TaskOptions) -> bool:
 def _variant_left_to_the_paper(config: TaskOptions) -> bool:
     given = config.game_options
     needs_mpe2 = given.get("continuous_actions") or "local_ratio" in given
+    needs_mpe2 = needs_mpe2 or config.task.spec.scenario == "simple_tag"  # which it did not play
     return given.get("variant", "paper") == "paper" and not needs_mpe2
 
 
@@ -131,7 +134,7 @@ _PAPER = (
 _ON_VECTORS = when(**_GFOOTBALL).give_the_game(observation="simple115v2", rewards="checkpoints")
 # Rivals see one state and expect opposite returns. With turns, only the mover's value counts.
 _RIVALS_AT_ONCE = (
-    when(has_rivals=True, takes_turns=False, critic="central").use(critic="agent"),
+    when(critic="central", takes_turns=False, has_rivals=True).use(critic="agent"),
     when(family="pong", needs_seats=True, critic="central").use(critic="agent"),  # both its bats
 )
 
