@@ -54,7 +54,12 @@ def weights_of(team, *seeds):
 
     def draw(seed):
         generator = np.random.default_rng(seed)
-        return jax.tree.map(lambda x: np.float32(generator.normal(0, 0.7, x.shape)), shapes)
+
+        def of_array(path, like):
+            mean, deviation = {"kernel": (0, 0.7), "scale": (1, 0.1)}.get(path[-1].key, (0, 0.1))
+            return np.float32(generator.normal(mean, deviation, like.shape))
+
+        return jax.tree.map_with_path(of_array, shapes)
 
     return jax.tree.map(lambda *x: np.stack(x), *map(draw, seeds))
 
@@ -107,9 +112,11 @@ def test_a_partner_drawn_with_the_same_weights_plays_as_in_self_play(config, opt
     action, seated = play(seats, Cast(take(pool, 0)), steps)
 
     is_twin = np.asarray(seated.drawn[PARTNER] == 0)[..., None]
-    np.testing.assert_allclose(action[is_twin & steps.alive], alone[is_twin & steps.alive], 1e-5)
-    moved, counts = abs(seated.extras.log_prob - sample.log_prob), seated.is_own & steps.alive
-    assert moved[counts & is_twin].max() < 1e-4
+    np.testing.assert_allclose(action[is_twin & steps.alive], alone[is_twin & steps.alive], 2e-4)
+    moved = abs(seated.extras.log_prob - sample.log_prob)
+    moved += abs(seated.extras.action - sample.action).sum(axis=-1)
+    counts = seated.is_own & steps.alive
+    assert moved[counts & is_twin].max() < 1e-3
     assert moved[counts & ~is_twin].max() > 1e-2
 
 

@@ -115,8 +115,9 @@ def test_a_deaf_agent_can_only_guess(config, can_hear, options, expected):
     sizes = {"width": 16, "layers": 1, "n_envs": 64, "rollout": 4, "steps": 4e4}
     learner = games.make_learner(Secret(can_hear=can_hear), config, **sizes, **options)
     policy = learner.policy(games.train(learner)[0].params)
-    ended = jax.jit(jax.vmap(policy.play))(jax.random.split(jax.random.key(1), 2000))
-    assert np.mean(ended.episode_return - ended.state.prize) == pytest.approx(expected, abs=0.05)
+    scores = jax.jit(policy.play)(jax.random.key(1), jnp.arange(4000)).scores
+    mean_prize = 0.5
+    assert scores["eval_return"].mean() - mean_prize == pytest.approx(expected, abs=0.05)
 
 
 class Echo:
