@@ -118,7 +118,8 @@ class TalkingActorCritic(ActorCritic):
         plan, alive, hears = self.architecture, inputs.alive, inputs.hears
         is_open = jnp.ones_like(alive) if is_open is None else is_open
         x = replace_axes(encode_team(self.encoder, inputs.obs, plan.agent_id), 1, alive.shape)
-        states, first, said, others = hidden, x, [], iter(inputs.heard)
+        states, first, others = hidden, x, iter(inputs.heard)
+        said: list[Array] = []
         if hidden:
             steps = x, alive, is_open, hears, next(others, None), done
             _, (states, x, first, *said) = self.listening(take(hidden, 0), steps)
