@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
+from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.learner import WINNER
+from jaxmarl_port.files.figures import printable
 from jaxmarl_port.match.players import Player
 from jaxmarl_port.match.seating import Seating
 from jaxmarl_port.report.naming import grouped
@@ -53,8 +55,14 @@ def play_all(
     # The weights of a group's pairs fit one compiled program. Every refusal comes before any play.
     meetings = []
     for group in grouped(unique, lambda pair: (pair[0].program, pair[1].program)).values():
-        pairing = group[0][0].config.make_pairing(group[0][1].config)
-        meetings += [(group, n, pairing.seat(seating.sides, x)) for n, x in enumerate(seating.held)]
+        first, second = group[0]
+        pairing = first.config.make_pairing(second.config)
+        try:
+            evaluations = [pairing.seat(seating.sides, held) for held in seating.held]
+        except InputError as error:
+            runs = printable(f"{first.run} and {second.run}")
+            raise InputError(f"{runs} cannot meet: {error}") from None
+        meetings += [(group, *numbered) for numbered in enumerate(evaluations)]
 
     enable_compilation_cache()
     played: dict[tuple[Hashable, Hashable, int], Game] = {}
