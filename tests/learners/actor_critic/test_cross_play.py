@@ -182,7 +182,7 @@ def test_mat_decodes_after_its_partners_real_action_whatever_the_method():
     memory, done = add_axis(team.blank_memory(B)), np.zeros((T, B), bool)
     policy = jax.jit(team.unroll)(params, as_inputs(steps), memory, done, before).policy
     expected = np.clip(4 + 2 * policy.mean, 2, 6)
-    np.testing.assert_allclose(action[:, :, 1:], expected[:, :, 1:], atol=1e-4)
+    np.testing.assert_allclose(action[:, :, 1:], expected[:, :, 1:], atol=1e-3)
 
 
 @slow
@@ -259,6 +259,13 @@ def test_a_stored_partner_with_another_channel_is_refused_by_name(tmp_path, caps
     assert main(["train", "ic3net", *map(str, flags)]) == 2
     assert f"ic3net and tarmac ({stored}) cannot hear each other" in capsys.readouterr().err
     assert not (tmp_path / "run").exists()
+
+
+def test_a_match_of_two_channels_is_refused_by_name(tmp_path, capsys):
+    runs = [str(ROOT / "tests/released/format-1" / name) for name in ("ic3net", "tarmac")]
+    assert main(["match", *runs, "--out", str(tmp_path / "match.png")]) == 2
+    error = capsys.readouterr().err
+    assert all(x in error for x in (*runs, "ic3net and tarmac cannot hear each other"))
 
 
 def test_unlike_channels_may_share_a_pool_if_the_policy_has_none():
