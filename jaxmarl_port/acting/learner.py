@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxmarl_envs import VmapBatch
-from jaxmarl_port.acting.actor import Actor, Transition, hears_for
+from jaxmarl_port.acting.actor import Actor, Transition, follows_partners, hears_for
 from jaxmarl_port.acting.exploitability import with_exploitability
 from jaxmarl_port.acting.keys import SeedKeys, learning_key, playing_key
 from jaxmarl_port.acting.league import League, LeagueState
@@ -18,7 +18,7 @@ from jaxmarl_port.acting.outcomes import judge
 from jaxmarl_port.acting.policy import DevicePolicy
 from jaxmarl_port.acting.pools import seats_in_evaluation, seats_in_training
 from jaxmarl_port.acting.rollout import RolloutCarry, Rollouts
-from jaxmarl_port.acting.seats import Cast, cast_of
+from jaxmarl_port.acting.seats import OWN, Cast, Seats, SidesApart, cast_of
 from jaxmarl_port.core.learner import Evaluation, Metrics, Split, join_state, part_state
 
 
@@ -80,10 +80,18 @@ class AlgorithmLearner:
         """With the other players of an evaluation. It takes the weights as `cast_of` gives them."""
         return seats_in_evaluation(self.config, self.algorithm.actor) or self.algorithm.actor
 
+    @property
+    def lone_actor(self) -> Actor:
+        """Of a policy that plays every agent."""
+        actor, spec = self.algorithm.actor, self.config.spec
+        if not (follows_partners(actor) and spec.has_rivals):
+            return actor
+        return SidesApart(Seats(actor, spec.action_space, spec.sides, [[OWN] * spec.n_agents]))
+
     def replayed_actor(self) -> Actor:
         """Self-play is the better sight, but in a game of turns it may be one game every time."""
         is_alone = not (self.config.pools or self.task.spec.takes_turns)
-        return self.algorithm.actor if is_alone else self.scored_actor
+        return self.lone_actor if is_alone else self.scored_actor
 
     def init(self, key: Array) -> RunState:
         keys = SeedKeys.of(key)
@@ -181,6 +189,4 @@ class DeviceLearner(AlgorithmLearner):
 
     def policy(self, params: Any) -> DevicePolicy:
         env: Any = self.task.eval_env
-        return DevicePolicy(
-            env, params, self.algorithm.actor, self.config.greedy, self.replayed_actor
-        )
+        return DevicePolicy(env, params, self.lone_actor, self.config.greedy, self.replayed_actor)

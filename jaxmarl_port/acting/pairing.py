@@ -41,9 +41,11 @@ def pair_actors(first: ActingOptions, second: Config) -> Pairing:
 
     def seat(sides: Sides, held: np.ndarray) -> Evaluation:
         lineup = [OWN if is_held else PARTNER for is_held in held]
-        theirs = {PARTNER: [Players(actor_of(second), 1, None, second.greedy, see_partners[1])]}
-        seated = actor_of(first), spec.action_space, sides, [lineup], theirs
-        seats = Seats(*seated, sees_partners=see_partners[0], shares_keys=True)
+        ours, theirs = actor_of(first), actor_of(second)
+        pools = {PARTNER: [Players(theirs, 1, None, second.greedy, see_partners[1])]}
+        seated = ours, spec.action_space, sides, [lineup], pools
+        # Two kinds of actor might draw different seats' actions from the same bits of a key.
+        seats = Seats(*seated, see_partners[0], shares_keys=type(ours) is type(theirs))
 
         def evaluate(params: Any, key: Array, episodes: Array) -> Metrics:
             outcomes = DevicePolicy(env, _cast(params), seats, first.greedy).play(key, episodes)

@@ -313,6 +313,25 @@ class Seats:
         return draw(carry.lineup, jnp.ones(len(self.lineups)), shares[0]), drawn
 
 
+class SidesApart(NamedTuple):
+    """The `Actor` of all agents, for one that `follows_partners` and must read no rival."""
+
+    seats: Seats  # of which it holds every one
+
+    @property
+    def obeys_hears(self) -> bool:
+        return self.seats.obeys_hears
+
+    def initial_carry(self, n_envs: int) -> Any:
+        return self.seats.actor.initial_carry(n_envs)
+
+    def act(
+        self, params: Any, carry: Any, observation: Observation, keys: Array, *, greedy: bool
+    ) -> tuple[Any, Array, Any]:
+        seating = self.seats.initial_carry(len(keys))
+        return carry, self.seats.act(Cast(params), seating, observation, keys, greedy=greedy)[1], ()
+
+
 def cast_of(actor: Actor, params: Any) -> Any:
     """A policy's weights, for its own actor or for `Seats` whose players have all theirs."""
     return Cast(params) if isinstance(actor, Seats) else params

@@ -104,3 +104,20 @@ def test_a_team_reward_is_each_sides_own():
     assert summed._shared(reward).tolist() == [[[3, 30, 3, 30]]]
     mean = config_class("vdn")(env="bids", opponent="random").make_learner(Split())
     assert mean._shared(reward).tolist() == [[[1.5, 15, 1.5, 15]]]
+
+
+def test_a_loaded_mat_reads_no_rival():
+    learner = config_class("mat")(**SMALL, gain=5.0, opponent="random").make_learner(Split())
+    shapes, random = learner.state_shapes.params, np.random.default_rng(0)
+    policy = learner.policy(
+        jax.tree.map(lambda x: random.normal(size=x.shape).astype("f4"), shapes)
+    )
+    step = jax.jit(policy.env.reset)(jax.random.key(0))[1]
+
+    def act(change):
+        return policy.act(policy.start(), step._replace(obs=step.obs + change))[1]
+
+    changes = 3 * random.normal(size=(64, 4, 2)) * np.array([0, 1, 0, 1])[:, None]
+    actions = np.asarray(jax.jit(jax.vmap(act))(changes))
+    assert (actions[:, ::2] == actions[0, ::2]).all()
+    assert (actions[:, 1::2] != actions[0, 1::2]).any()

@@ -41,9 +41,7 @@ class PoolLearner(AlgorithmLearner):
 
     def policy(self, params: Any) -> "HostPolicy":
         env: Any = self.task.eval_env
-        return HostPolicy(
-            env, params, self.algorithm.actor, self.config.greedy, self.replayed_actor
-        )
+        return HostPolicy(env, params, self.lone_actor, self.config.greedy, self.replayed_actor)
 
     def _open_scorer(self, placement: SeedPlacement) -> PoolScorer:
         config = self.config
