@@ -4,6 +4,7 @@
 holds each seat, and one player from each pool.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -103,15 +104,17 @@ def list_lineups(
 ) -> list[list[str]]:
     """Who holds each seat, [L, A], with the policy on each side in turn or else on `side`.
 
-    Beside partners it has one seat. Without opponents it also plays the other sides.
+    Beside partners it has one seat, and a large side still comes no more often than a small one.
+    Without opponents it also plays the other sides.
     """
     ally, rival = (role if role in pools else OWN for role in (PARTNER, OPPONENT))
-    lineups = [
-        tuple(OWN if a == seat else ally if x == own else rival for a, x in enumerate(sides))
-        for seat, own in enumerate(sides)
-        if side in (None, own)
-    ]
-    return list(map(list, dict.fromkeys(lineups)))
+    by_side: dict[int, list[list[str]]] = {own: [] for own in sides if side in (None, own)}
+    for seat, own in enumerate(sides):
+        lineup = [OWN if a == seat else ally if x == own else rival for a, x in enumerate(sides)]
+        if own in by_side and lineup not in by_side[own]:
+            by_side[own].append(lineup)
+    n_rounds = math.lcm(*map(len, by_side.values()))
+    return [each[count % len(each)] for count in range(n_rounds) for each in by_side.values()]
 
 
 @dataclass(frozen=True, eq=False)

@@ -71,6 +71,7 @@ def test_lineups_keep_sides_whole():
     assert spelt((0, 1, 0, 1), [OPPONENT]) == ["x-x-", "-x-x"]
     assert spelt((0, 0, 0, 1), [OPPONENT], 1) == ["---x"]
     assert spelt((0, 1, 0, 1), [PARTNER, OPPONENT], 0) == ["x-p-", "p-x-"]
+    assert spelt((0, 0, 1), [PARTNER, OPPONENT]) == ["xp-", "--x", "px-", "--x"]
     assert spelt((0, 0, 0), [PARTNER]) == ["xpp", "pxp", "ppx"]
 
 
