@@ -21,6 +21,8 @@ def compare(
 ) -> Comparison:
     """Without a `checkpoint`, it is the best if every run has kept that."""
     cells = _by_convention(_with_metric(cells, metric, notes), notes)
+    if metric == "exploitability" and checkpoint is None:
+        checkpoint = "last"  # the best are those that win most, which an equilibrium does not try
     lacking = [cell for cell in cells if any(seed.best is None for seed in cell.seeds)]
     if lacking and checkpoint == "best":
         raise InputError(

@@ -26,7 +26,7 @@ class Scale(NamedTuple):
 
 # The built-in scores, by a pattern for the name. The first that fits counts.
 _BUILT_IN = {
-    r"eval_return|agent_\d+_return|adp(_rule)?|(points|rob)_v_\w+": Scale("higher"),
+    r"eval_return|(agent|side)_\d+_return|adp(_rule)?|(points|rob)_v_\w+": Scale("higher"),
     r"normalized_return|exact_return": Scale("higher", high=1),
     r"win_rate|success_rate|wp(_landlord|_peasants|_rule)?": Scale("higher", 0, 1),
     r"arrivals": Scale("higher", 0),

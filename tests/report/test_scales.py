@@ -37,6 +37,20 @@ def write_sweep(folder, name, scale=None, **options):
     return write_scores(folder, name, curves, scale, sweep=[{"lr": 1}, {"lr": 2}], **options)
 
 
+def test_a_higher_return_of_a_side_is_better(tmp_path):
+    write_sweep(tmp_path / "a", "side_1_return")
+    assert compared(tmp_path, "side_1_return")[0].best_settings == {"mappo": "mappo lr=2"}
+
+
+def test_exploitability_is_not_of_the_weights_that_win_most(tmp_path):
+    write_scores(tmp_path / "a", "exploitability", [[0.9, 0.5, 0.1]], best=[0.5])
+    edit_summary(tmp_path / "a", lambda x: x["best"]["final"].update(exploitability=[0.5]))
+    edit_summary(tmp_path / "a", lambda x: x["best"].pop("standard_error"))
+    for asked, expected in ((None, 0.1), ("best", 0.5)):
+        game, *_ = list_rows(compared(tmp_path, "exploitability", asked)[0])
+        assert game.entries["mappo"].point == expected
+
+
 @pytest.mark.parametrize(("declared", "asked"), [("lower", None), ("higher", "lower")])
 def test_every_ranking_follows_the_direction(tmp_path, declared, asked):
     write_sweep(tmp_path / "a", "crashes", {"better": declared, "low": 0})
