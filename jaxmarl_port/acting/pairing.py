@@ -60,13 +60,7 @@ def pair_actors(first: ActingOptions, second: Config) -> Pairing:
 
         return Evaluation(open_scorer=open_scorer) if spec.on_host else Evaluation(evaluate)
 
-    return Pairing(_sides_of(first), seat)
-
-
-def _sides_of(run: ActingOptions) -> Sides:
-    """A run of an earlier release has stored none, and may have taken rivals for a team."""
-    found = None if run.sides else run.task.spec.sides or run.random_play.sides
-    return found or run.spec.sides
+    return Pairing(first.sides_for_meeting, seat)
 
 
 def _cast(pair: Any) -> Cast:

@@ -19,7 +19,7 @@ from jaxmarl_port.runner.scoring import run_evaluation
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.metrics import read_metrics
 from jaxmarl_port.storage.stored import StoredRun
-from jaxmarl_port.tasks.changes import playing_with
+from jaxmarl_port.tasks.changes import facing_opponents, playing_with
 from jaxmarl_port.user_code.names import Code, refuse_while_importing
 
 Folder = str | os.PathLike[str]
@@ -115,6 +115,7 @@ def evaluate(
     replaced = dict.fromkeys(run.config.pools.keys() & choices)
     run.reopening.require_same_pools(changed(run.config, **replaced) if replaced else run.config)
     run = playing_with(run, options.greedy, options.env_options)
+    run = facing_opponents(run) if options.opponent else run
     return run_evaluation(run, options.episodes, choices)
 
 

@@ -54,6 +54,14 @@ def playing_with(run: StoredRun, greedy: bool | None, env_options: str | None) -
     return run
 
 
+def facing_opponents(run: StoredRun) -> StoredRun:
+    """With the sides that a match would give it, also if it has stored none."""
+    config = run.config
+    if not isinstance(config, TaskOptions) or config.task.can_play_opponent:
+        return run
+    return replace(run, config=changed(config, sides=write_sides(config.sides_for_meeting)))
+
+
 def _sides_in(task: Task, config: TaskOptions) -> str | None:
     """The run's own, unless the game of `task` has other agents, or declares other sides."""
     was, now = config.task.spec, task.spec

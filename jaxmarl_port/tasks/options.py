@@ -163,6 +163,12 @@ class TaskOptions(PoolOptions, GameOptions):
     def random_play(self) -> RandomPlay:
         return self.built(RandomPlay.of(self.task, self.deadline))
 
+    @property
+    def sides_for_meeting(self) -> Sides:
+        """A run of an earlier release has stored none, and may have taken rivals for a team."""
+        found = None if self.sides else self.task.spec.sides or self.random_play.sides
+        return found or self.spec.sides
+
     def _sides_left_out(self) -> Sides:
         """A stored run without any is a team's, or from before there were sides."""
         spec = self.task.spec

@@ -72,6 +72,13 @@ def test_a_game_without_turns_scores_as_it_did(name, tmp_path):
 
 
 @pytest.mark.slow
+def test_against_an_opponent_it_gets_the_sides_of_its_game(tmp_path):
+    result = evaluate(copied("tag", tmp_path)[0], opponent="random", episodes=8)
+    assert result["final"]["side_0_return"][0] >= 0 > result["final"]["side_1_return"][0]
+    assert "each side in turn" in result["return_convention"]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["tictactoe", "tag", "pong-self-play", "pong-against-a-run"])
 def test_it_trains_on(name, tmp_path):
     copy, stored = copied(name, tmp_path)
