@@ -13,7 +13,7 @@ from jaxmarl_port.core.config import Config, Footprint
 from jaxmarl_port.core.learner import Evaluation, HostLearner, Learner, Pairing, Split
 from jaxmarl_port.options.option import flag
 from jaxmarl_port.options.options import changed
-from jaxmarl_port.options.players import PAST, listed, read_pool
+from jaxmarl_port.options.players import PAST, folders_among, listed, read_pool
 from jaxmarl_port.xla.trees import count_bytes
 
 
@@ -43,7 +43,10 @@ class AlgorithmConfig(ActingOptions):
             raise InputError(
                 "Only training meets a run's past. Name its folder, with --pool-checkpoint all."
             )
-        checkpoints = choices.pop("pool_checkpoint", "last" if pools else self.pool_checkpoint)
+        keeps_folders = any(folders_among(x) for role, x in self.pools.items() if role not in pools)
+        checkpoints = choices.pop(
+            "pool_checkpoint", "last" if pools and not keeps_folders else self.pool_checkpoint
+        )
         self.refuse_choices(choices)
         config = changed(self, **pools, pool_checkpoint=checkpoints, render=False)
         if checkpoints not in ("last", self.pool_checkpoint) and not config.pool_folders:

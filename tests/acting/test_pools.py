@@ -112,6 +112,15 @@ def test_a_pool_is_part_of_the_run(self_play, tmp_path, capsys):
     assert "only side 1, and here it would play another. Add --side 0" in capsys.readouterr().err
 
 
+def test_other_partners_leave_an_evaluation_its_opponents(self_play):
+    def sizes(**choices):
+        learner = config.make_evaluation(**choices).evaluate.__self__
+        return [x.size for x in learner.scored_actor.pools["opponent"]]
+
+    config = IppoConfig(env="bids", opponent=self_play.folder, pool_checkpoint="all")
+    assert (sizes(partner="random"), sizes(opponent=self_play.folder)) == ([6], [2])
+
+
 def test_a_report_compares_a_run_of_its_past_with_self_play(self_play, tmp_path):
     other = shutil.copytree(self_play.folder, tmp_path / "past")
     stored = json.loads((other / "config.json").read_text())
