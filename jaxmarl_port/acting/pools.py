@@ -89,6 +89,11 @@ def _require_seats(config: ActingOptions, names: dict[str, tuple[str, ...]]) -> 
         raise InputError(f"{config.env} has one side, so it has no use for --opponent. {fix}")
     if config.side is not None and config.side > max(spec.sides):
         raise InputError(f"--side must be at most {max(spec.sides)} here, not {config.side}.")
+    if config.side and config.task.can_play_opponent:
+        raise InputError(
+            f"{config.env} is evaluated on side 0, which --side {config.side} would not learn. "
+            "Give --side 0, or leave it out."
+        )
     beside = list_lineups(spec.sides, [PARTNER, OPPONENT], config.side)
     if PARTNER in names and all(set(lineup) <= {OWN, OPPONENT} for lineup in beside):
         raise InputError(

@@ -145,6 +145,7 @@ def test_a_report_compares_a_run_of_its_past_with_self_play(self_play, tmp_path)
         ("ippo --env matrix/climbing --partner {run}", "--env is matrix/climbing here and bids"),
         ("ippo --env switch --partner {released}/format-1/dial", "is a dial run"),
         ("ippo --env bids --opponent random --side 2", "--side must be at most 1"),
+        ("ippo --env pong --opponent random --side 1", "pong is evaluated on side 0"),
         ("ippo --env bids --side 0", "--side needs --opponent"),
         ("ippo --env bids --opponent past --side 0", "has not learnt the other sides"),
         ("ippo --env bids --opponent past --pool-checkpoint all", "needs a run's folder"),
