@@ -26,6 +26,7 @@ from jaxmarl_port.runner.signals import Interrupted
 from jaxmarl_port.runner.tensorboard import require_tensorboard
 from jaxmarl_port.runner.wandb import require_wandb
 from jaxmarl_port.study.plan import PlannedRun
+from jaxmarl_port.tasks.agents import side_metric
 
 _BAR = "{percentage:3.0f}%|{bar}| {remaining} left, {desc}"
 _SECONDS_BETWEEN_LINES = 30.0
@@ -64,21 +65,25 @@ class _RunProgress(Progress):
 
 def require_trainable(runs: Sequence[PlannedRun]) -> None:
     """The refusals that `train` would give, before the first run takes its hours."""
-    tried = set()
+    tried, waiting = set(), {run.folder.path.resolve() for run in runs}
     for run in runs:
         config = run.config
         with located(f"For {run}"):
             learner = config.make_learner(Split())
-            require_one_program(learner, config)
             config.require_learning()
-            origin_of(config, learner)
-            if (requirements := _requirements_of(config)) not in tried:
-                config.require_ready()  # which may play the game for seconds
-                tried.add(requirements)
             if config.tensorboard:
                 require_tensorboard()
             if config.wandb:
                 require_wandb(config)
+            if any(folder.resolve() in waiting for folder in config.pool_folders):
+                continue  # the rest reads its pool, and would keep the weights that it has now
+            require_one_program(learner, config)
+            origin_of(config, learner)
+            if (requirements := _requirements_of(config)) not in tried:
+                config.require_ready()  # which may play the game for seconds
+                if config.pools:
+                    config.footprint()  # which seats their players
+                tried.add(requirements)
 
 
 def train_all(waiting: Sequence[PlannedRun], n_runs: int) -> None:
@@ -122,7 +127,9 @@ def _requirements_of(config: Config) -> Hashable:
     """What decides whether its game suits it. The points of a grid mostly agree in that."""
     if not isinstance(config, ActingOptions):
         return type(config), getattr(config, "task", id(config))
-    return type(config), config.task, config.team_reward, config.needs_team_reward, config.shaping
+    pay = config.team_reward, config.needs_team_reward, config.shaping
+    seats = config.sides, config.side, config.pool_checkpoint, *config.pools.items()
+    return type(config), config.task, pay, seats
 
 
 def require_metric(configs: Sequence[Config], metric: str) -> None:
@@ -131,8 +138,14 @@ def require_metric(configs: Sequence[Config], metric: str) -> None:
     for config in configs:
         if not isinstance(config, ActingOptions):
             return
-        known |= {*config.task.spec.score_names}
+        spec = config.spec
+        known |= {*spec.score_names}
+        if spec.takes_opponent:  # whose weights this study may be yet to train
+            continue
         known |= {EXPLOITABILITY} if has_listed_tree(config.task.env) else set()
+        if spec.has_rivals:
+            held = spec.sides if config.side is None else [config.side]
+            known |= {"win_rate", "draw_rate", *map(side_metric, held)}
     if metric not in known:
         raise InputError(
             f"This study has no score {metric} to report. {suggest(metric, sorted(known))}"

@@ -174,3 +174,14 @@ def test_a_pool_too_large_for_a_program_is_refused(self_play, monkeypatch, capsy
 def test_an_evaluation_cannot_meet_the_past(self_play, capsys):
     assert main(["eval", str(self_play.folder), "--opponent", "past"]) == 2
     assert "Only training meets a run's past" in capsys.readouterr().err
+
+
+def test_a_study_reads_a_pool_at_once_unless_it_is_to_train_that_too(self_play, tmp_path, capsys):
+    def check(text):
+        (tmp_path / "study.toml").write_text(text)
+        return main(["study", str(tmp_path / "study.toml"), "--out", str(tmp_path), "--dry-run"])
+
+    answer = f"[methods.ippo]\nopponent = '{tmp_path}/mappo/bids'\nsweep = {{lr = [0.1, 0.2]}}"
+    assert check(f"games = ['bids']\n[methods.mappo]\n{answer}") == 0
+    assert check(f"games = ['poker/kuhn']\n[methods.ippo]\nopponent = '{self_play.folder}'") == 2
+    assert "is of another game" in capsys.readouterr().err

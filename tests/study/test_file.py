@@ -41,6 +41,13 @@ def test_a_grid_has_a_run_for_each_value_and_game(tmp_path):
     assert (config.env, config.keep) == ("matrix/penalty", "best")
 
 
+@pytest.mark.parametrize("metric", ["win_rate", "draw_rate", "side_1_return", "exploitability"])
+def test_a_study_of_rivals_may_report_their_scores(tmp_path, metric):
+    text = f"games = ['poker/kuhn']\n[methods.ippo]\n[report]\nmetric = '{metric}'"
+    (tmp_path / "study.toml").write_text(text)
+    assert main(["study", "study.toml", "--out", "out", "--dry-run"]) == 0
+
+
 def test_the_narrowest_table_wins(tmp_path):
     text = """width = 1
         [games."matrix/climbing"]
