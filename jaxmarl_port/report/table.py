@@ -32,6 +32,8 @@ def format_table(summary: dict[str, Any]) -> str:
         lines += _lines(parts, settings)
         lines += _range_of_agents(agents) if are_many else []
         lines.append(" ".join([_method(summary), *describe_play([summary.get("greedy")])]))
+        if summary.get("greedy") and "exploitability" in team:
+            lines.append("exploitability is of the policy that samples its actions, even so.")
         if summary["return_convention"]:
             lines.append(f"eval_return: {summary['return_convention']}")
         lines += _best_setting(summary) if settings else []

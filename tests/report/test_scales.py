@@ -51,6 +51,12 @@ def test_exploitability_is_not_of_the_weights_that_win_most(tmp_path):
         assert game.entries["mappo"].point == expected
 
 
+@pytest.mark.parametrize("greedy", [True, False])
+def test_a_table_of_greedy_play_says_that_exploitability_is_not(tmp_path, greedy):
+    summary = write_scores(tmp_path / "a", "exploitability", [[0.9, 0.1]]) | {"greedy": greedy}
+    assert ("policy that samples" in format_table(summary)) == greedy
+
+
 @pytest.mark.parametrize(("declared", "asked"), [("lower", None), ("higher", "lower")])
 def test_every_ranking_follows_the_direction(tmp_path, declared, asked):
     write_sweep(tmp_path / "a", "crashes", {"better": declared, "low": 0})
