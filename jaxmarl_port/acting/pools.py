@@ -1,5 +1,7 @@
 """The players that `--opponent` and `--partner` name, and the seats that a run gives them."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -116,6 +118,7 @@ class _StoredPool:
     def runs(self) -> list[StoredPlayers]:
         with jax.ensure_compile_time_eval():  # they are kept, and the first to ask may be a trace
             runs = list(map(self._open, folders_among(self.names)))
+            _require_each_once(runs, self.role)
             require_room(runs, self.role)
             return runs
 
@@ -147,4 +150,16 @@ class _StoredPool:
                 "only in a loop of its own. Name a run of another method."
             )
         require_same_task(self.config, run.config, f"The {self.role} {named} is of another game")
+        if run.config.side is not None and run.config.spec.sides != self.config.spec.sides:
+            raise InputError(
+                f"The {self.role} {named} has learnt only one of the sides {run.config.sides}, "
+                "and this run's are others. Give those as --sides, or name another run."
+            )
         return run
+
+
+def _require_each_once(runs: Sequence[StoredPlayers], role: str) -> None:
+    counts = Counter((run.named.folder, seed) for run in runs for seed in run.seeds)
+    for (folder, seed), count in counts.items():
+        if count > 1:
+            raise InputError(f"{flag(role)} names seed {seed} of {folder} twice. Name each once.")

@@ -110,6 +110,9 @@ def test_a_pool_is_part_of_the_run(self_play, tmp_path, capsys):
 
     assert main(["train", "vdn", "--env", "bids", "--opponent", str(out), "--dry-run"]) == 2
     assert "only side 1, and here it would play another. Add --side 0" in capsys.readouterr().err
+    others = ["--sides", "0,0,1,1", "--side", "0", "--dry-run"]
+    assert main(["train", "vdn", "--env", "bids", "--opponent", str(out), *others]) == 2
+    assert "only one of the sides 0,1,0,1" in capsys.readouterr().err
 
 
 def test_other_partners_leave_an_evaluation_its_opponents(self_play):
@@ -139,6 +142,7 @@ def test_a_report_compares_a_run_of_its_past_with_self_play(self_play, tmp_path)
         ("ippo --env bids --opponent weak", "bids has no built-in opponent WEAK"),
         ("ippo --env bids --opponent pastt", "Did you mean PAST?"),
         ("ippo --env bids --opponent past --opponent PAST", "names PAST twice"),
+        ("ippo --env bids --opponent {run} --opponent {run}:1", "seed 1 of {run} twice"),
         ("ippo --env bids --opponent {run}:1-2", "holds seeds 0 to 1"),
         ("ippo --env bids --opponent {run} --pool-checkpoint 5", "no weights of update 5"),
         ("ippo --env bids --env-options longest=2 --opponent {run}", "{run} is of another game"),
