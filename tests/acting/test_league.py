@@ -1,5 +1,7 @@
 """A run's own past, the chances of its players, and what its losses leave out."""
 
+from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import chex
@@ -108,16 +110,18 @@ def test_a_team_reward_is_each_sides_own():
 
 def test_a_loaded_mat_reads_no_rival():
     learner = config_class("mat")(**SMALL, gain=5.0, opponent="random").make_learner(Split())
-    shapes, random = learner.state_shapes.params, np.random.default_rng(0)
-    policy = learner.policy(
-        jax.tree.map(lambda x: random.normal(size=x.shape).astype("f4"), shapes)
-    )
+    random = np.random.default_rng(0)
+    first = jax.jit(learner.algorithm.init)(jax.random.key(0)).params
+    # Attention starts too weak to change an action.
+    policy = learner.policy(jax.tree.map(lambda x: x + random.normal(0, 0.3, x.shape), first))
     step = jax.jit(policy.env.reset)(jax.random.key(0))[1]
 
-    def act(change):
+    def act(policy, change):
         return policy.act(policy.start(), step._replace(obs=step.obs + change))[1]
 
     changes = 3 * random.normal(size=(64, 4, 2)) * np.array([0, 1, 0, 1])[:, None]
-    actions = np.asarray(jax.jit(jax.vmap(act))(changes))
+    actions = np.asarray(jax.jit(jax.vmap(partial(act, policy)))(changes))
     assert (actions[:, ::2] == actions[0, ::2]).all()
-    assert (actions[:, 1::2] != actions[0, 1::2]).any()
+    unguarded = jax.jit(jax.vmap(partial(act, replace(policy, _actor=learner.algorithm.actor))))
+    leaked = np.asarray(unguarded(changes))
+    assert (leaked[:, ::2] != leaked[0, ::2]).any()
