@@ -112,6 +112,15 @@ def test_a_pool_is_part_of_the_run(self_play, tmp_path, capsys):
     assert "only side 1, and here it would play another. Add --side 0" in capsys.readouterr().err
 
 
+def test_other_partners_leave_an_evaluation_its_opponents(self_play):
+    def sizes(**choices):
+        learner = config.make_evaluation(**choices).evaluate.__self__
+        return [x.size for x in learner.scored_actor.pools["opponent"]]
+
+    config = IppoConfig(env="bids", opponent=self_play.folder, pool_checkpoint="all")
+    assert (sizes(partner="random"), sizes(opponent=self_play.folder)) == ([6], [2])
+
+
 def test_a_report_compares_a_run_of_its_past_with_self_play(self_play, tmp_path):
     other = shutil.copytree(self_play.folder, tmp_path / "past")
     stored = json.loads((other / "config.json").read_text())
@@ -136,6 +145,7 @@ def test_a_report_compares_a_run_of_its_past_with_self_play(self_play, tmp_path)
         ("ippo --env matrix/climbing --partner {run}", "--env is matrix/climbing here and bids"),
         ("ippo --env switch --partner {released}/format-1/dial", "is a dial run"),
         ("ippo --env bids --opponent random --side 2", "--side must be at most 1"),
+        ("ippo --env pong --opponent random --side 1", "pong is evaluated on side 0"),
         ("ippo --env bids --side 0", "--side needs --opponent"),
         ("ippo --env bids --opponent past --side 0", "has not learnt the other sides"),
         ("ippo --env bids --opponent past --pool-checkpoint all", "needs a run's folder"),
@@ -164,3 +174,14 @@ def test_a_pool_too_large_for_a_program_is_refused(self_play, monkeypatch, capsy
 def test_an_evaluation_cannot_meet_the_past(self_play, capsys):
     assert main(["eval", str(self_play.folder), "--opponent", "past"]) == 2
     assert "Only training meets a run's past" in capsys.readouterr().err
+
+
+def test_a_study_reads_a_pool_at_once_unless_it_is_to_train_that_too(self_play, tmp_path, capsys):
+    def check(text):
+        (tmp_path / "study.toml").write_text(text)
+        return main(["study", str(tmp_path / "study.toml"), "--out", str(tmp_path), "--dry-run"])
+
+    answer = f"[methods.ippo]\nopponent = '{tmp_path}/mappo/bids'\nsweep = {{lr = [0.1, 0.2]}}"
+    assert check(f"games = ['bids']\n[methods.mappo]\n{answer}") == 0
+    assert check(f"games = ['poker/kuhn']\n[methods.ippo]\nopponent = '{self_play.folder}'") == 2
+    assert "is of another game" in capsys.readouterr().err
