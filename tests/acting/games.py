@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from jaxmarl_envs import TimeStep, freeze_finished, register
+from jaxmarl_envs import TimeStep, freeze_finished
 
 
 class Hands(NamedTuple):
@@ -59,9 +59,6 @@ class Bids:
             terminated=state.time >= state.length,
             truncated=jnp.bool_(False),
         )
-
-
-register("bids", Bids)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-import tests.acting.games  # noqa: F401
 from jaxmarl_port import IppoConfig, Split
 from jaxmarl_port.core.methods import config_class
 from jaxmarl_port.xla.trees import where_rows

@@ -7,7 +7,6 @@ import chex
 import numpy as np
 import pytest
 
-import tests.acting.games  # noqa: F401
 from jaxmarl_port import IppoConfig, Split, evaluate, load_policy, train
 from jaxmarl_port.cli import main
 from jaxmarl_port.report.finding import RunFinder

@@ -91,9 +91,9 @@ def test_an_evaluations_memory_does_not_grow_with_its_episodes():
 @pytest.mark.slow
 def test_a_host_game_scores_the_same_in_pieces(monkeypatch):
     stored = StoredRun.open(HOST_RUN, config_class)
-    whole = run_evaluation(stored, 7, None, None)
+    whole = run_evaluation(stored, 7, {})
     monkeypatch.setattr(host_evaluator, "_EPISODES_AT_ONCE", 3)
-    assert run_evaluation(stored, 7, None, None) == whole
+    assert run_evaluation(stored, 7, {}) == whole
 
 
 @pytest.mark.slow
@@ -111,7 +111,7 @@ def test_an_endless_evaluation_of_a_host_game_fits_and_stops_on_ctrl_c():
 
 
 def test_a_seed_that_overflows_warns_of_nothing(recwarn):
-    Score.from_sums(Score.sums(np.array([[1e300, np.inf]]), so_far=np.zeros((2, 1))), 2)
+    Score.from_sums(Score.sums("eval_return", np.array([[1e300, np.inf]]), np.zeros((3, 1))))
     assert not recwarn
 
 

@@ -165,7 +165,6 @@ def test_a_host_game_trains_as_it_was_made():
     [
         (Task(own(other_pong), engine="host"), "has no --engine host. Choose device."),
         (Task(PONG, "engine='host'", "device"), "has no --engine device. Choose host."),
-        (Task(own(Forwarding), opponent="WEAK"), "no use for --opponent"),
         (Task("football/academy_corner", "engine='gfootball'"), "Give engine as --engine"),
         (Task("football/academy_corner", "players=2", "envpool"), "has no second player"),
     ],
@@ -173,6 +172,11 @@ def test_a_host_game_trains_as_it_was_made():
 def test_what_a_game_cannot_take_is_refused(task, message):
     with pytest.raises(InputError, match=message):
         _ = task.spec
+
+
+def test_a_wrapper_of_pong_is_not_unwrapped_for_an_opponent():
+    with pytest.raises(InputError, match="no built-in opponent WEAK"):
+        MappoConfig(env=own(Forwarding), opponent="WEAK").footprint()
 
 
 def test_describing_needs_no_opponents_folder(tmp_path):
@@ -186,13 +190,13 @@ def test_a_match_is_the_same_program_by_name_and_by_path():
     def lowered(env):
         config = restore(MappoConfig, named.as_json() | {"env": env})
         params = [config.make_learner(Split()).state_shapes.params] * 2
-        evaluate = pair_actors(config, named, None).evaluation.evaluate
+        evaluate = pair_actors(config, named).seat((0, 1), jnp.array([True, False])).evaluate
         return jax.jit(evaluate).lower(params, jax.random.key(0), jnp.arange(2)).as_text()
 
     named = MappoConfig(env="pong", gru_layers=0, width=4, layers=1)
     assert lowered(PONG) == lowered("pong")
     with pytest.raises(InputError, match="different games"):
-        pair_actors(MappoConfig(env=own(other_pong)), named, None)
+        pair_actors(MappoConfig(env=own(other_pong)), named)
 
 
 def test_a_game_that_says_no_version_is_at_its_first():

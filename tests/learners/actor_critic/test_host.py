@@ -163,7 +163,7 @@ def test_a_signal_ends_a_run_whose_engine_hangs(tmp_path, method, number, monkey
         ("hts --env pong --opponent STRNG", "Did you mean STRONG?"),
         ("hts --env pong --engine envpool", "Choose host or device."),
         ("mappo --engine host", "has no --engine host. Leave it out."),
-        ("mappo --opponent WEAK", "no use for --opponent"),
+        ("mappo --opponent WEAK", "has no built-in opponent WEAK"),
         ("mappo --workers 2", "--workers is for games on the host"),
         ("mappo --env pong --env-options opponent=WEAK", "Give opponent as --opponent"),
         ("hts --env pong --schedule sync --actors 2", "--actors has no use with --schedule sync"),

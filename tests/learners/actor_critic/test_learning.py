@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from jaxmarl_envs import check_env
+from jaxmarl_port import episode_keys
+from jaxmarl_port.acting.keys import begin_episode
 from tests.learners.games import Quiz, Walk, make_learner, train
 
 SMALL = {"width": 16, "layers": 1, "n_envs": 32, "rollout": 6, "lr": 1e-2, "gamma": 1}
@@ -19,13 +21,14 @@ def study(game, updates=100, **options):
         options |= {"epochs": 2, "minibatches": 1}
     learner = make_learner(game, steps=updates * 32 * 6, **SMALL | options)
     state, metrics = train(learner)
-    keys = jax.random.split(jax.random.key(1), 128)
-    ended = jax.jit(jax.vmap(learner.policy(state.params).play))(keys)
+    key, episodes = jax.random.key(1), jnp.arange(128)
+    returns = jax.jit(learner.evaluate)(state.params, key, episodes)["eval_return"]
+    first = jax.vmap(lambda x: game.reset(begin_episode(x)[0])[0])(episode_keys(key, episodes))
     errors = {
         head: 2 * float(metrics[f"{head}_loss"]) * float(np.mean(units.std**2))
         for head, units in state.algorithm.normalizers.items()
     }
-    return float(np.mean(ended.episode_return - ended.state.prize)), errors
+    return float(np.mean(returns - first.prize)), errors
 
 
 def case(game, *marks, **options):

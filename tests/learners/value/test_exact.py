@@ -33,7 +33,8 @@ class Fitted:
         return q[:, 0], self.team.mix(self.params.weights, pairs, seen)[..., 0]
 
     def score(self):
-        return float(self.learner.policy(self.params).score(jax.random.key(0))["eval_return"])
+        scores = self.learner.evaluate(self.params, jax.random.key(0), jnp.arange(1))
+        return float(scores["eval_return"][0])
 
 
 @pytest.mark.slow
