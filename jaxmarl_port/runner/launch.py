@@ -87,15 +87,16 @@ def run_training(
 
 
 def as_it_would_run(config: Config) -> Config:
-    """With nothing left open, in one process. It writes nothing, and plays no game."""
+    """With nothing left open, in one process. It writes nothing."""
     alone = ProcessGroup()
     config = _agreed(config, alone)
     for remark in config.resolved.remarks:
         logger.warning("%s", remark)
     config = _settle(config, alone)[0]
     config.make_learner(Split())
-    if config.pools:
-        config.footprint()  # which seats their players
+    if config.pools:  # whose players these read
+        config.footprint()
+        config.require_ready()
     _require_learning(config)
     return config
 

@@ -8,7 +8,7 @@ from jaxmarl_envs.scales import read_scales
 from jaxmarl_port.core.config import Config, list_seeds, list_trials
 from jaxmarl_port.core.methods import is_greedy
 from jaxmarl_port.runner.evaluator import Score
-from jaxmarl_port.tasks.agents import part_agents
+from jaxmarl_port.tasks.agents import is_of_some_episodes, part_agents
 from jaxmarl_port.tasks.task import Task
 
 
@@ -46,7 +46,12 @@ def scores_as_json(
             for index, value in enumerate(values)
         ]
 
+    def was_played(score: Score) -> bool:
+        return by_seed(score.mean).count(None) <= by_seed(scores["eval_return"].mean).count(None)
+
     trials = list_trials(config)
+    # With fewer episodes than sides, some side is not played. That is no lost seed.
+    scores = {k: x for k, x in scores.items() if not is_of_some_episodes(k) or was_played(x)}
     team, agents = part_agents(scores)
     do_differ = len({tuple(by_seed(score.mean)) for score in agents.values()}) > 1
     scores = team | agents if do_differ else team

@@ -16,7 +16,7 @@ class MisfitError(InputError):
     def __init__(self, finding: str) -> None:
         super().__init__(
             f"The checkpoint does not fit the run's options: {finding}. "
-            "Undo any change to config.json or the game."
+            "Undo any change to config.json, the game or the number of players in a pool."
         )
         self.finding = finding
 

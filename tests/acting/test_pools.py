@@ -174,6 +174,17 @@ def test_a_pool_too_large_for_a_program_is_refused(self_play, monkeypatch, capsy
     assert "The pool of --opponent has 6 players" in capsys.readouterr().err
 
 
+def test_a_side_that_was_not_played_has_no_score(self_play):
+    final = evaluate(self_play.folder, episodes=1)["final"]
+    assert (final["side_0_return"], "side_1_return" in final) == (final["eval_return"], False)
+
+
+def test_a_dry_run_reads_the_pool_that_pong_plays(self_play, capsys):
+    flags = ["--env", "pong", "--opponent", str(self_play.folder), "--dry-run"]
+    assert main(["train", "ippo", *flags]) == 2
+    assert "run on bids" in capsys.readouterr().err
+
+
 def test_an_evaluation_cannot_meet_the_past(self_play, capsys):
     assert main(["eval", str(self_play.folder), "--opponent", "past"]) == 2
     assert "Only training meets a run's past" in capsys.readouterr().err
