@@ -49,9 +49,9 @@ def main(arguments: list[str]) -> int:
     out = options.out or Path("runs", f"{name}-{preset}-{options.budget:g}{of_seeds}")
 
     runs = figure.runs_named(options.only) if options.only else figure.distinct_runs(preset)
-    sizes = {"seeds": options.seeds or figure.seeds, "n_devices": options.n_devices}
-    planned = plan_runs([run.at_scale(preset, options.budget, **sizes) for run in runs], out)
-    job = Job(planned, out, options)
+    scale = preset, options.budget, options.seeds or figure.seeds
+    specs = [run.spec(run.at_scale(*scale) | {"n_devices": options.n_devices}, out) for run in runs]
+    job = Job(plan_runs(specs, out), out, options)
     for run in figure.runs:
         if run not in runs:
             require_own(run, out)
@@ -62,6 +62,8 @@ def main(arguments: list[str]) -> int:
             for metric, values in figure.extra_scores(run.folder.path).items():
                 print(f"{metric}: {', '.join('lost' if x is None else f'{x:.3f}' for x in values)}")
             print()
-        print(f"Wrote {', '.join(map(str, write_figure(name, figure, out)))}")
+        if compared := figure.compare(out):
+            print(compared.format(), end="\n\n")
+        print(f"Wrote {', '.join(map(str, write_figure(name, figure, out, compared)))}")
 
     return job.run(draw)

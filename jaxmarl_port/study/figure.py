@@ -12,6 +12,7 @@ from jaxmarl_port.core.methods import config_class
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import SCHEDULE, Identity
 from jaxmarl_port.storage.listing import Listed
+from jaxmarl_port.study.by_seed import BySeed
 from jaxmarl_port.study.plan import RunSpec, default_game, plan_runs
 from jaxmarl_port.study.standing import assess
 
@@ -20,6 +21,8 @@ _NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 
 class Run(NamedTuple):
+    """Its `partner` is an earlier run of the figure. Its `keep` shrinks with its budget."""
+
     name: str  # of its folder
     label: str
     method: str
@@ -27,24 +30,31 @@ class Run(NamedTuple):
     options: Mapping[str, Any] = _NOTHING  # under either preset
     paper: Mapping[str, Any] = _NOTHING  # beyond the method's preset of the same name
     fast: Mapping[str, Any] = _NOTHING
+    least_seeds: int = 1  # where its seeds are also other runs' partners
 
     def options_under(self, preset: str) -> dict[str, Any]:
         return {"preset": preset, **self.options, **getattr(self, preset)}
 
     def options_like(self, stored: Identity) -> dict[str, Any]:
         """With what a command chooses as it was stored: the preset, the budget and the seeds."""
-        chosen = {name: stored.options[name] for name in (self.budget[0], "seeds")}
+        names = self.budget[0], "seeds", *self.options.keys() & {"keep"}
+        chosen = {name: stored.options[name] for name in names}
         return self.options_under(stored.options["preset"]) | chosen
 
-    def spec(self, given: dict[str, Any]) -> RunSpec:
+    def spec(self, given: dict[str, Any], out: Path) -> RunSpec:
         cls = config_class(self.method)
+        if "partner" in given:
+            given = given | {"partner": str(out.absolute() / given["partner"])}
         game = given.get("env") or default_game(cls)
         return RunSpec(Listed(self.name, self.name, self.name, game), cls, given)
 
-    def at_scale(self, preset: str, share: float, **more: Any) -> RunSpec:
-        """With this share of the paper's budget."""
-        name, papers = self.budget
-        return self.spec(self.options_under(preset) | {name: max(1, round(share * papers))} | more)
+    def at_scale(self, preset: str, share: float, seeds: int) -> dict[str, Any]:
+        """Its options with this share of the paper's budget."""
+        given = self.options_under(preset) | dict([self.budget])
+        scaled = {
+            x: max(1, round(share * given[x])) for x in given.keys() & {self.budget[0], "keep"}
+        }
+        return given | scaled | {"seeds": max(seeds, self.least_seeds)}
 
 
 class Panel(NamedTuple):
@@ -71,6 +81,8 @@ class Figure(NamedTuple):
     panels: Sequence[Panel | Histogram]
     # More results of a finished run's folder, by metric and then seed. A lost seed's is None.
     extra_scores: Callable[[Path], dict[str, list[float | None]]] = lambda folder: {}
+    # From the figure's folder, for a last panel and a table. None until its runs have finished.
+    compare: Callable[[Path], BySeed | None] = lambda out: None
 
     @property
     def presets(self) -> tuple[str, ...]:
@@ -100,7 +112,7 @@ def require_own(run: Run, out: Path) -> None:
     stored = folder.read_identity()
     if stored.method == run.method and stored.options["preset"] in PRESETS:
         given = run.options_like(stored) | {SCHEDULE: stored.options[SCHEDULE]}
-        (standing,) = assess(plan_runs([run.spec(given)], out)).values()
+        (standing,) = assess(plan_runs([run.spec(given, out)], out)).values()
         if set(standing.reasons) <= set(map(str, stored.changes)):  # which its results list
             return
     raise InputError(

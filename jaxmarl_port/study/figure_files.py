@@ -21,6 +21,7 @@ from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identify import deciding_options
 from jaxmarl_port.storage.identity import SCHEDULE, Identity
 from jaxmarl_port.storage.migrations import completed
+from jaxmarl_port.study.by_seed import BySeed
 from jaxmarl_port.study.figure import Figure, Histogram, Panel, Run
 
 _PANEL_INCHES = (6.4, 4.2)
@@ -28,7 +29,7 @@ _LEVEL_COLOUR = "0.35"
 _FROM_SUMMARY = ("seeds", "updates", "env_steps", "train_s", "episodes")
 
 
-def write_figure(name: str, figure: Figure, out: Path) -> list[Path]:
+def write_figure(name: str, figure: Figure, out: Path, compared: BySeed | None) -> list[Path]:
     """Of the runs that have finished in `out`."""
     runs = [run for run in figure.runs if RunFolder(out / run.name).summary.is_file()]
     results = {run.name: _result(run, figure, out / run.name) for run in runs}
@@ -39,15 +40,20 @@ def write_figure(name: str, figure: Figure, out: Path) -> list[Path]:
     picture, points, summary = (out / f"{name}.{ending}" for ending in ("png", "csv", "json"))
     shown = [(p, [r for r in runs if r.name in (p.runs or [r.name])]) for p in figure.panels]
     shown = [(panel, own) for panel, own in shown if own]
-    with figure_at(picture, (_PANEL_INCHES[0] * len(shown), _PANEL_INCHES[1])) as canvas:
-        for axes, (panel, own) in zip(np.ravel(canvas.subplots(1, len(shown))), shown, strict=True):
+    n_panels = len(shown) + bool(compared)
+    with figure_at(picture, (_PANEL_INCHES[0] * n_panels, _PANEL_INCHES[1])) as canvas:
+        row = np.ravel(canvas.subplots(1, n_panels))
+        for axes, (panel, own) in zip(row, shown, strict=False):
             if isinstance(panel, Histogram):
                 _draw_histograms(axes, panel, own, results)
             else:
                 _draw_curves(axes, panel, own, results, out)
             axes.legend(loc="best", fontsize="small")
+        if compared:
+            compared.draw(row[-1])
     curves = [panel for panel in figure.panels if isinstance(panel, Panel)]
     write_output(points, _points(runs, curves, results, out).encode())
+    results |= {"comparison": compared.as_json()} if compared else {}
     write_output(summary, (json.dumps(results, indent=2) + "\n").encode())
     return [picture, points, summary]
 
@@ -108,6 +114,8 @@ def _result(run: Run, figure: Figure, path: Path) -> dict[str, Any]:
     identity, summary = folder.read_identity(), folder.read_summary()
     cls = config_class(run.method)
     stored = completed(cls, identity.options)
+    if "partner" in run.options:  # as seen from the figure's folder, which may move
+        stored = {**stored, "partner": run.options["partner"]}
     fixed = [name for name, spec in describe(cls).items() if not spec.may_change_on_resume]
     return {
         "command": command_for(run, identity),
@@ -121,7 +129,10 @@ def _result(run: Run, figure: Figure, path: Path) -> dict[str, Any]:
 
 
 def command_for(run: Run, stored: Identity) -> str | None:
-    """The `train` command that repeats it. None if none does, as when its schedule was extended."""
+    """The `train` command that repeats it, in the figure's folder if it has a partner there.
+
+    None if none does, as when its schedule was extended.
+    """
     if stored.changes:
         return None
     given = run.options_like(stored)
@@ -138,7 +149,8 @@ def command_for(run: Run, stored: Identity) -> str | None:
 
 def _lacking(method: str, given: dict[str, Any], stored: Identity) -> dict[str, Any]:
     """The stored options that bear on the results, and that `given` would resolve otherwise."""
-    config = config_class(method)(**given)
+    partner = {name: stored.options[name] for name in given.keys() & {"partner"}}
+    config = config_class(method)(**given | partner)
     also = {SCHEDULE: config.horizon, "final_episodes": config.final_episodes}
     was = Identity(method, completed(type(config), stored.options))
     differences = Identity(method, deciding_options(config) | also).differences(was)

@@ -10,6 +10,7 @@ from jaxmarl_port.learners.dial.presets import FAST_LARGER_RIDDLE
 from jaxmarl_port.learners.dial.protocol import LOGIT_EDGES
 from jaxmarl_port.storage.stored import StoredRun
 from jaxmarl_port.study.figure import Figure, Histogram, Panel, Run
+from jaxmarl_port.study.strangers import STRANGERS
 
 # The first four figures are those of Foerster et al. 2016.
 _TEAMS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -306,4 +307,5 @@ FIGURES = {
     "smax": _SMAX,
     "overcooked": _OVERCOOKED,
     "channels": _CHANNELS,
+    "strangers": STRANGERS,
 }

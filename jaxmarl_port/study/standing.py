@@ -57,7 +57,7 @@ def assess(runs: Sequence[PlannedRun]) -> dict[PlannedRun, Standing]:
         unfinished = {x.folder.path.resolve() for x in runs if not standings[x].is_finished}
         for run, folders in sources.items():
             changing = [x for x in folders if x and x.resolve() in unfinished]
-            if changing and run.folder.has_begun():
+            if changing and run.folder.has_begun() and standings[run].state != State.OUTGROWN:
                 standings[run] = Standing(State.STALE, [f"{changing[0]} is yet to be trained"])
     return standings
 

@@ -24,6 +24,7 @@ from jaxmarl_port.runner.progress import Progress
 from jaxmarl_port.runner.signals import Interrupted
 from jaxmarl_port.runner.tensorboard import require_tensorboard
 from jaxmarl_port.runner.wandb import require_wandb
+from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.study.plan import PlannedRun
 
 _BAR = "{percentage:3.0f}%|{bar}| {remaining} left, {desc}"
@@ -88,13 +89,21 @@ def train_all(waiting: Sequence[PlannedRun], n_runs: int) -> None:
     with tqdm(total=n_runs, initial=n_done, bar_format=_BAR, smoothing=0, disable=is_plain) as bar:
         for n_before, run in enumerate(waiting, start=n_done):
             progress = _RunProgress(bar, n_before, run)
-            if reason := _train(run.config, progress):
+            if reason := _unfinished_pool(run) or _train(run.config, progress):
                 line = printable(f"{run} failed: {reason}")
                 write_output(run.failure, f"{line}\n".encode())
                 progress.warn(line)
             jax.clear_caches()  # or thousands of runs' programs would fill the memory
             gc.collect()
         bar.update(n_runs - bar.n)
+
+
+def _unfinished_pool(run: PlannedRun) -> str | None:
+    """Another of the study's runs may have failed, or be another job's to train."""
+    for folder in run.config.pool_folders:
+        if folder.is_relative_to(run.study.resolve()) and not RunFolder(folder).summary.is_file():
+            return f"Its pool, {folder}, has not finished. Train that first."
+    return None
 
 
 def _train(config: Config, progress: _RunProgress) -> str | None:

@@ -185,14 +185,13 @@ def test_extra_scores_are_worked_out_once(reproduce, monkeypatch, capsys, tmp_pa
 def test_the_published_results_are_of_todays_settings(name):
     if name in ("football", "pong"):
         pytest.importorskip("envpool")
-    if name in ("smax", "overcooked"):
+    if name in ("smax", "overcooked", "strangers"):
         pytest.importorskip("jaxmarl")
     published = json.loads((ROOT / "docs" / "results" / f"{name}.json").read_text())
     for run in FIGURES[name].runs:
         result = published[run.name]
         settled = {key: result["options"][key] for key in ("seeds", "schedule_updates")}
-        configs = {
-            preset: config_class(run.method)(**run.options_under(preset), **settled).as_json()
-            for preset in ("paper", "fast")
-        }
-        assert result["options"].items() <= configs[result["preset"]].items()
+        given = run.options_under(result["preset"]) | settled
+        partner = {key: given[key] for key in given.keys() & {"partner"}}
+        config = config_class(run.method)(**run.spec(given, ROOT).given)
+        assert result["options"].items() <= (config.as_json() | partner).items()
