@@ -61,13 +61,11 @@ def match(capsys, *arguments):
     return json.loads(capsys.readouterr().out)
 
 
-def test_each_agents_return_is_logged_where_they_differ(run, named):
-    first = np.sign(named[:, 0] - named[:, 1])
-    assert run.summary["final"]["eval_return"] == [0] * 4
-    assert run.summary["final"]["agent_1_return"] == list(-first)
-    logged = read_agents(run.folder / "agents.csv")
-    assert list(logged["seed"]) == list(np.flatnonzero(first))
-    assert list(logged["agent_0_return"]) == list(first[first != 0])
+def test_each_agents_return_is_scored_and_logged(run, named):
+    final = evaluate(run.folder, episodes=2000)["final"]
+    for agent, against_random in enumerate((2 * named.T + 1 - N_ACTIONS) / N_ACTIONS):
+        assert final[f"agent_{agent}_return"] == pytest.approx(against_random, abs=0.1)
+    assert {"agent_0_return", "agent_1_return"} <= read_agents(run.folder / "agents.csv").keys()
 
 
 def test_eval_changes_the_games_options_and_samples(run, named):
@@ -86,8 +84,18 @@ def test_cross_play_gives_the_first_seat_to_the_row(run, named, capsys):
     assert table["cross_play"] == pytest.approx((wanted.sum() - wanted.trace()) / 12)
 
 
+def test_cross_play_against_others_is_the_mean_of_both_orders(run, named, capsys):
+    rows, columns = f"{run.folder}:0-2", f"{run.folder}:2-3"
+    options = "--episodes", 2, "--env-options", "cooperative=true"
+    table = match(capsys, rows, "--against", columns, *options)
+    ordered = 10 * named[:, :1] + named[:, 1]
+    wanted = (ordered + ordered.T)[:3, 2:] / 2
+    assert (table["returns"], table["self_play"]) == (wanted.tolist(), wanted[2, 0])
+    assert table["runs"][0]["mean"] == pytest.approx(np.mean([*wanted[:2].mean(1), wanted[2, 1]]))
+
+
 def test_a_match_plays_the_held_out_game(run, named, capsys):
-    options = ("--env-options", "holds_out=true")
+    options = ("--env-options", "holds_out=true", "--kind", "cooperative")
     table = match(capsys, run.folder, "--episodes", 2, *options)
     assert table["returns"] == (10 * named[:, :1] + named[:, 1]).tolist()
 
@@ -108,7 +116,7 @@ def test_wins_are_over_both_seats(run, named, capsys, tmp_path):
 @pytest.mark.parametrize("in_training", [{"team_reward": True}, {"shaping": 0.1}])
 def test_runs_that_were_paid_otherwise_in_training_can_meet(in_training):
     plain, other = (MappoConfig(env="matrix/climbing", **own) for own in ({}, in_training))
-    assert plain.make_pairing(other, None).seats == 1
+    assert plain.make_pairing(other).sides == (0, 0)
 
 
 def test_lost_seeds_and_sampled_play_show_in_the_table_and_the_picture(run, capsys, tmp_path):
