@@ -21,6 +21,11 @@ _EVERY_PRESET = (
 
 _BLUFFING = ("poker", "liars_dice")
 
+
+def _with_partners(config: TaskOptions) -> bool:
+    return bool(config.partner)
+
+
 _FAST = (
     *_EVERY_PRESET,
     when(preset="fast")
@@ -49,6 +54,8 @@ _FAST = (
     when(preset="fast", family="overcooked").use(
         encoder="mlp", n_envs=32, rollout=128, epochs=4, lr=1e-3, greedy=False, eval_every=10
     ),
+    # Beside a frozen partner, a step teaches from one seat rather than two.
+    when(_with_partners, preset="fast", family="overcooked").use(steps=2e6),
     # Agents that knew their position in the team could share out the levers without a word.
     when(preset="fast", family=("levers", "traffic_junction")).use(
         agent_id=False, width=32, layers=1, steps=2e6
