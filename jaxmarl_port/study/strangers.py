@@ -28,7 +28,7 @@ _FCP = Run(
     "fcp",
     "Fictitious co-play, with its pool",
     "mappo",
-    ("steps", 3 * 10**6),
+    ("steps", 2 * 10**6),
     _RING | _PARTNERS | {"seed": 100},
 )
 
