@@ -57,6 +57,7 @@ class BySeed(NamedTuple):
             seeds = axes.scatter(across, values, s=18, color=colour)
             margin = group["interval"] and group["interval"][1] - mean
             bar = axes.errorbar(place + 0.15, mean, margin, fmt="D", color="black", capsize=4)
+        axes.axhline(0, color="0.35", lw=0.8)  # or a cut axis would magnify the difference
         axes.legend([seeds, bar], ["a seed", "mean and 95% interval"], fontsize="small")
         labels = [textwrap.fill(label, _LABEL_CHARACTERS) for label in groups]
         axes.set_xticks(range(len(groups)), labels)

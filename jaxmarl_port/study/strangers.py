@@ -41,13 +41,11 @@ def _compare(out: Path) -> BySeed | None:
         return None
     players = [(out / _SELF.name, seed) for seed in compared]
     players += [(out / _FCP.name, seed) for seed in pooled]
-    returns = _returns_with(players, SeedsOf(out / _SELF.name, _HELD_OUT))
+    returns = iter(_returns_with(players, SeedsOf(out / _SELF.name, _HELD_OUT)))
     groups = {
         "Self-play, with itself": {seed: alone[seed] for seed in compared},
-        "Self-play, with strangers": dict(zip(compared, returns, strict=False)),
-        "Fictitious co-play, with strangers": dict(
-            zip(pooled, returns[len(compared) :], strict=True)
-        ),
+        "Self-play, with strangers": {seed: next(returns) for seed in compared},
+        "Fictitious co-play, with strangers": {seed: next(returns) for seed in pooled},
     }
     title = "Coordination ring, with held-out seeds of self-play as strangers"
     return BySeed(title, "eval_return", groups, colours=("C0", "C0", "C1"))

@@ -1,5 +1,6 @@
 import json
 import shlex
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -10,6 +11,9 @@ from jaxmarl_port.study.by_seed import BySeed
 from jaxmarl_port.study.papers import FIGURES
 from jaxmarl_port.study.strangers import STRANGERS
 from tests.processes import contents
+
+# To import it would take the output away from `capsys`.
+needs_jaxmarl = pytest.mark.skipif(not find_spec("jaxmarl"), reason="needs jaxmarl")
 
 TINY = {"env": "matrix/climbing", "width": 4, "layers": 1, "n_envs": 512, "final_episodes": 8}
 
@@ -47,8 +51,8 @@ def test_one_seed_has_no_interval():
     assert difference.split()[-2:] == ["2.500", "-"]
 
 
+@needs_jaxmarl
 def test_a_dry_run_needs_no_pool(capsys, tmp_path):
-    pytest.importorskip("jaxmarl")
     assert run(f"reproduce strangers --dry-run --budget 0.1 --seeds 2 --out {tmp_path}/f") == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()[1:]]
     assert [(row[0], row[-2]) for row in rows] == [("self", "16"), ("fcp", "2")]
@@ -96,8 +100,8 @@ def test_the_figure_is_what_its_commands_and_a_match_give(
 
 
 @pytest.mark.learning
+@needs_jaxmarl
 def test_a_pool_beats_self_play_with_strangers(tmp_path):
-    pytest.importorskip("jaxmarl")
     assert run(f"reproduce strangers --out {tmp_path}") == 0
     comparison = read(tmp_path / "strangers.json")["comparison"]
     assert comparison["groups"]["Self-play, with itself"]["mean"] >= 180  # so it has converged
