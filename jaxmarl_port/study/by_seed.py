@@ -44,7 +44,7 @@ class BySeed(NamedTuple):
             return f"{estimate['mean']:.3f}", " to ".join(ends) or "-"
 
         result = self.as_json()
-        rows = [(self.metric, "seeds", "mean", "95% interval")]
+        rows: list[tuple[str, ...]] = [(self.metric, "seeds", "mean", "95% interval")]
         rows += [(k, str(len(x["seeds"])), *cells(x)) for k, x in result["groups"].items()]
         rows.append(("The last minus the one before", "", *cells(result["difference"])))
         return "\n".join([self.title, *align(rows, n_texts=1)])

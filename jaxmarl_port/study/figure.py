@@ -32,13 +32,16 @@ class Run(NamedTuple):
     fast: Mapping[str, Any] = _NOTHING
     least_seeds: int = 1  # where its seeds are also other runs' partners
 
+    @property
+    def _scaled(self) -> tuple[str, ...]:
+        return self.budget[0], *self.options.keys() & {"keep"}
+
     def options_under(self, preset: str) -> dict[str, Any]:
         return {"preset": preset, **self.options, **getattr(self, preset)}
 
     def options_like(self, stored: Identity) -> dict[str, Any]:
         """With what a command chooses as it was stored: the preset, the budget and the seeds."""
-        names = self.budget[0], "seeds", *self.options.keys() & {"keep"}
-        chosen = {name: stored.options[name] for name in names}
+        chosen = {name: stored.options[name] for name in (*self._scaled, "seeds")}
         return self.options_under(stored.options["preset"]) | chosen
 
     def spec(self, given: dict[str, Any], out: Path) -> RunSpec:
@@ -51,9 +54,7 @@ class Run(NamedTuple):
     def at_scale(self, preset: str, share: float, seeds: int) -> dict[str, Any]:
         """Its options with this share of the paper's budget."""
         given = self.options_under(preset) | dict([self.budget])
-        scaled = {
-            x: max(1, round(share * given[x])) for x in given.keys() & {self.budget[0], "keep"}
-        }
+        scaled = {name: max(1, round(share * given[name])) for name in self._scaled}
         return given | scaled | {"seeds": max(seeds, self.least_seeds)}
 
 

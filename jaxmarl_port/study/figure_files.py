@@ -135,7 +135,7 @@ def command_for(run: Run, stored: Identity) -> str | None:
     """
     if stored.changes:
         return None
-    given = run.options_like(stored)
+    given = {name: x for name, x in run.options_like(stored).items() if x is not None}
     # A resume may have raised the budget, and a preset's values may have changed since.
     while lacking := _lacking(run.method, given, stored):
         if None in lacking.values():  # no flag takes a preset's value away
