@@ -33,7 +33,7 @@ SHORTER = {
     "resume": "--steps 2e3",
 }
 # These take minutes at any size, or need a CUDA plugin or another machine.
-ONLY_PARSED = re.compile(r"^reproduce|--compile-for|--coordinator")
+ONLY_PARSED = re.compile(r"^reproduce|--compile-for|--coordinator|coord_ring|runs/fcp")
 # What each example that is a program prints.
 PROGRAMS = {
     "doudizhu_games.py": r"\['', '55', 'BR'\]",
@@ -230,6 +230,7 @@ def test_a_pages_commands_run(page, examples, monkeypatch):
     text = "".join(blocks(page, "sh"))
     for arguments in runnable(page):
         line = " ".join(arguments)
+        arguments = [re.sub(r":\d+-\d+$", ":0", word) for word in arguments]  # as it has one seed
         with monkeypatch.context() as patch:
             if arguments[0] == "train":
                 out = re.search(r"--out (runs/[^/\s]+)", line)
