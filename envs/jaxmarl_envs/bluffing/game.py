@@ -71,13 +71,17 @@ class BluffingGame(ABC):
         waits = np.arange(self.action_space.n) == WAIT
         return TimeStep(
             obs=jnp.concatenate(seen, axis=1).astype(jnp.float32),
-            global_state=jnp.concatenate([moves, hands.ravel(), public]).astype(jnp.float32),
+            global_state=jnp.concatenate([moves, self._secrets(table), public]).astype(jnp.float32),
             action_mask=jnp.where(moves[:, None], self._legal(table), waits),
             alive=moves,
             reward=reward,
             terminated=table.is_over,
             truncated=jnp.bool_(False),
         )
+
+    def _secrets(self, table: Table) -> Array:
+        """What a central critic sees besides, [...] bool."""
+        return self._hands(table).ravel()
 
     @abstractmethod
     def all_deals(self) -> tuple[np.ndarray, np.ndarray]:

@@ -112,6 +112,10 @@ class Leduc(_Poker):
     def _hands(self, table: Table) -> Array:
         return one_hot(table.deal[:2], 6)
 
+    def _secrets(self, table: Table) -> Array:
+        """With the public card while it is face down, a critic takes more luck out of returns."""
+        return one_hot(table.deal // 2, 3).ravel()
+
     def _public(self, table: Table) -> Array:
         card = one_hot(table.deal[2], 6) & (table.history.round == 1)
         return jnp.concatenate([card, one_hot(table.history.moves - CALL, 2).ravel()])
