@@ -70,7 +70,7 @@ def run_training(
         code = {
             f"the fingerprint of {x.name}": x.fingerprint for x in (identity.code or {}).values()
         }
-        _require_same(code, processes)
+        _require_same(code | dict(identity.inputs), processes)
         if origin is not None:
             identity = replace(identity, inputs={**identity.inputs, INIT_WEIGHTS: origin.digest})
         remember_trust(config)
@@ -94,6 +94,8 @@ def as_it_would_run(config: Config) -> Config:
         logger.warning("%s", remark)
     config = _settle(config, alone)[0]
     config.make_learner(Split())
+    if config.pools:
+        config.footprint()  # which seats their players
     _require_learning(config)
     return config
 

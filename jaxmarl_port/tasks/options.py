@@ -2,18 +2,20 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.host.pool import DEADLINE
 from jaxmarl_envs.registry import canonical_name
+from jaxmarl_envs.sides import Sides
 from jaxmarl_port.options.option import ENVIRONMENT, option
 from jaxmarl_port.options.options import Resolver
+from jaxmarl_port.options.players import PAST, as_pool
 from jaxmarl_port.tasks.env_options import read_env_options, tidy_env_options, write_env_options
 from jaxmarl_port.tasks.held_out import MayHoldOut
-from jaxmarl_port.tasks.opponent import find_opponent
 from jaxmarl_port.tasks.parameters import GameParameters
+from jaxmarl_port.tasks.pool_options import PoolOptions
+from jaxmarl_port.tasks.sides import RandomPlay, read_sides, tidy_sides, write_sides
 from jaxmarl_port.tasks.task import EnvSpec, Task
 
 _option = partial(option, group=ENVIRONMENT)
@@ -58,7 +60,7 @@ class GameOptions(MayHoldOut):
     @cached_property
     def _spec_for_presets(self) -> EnvSpec:
         """Most rows ask, and a study may resolve thousands of configs."""
-        return self.spec
+        return self.task.spec
 
     @property
     def spec(self) -> EnvSpec:
@@ -100,7 +102,7 @@ class GameOptions(MayHoldOut):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TaskOptions(GameOptions):
+class TaskOptions(PoolOptions, GameOptions):
     """Any game, on the device or the host."""
 
     engine: str | None = _option(
@@ -109,15 +111,12 @@ class TaskOptions(GameOptions):
         choices=("envpool", "gfootball", "host", "device"),
         auto=True,
     )
-    opponent: str | None = _option(
-        None,
-        "pong: RANDOM, RULE_BASED, WEAK, MEDIUM, STRONG, ALPHA_PONG or a run folder",
-        spelling=find_opponent,
-    )
     sides: str | None = _option(
         None,
         "a number for each agent, equal for partners, such as 0,1,0,1, if the game does not say",
         auto=True,
+        reader=tidy_sides,
+        is_list=True,
         metavar="N,N,...",
     )
     workers: int | None = _option(
@@ -137,18 +136,48 @@ class TaskOptions(GameOptions):
     @property
     def task(self) -> Task:
         options = write_env_options(self.game_options)
-        play = self.engine, self.opponent, self.render, self.reads_global_state
+        play = self.engine, None, self.render, self.reads_global_state
         task = self.built_task(Task(self.env, options, *play))
         if self.engine is None and not self.is_settled:  # so the presets see the one that runs
-            return self.built_task(replace(task, engine=task.chosen_engine))
-        return task
+            task = self.built_task(replace(task, engine=task.chosen_engine))
+        named = as_pool([name for name in self.pool("opponent") if name != PAST])
+        if named is None or not task.can_play_opponent:
+            return task
+        theirs: Any = {"opponent": named, "pool_checkpoint": self.pool_checkpoint}
+        theirs["plays_opponent_in_training"] = not self.needs_seats
+        return self.built_task(replace(task, **theirs))
 
     @property
     def spec(self) -> EnvSpec:
         """The game's, with this run's sides."""
         spec = self.task.spec
-        sides = tuple(map(int, self.sides.split(","))) if self.sides else spec.sides
-        return spec._replace(sides=sides or (0,) * spec.n_agents)
+        sides = read_sides(self.sides) if self.sides else self._sides_left_out()
+        if len(sides) != spec.n_agents:
+            raise InputError(
+                f"--sides {self.sides} is for {len(sides)} agent(s), but {self.env} has "
+                f"{spec.n_agents}. Give a number for each, with commas between them."
+            )
+        return spec._replace(sides=sides, cooperative=spec.cooperative and not any(sides))
+
+    @property
+    def random_play(self) -> RandomPlay:
+        return self.built(RandomPlay.of(self.task, self.deadline))
+
+    def _sides_left_out(self) -> Sides:
+        """A stored run without any is a team's, or from before there were sides."""
+        spec = self.task.spec
+        if not self.is_settled:
+            if sides := self.task.checked_sides or self.random_play.sides:
+                return sides
+            raise InputError(self.random_play.question)
+        if spec.takes_turns:
+            return spec.sides or self.random_play.sides or tuple(range(spec.n_agents))
+        return (0,) * spec.n_agents
+
+    def preset_fact(self, name: str) -> Any:
+        if name in ("sides", "has_rivals"):
+            return getattr(self.spec, name)
+        return super().preset_fact(name)
 
     def apply_rules(self, rules: Resolver) -> None:
         super().apply_rules(rules)
@@ -156,6 +185,26 @@ class TaskOptions(GameOptions):
             self.add_game_options(rules, "the game", self.task.options_for_a_new_run)
         if self.task.engine != self.engine:
             rules.complete("the game", engine=self.task.engine)
+        if not self.is_settled:
+            self._settle_sides(rules)
+
+    def _settle_sides(self, rules: Resolver) -> None:
+        declared, spec = self.task.checked_sides, self.spec
+        if self.sides is not None:
+            return
+        if not declared:
+            rules.complete("random play", sides=write_sides(spec.sides))
+            rules.remarks.append(self.random_play.finding)
+        elif spec.has_rivals or spec.takes_turns:
+            rules.complete("the game", sides=write_sides(spec.sides))
+        else:
+            rules.complete("the game, which is one team's", sides=None)
+
+    @property
+    def has_frozen_seats(self) -> bool:
+        """In training. An opponent that the game plays itself has no seat."""
+        is_the_games = self.task.opponent and self.task.plays_opponent_in_training
+        return bool(self.partner or (self.opponent and not is_the_games))
 
     def require_ready(self) -> None:
         self.task.require_playable(self.deadline)
@@ -167,9 +216,8 @@ class TaskOptions(GameOptions):
 
     @property
     def return_convention(self) -> str:
-        return self.task.spec.return_convention
-
-    @property
-    def opponent_folder(self) -> Path | None:
-        folder = Path(self.opponent or "")
-        return folder if folder.is_absolute() else None
+        spec = self.spec
+        if spec.takes_opponent or not spec.has_rivals:
+            return spec.return_convention
+        which = "each side in turn" if self.side is None else f"side {self.side}"
+        return f"per agent of {which}, against random legal play unless an opponent is named"

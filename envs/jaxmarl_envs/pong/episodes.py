@@ -2,6 +2,7 @@
 
 import copy
 import pkgutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, NamedTuple, Self
@@ -76,7 +77,7 @@ class Setup:
         return opponents.select(opponent, self.custom_opponents)
 
     def start(self, xp: ModuleType, seed: Array, selected: Array) -> PongState:
-        """Against one of the `selected` opponents, [names] bool, drawn by `seed`, [...] uint32."""
+        """Against one of the `selected` players, [names] of each, drawn by `seed`, [...] uint32."""
         zero = xp.zeros(seed.shape, np.int32)
         scene = rules.serve(xp, chance(seed, Stream.SERVE, zero), zero, zero).pack(xp)
         depth = max(
@@ -128,7 +129,7 @@ class Pong(TakesOpponent):
     channels_first = True
 
     def __init__(self, setup: Setup, selected: Array) -> None:
-        """New episodes meet one of the `selected` opponents, [names] bool."""
+        """New episodes meet one of the `selected` players, [names] of each."""
         self._seat(setup, selected)
         self.n_agents, self.view = setup.n_agents, setup.view
         self.observation_space: Space = setup.view.space
@@ -146,6 +147,10 @@ class Pong(TakesOpponent):
         vars(game).update(vars(self))
         return game
 
+    @property
+    def has_opponent(self) -> bool:
+        return not self.setup.is_self_play
+
     def facing(self, opponent: Opponents | None = None) -> Self:
         if opponent is None:
             return self.facing(DEFAULT_OPPONENT) if self.setup.is_self_play else self
@@ -156,6 +161,7 @@ class Pong(TakesOpponent):
 
     def _seat(self, setup: Setup, selected: Array) -> None:
         self.setup, self.selected = setup, selected
+        self.sides: Sequence[int] | None = (0, 1) if setup.is_self_play else (0,) * setup.n_agents
         self.return_convention: str | None = (
             "zero, as each player's point is the other's loss"
             if setup.is_self_play
