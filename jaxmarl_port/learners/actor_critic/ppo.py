@@ -208,11 +208,11 @@ class PPO(Algorithm):
         return end, {name: values.mean() for name, values in by_step.items()}
 
     def loss(
-        self, params: Weights, batch: Minibatch, entropy: Array | None = None
+        self, params: Weights, batch: Minibatch, bonus: Callable[..., Array] | None = None
     ) -> tuple[Array, Metrics]:
         """This device's term of the loss and of each metric. Agents' own losses add.
 
-        `entropy` is a weight in the place of the config's.
+        `bonus`, [T, B, A], of the policy and its entropy, takes the place of the weighted entropy.
         """
         config = self.config
         outputs = self.team.unroll(params, batch.inputs, batch.memory, batch.done, batch.action)
@@ -220,8 +220,10 @@ class PPO(Algorithm):
         if self.extra_loss:
             terms["extra_loss"] = self.extra_loss(params, batch, outputs)
         metrics = {name: self.mean(term, batch.policy_mask) for name, term in terms.items()}
-        bonus = (config.entropy if entropy is None else entropy) * metrics["entropy"]
-        loss = metrics["policy_loss"] - bonus
+        earned = config.entropy * metrics["entropy"]
+        if bonus:
+            earned = self.mean(bonus(outputs.policy, terms["entropy"]), batch.policy_mask)
+        loss = metrics["policy_loss"] - earned
         if self.extra_loss:
             loss += config.extra_loss_weight * metrics["extra_loss"]
 
