@@ -1,14 +1,21 @@
-"""Magnetic mirror descent (Sokota et al. 2023), as PPO with two more terms.
+"""Magnetic mirror descent (Sokota et al. 2023), as PPO with a few more terms.
 
-At each information set it maximises E[q] - alpha KL(policy, magnet) - KL(policy, old policy) / eta.
-The magnet is uniform over the legal actions, so its term is PPO's entropy bonus. Its pull turns the
-cycles of self-play into a spiral, towards a point that nears an equilibrium as alpha falls.
+Plain self-play circles round an equilibrium. MMD pulls the policy towards a magnet, which turns the
+circles into a spiral. At each information set it maximises
+
+    E[q] - kl KL(policy, the policy that played) + entropy H(policy),
+
+where the entropy is the pull of a uniform magnet. That magnet also draws the spiral's centre away
+from the equilibrium, so it must fade. Two optional terms keep play steady as it does:
+
+    - magnet KL(policy, its own recent past) - barrier KL(uniform, policy).
 """
 
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import optax
 from jax import Array
 
 from jaxmarl_port import rl
@@ -17,39 +24,70 @@ from jaxmarl_port.learners.actor_critic.losses import Minibatch
 from jaxmarl_port.learners.actor_critic.options import MmdOptions
 from jaxmarl_port.learners.actor_critic.ppo import PPO
 from jaxmarl_port.learners.actor_critic.team import Weights
+from jaxmarl_port.networks.distributions import Choices
 from jaxmarl_port.networks.recurrence import Hidden
 
 
 class MMDState(NamedTuple):
-    """`PPOState`, and a count."""
+    """It begins as `PPOState` does."""
 
     params: Weights
     optimizer: Any
     normalizers: dict[str, rl.Normalizer]
     games: Hidden
     updates: Array  # [] done so far
+    magnet: Weights | None  # the moving one: an average of the recent `params`
 
 
 class MMD(PPO):
     config: MmdOptions
 
     def init(self, key: Array) -> Any:
-        return MMDState(*super().init(key), jnp.int32(0))
+        state = super().init(key)
+        return MMDState(*state, jnp.int32(0), None if self.config.magnet is None else state.params)
 
     def update_epochs(self, state: Any, sequences: Minibatch, key: Array) -> tuple[Any, Metrics]:
-        alpha = self.magnet_weight(state.updates)
-        loss, update = partial(self.loss, entropy=alpha), self.team.each(self.optimizer.update)
-        before = state.params, state.optimizer
+        if state.magnet is not None:
+            state = self.move_magnet(state)
+            sequences = self.pull_towards(state.magnet, sequences)
+        loss = partial(self.loss, bonus=partial(self.pull_to_uniform, state.updates))
+        update, before = self.team.each(self.optimizer.update), (state.params, state.optimizer)
         (params, optimizer), metrics = self.minimize(loss, update, before, sequences, key)
         state = state._replace(params=params, optimizer=optimizer, updates=state.updates + 1)
-        return state, metrics | {"entropy_weight": alpha}
+        return state, metrics
 
-    def magnet_weight(self, updates: Array) -> Array:
-        """Alpha, which falls by the same factor in each update."""
+    def move_magnet(self, state: MMDState) -> MMDState:
+        """At first it is the plain mean, so it starts from the weights of --init-from too."""
+        rate = 1 / jnp.minimum(state.updates + 1, self.config.magnet_updates)
+        return state._replace(magnet=optax.incremental_update(state.params, state.magnet, rate))
+
+    def pull_towards(self, magnet: Weights, batch: Minibatch) -> Minibatch:
+        """The gradient of -KL(policy, magnet) is the policy gradient of log(magnet / policy)."""
+        outputs = self.team.unroll(magnet, batch.inputs, batch.memory, batch.done, batch.action)
+        pull = jnp.where(
+            batch.policy_mask, outputs.policy.log_prob(batch.action) - batch.log_prob, 0
+        )
+        return batch._replace(advantage=batch.advantage + self.config.magnet * pull)
+
+    def pull_to_uniform(self, updates: Array, policy: Any, entropy: Array) -> Array:
+        """[T, B, A]. It fades by the same factor in each update."""
         config = self.config
-        return config.entropy * config.anneal_entropy_to ** jnp.minimum(updates / config.horizon, 1)
+        pull = config.entropy * entropy
+        if config.barrier is not None:
+            pull -= config.barrier * divergence_from_uniform(policy)
+        return pull * config.anneal_entropy_to ** jnp.minimum(updates / config.horizon, 1)
 
     def policy_loss(self, log_prob: Array, log_ratio: Array, advantage: Array) -> Array:
         """Over the old policy's actions, the mean of r ln r - (r - 1) is KL(policy, old policy)."""
         divergence = jnp.exp(log_ratio) * log_ratio - jnp.expm1(log_ratio)
         return super().policy_loss(log_prob, log_ratio, advantage) + self.config.kl * divergence
+
+
+def divergence_from_uniform(policy: Choices) -> Array:
+    """KL(uniform, policy) over the legal actions, [...].
+
+    The gradients of the return and of the entropy vanish with an action's probability, so an action
+    that was once bad is never tried again, and the opponent forgets its answer. This one's does not.
+    """
+    mean_log_prob = policy.log_probs.mean(axis=-1, where=policy.legal)
+    return -(mean_log_prob + jnp.log(policy.legal.sum(axis=-1))).sum(axis=-1)

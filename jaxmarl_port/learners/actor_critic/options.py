@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
-from gymnasium.spaces import MultiDiscrete
+from gymnasium.spaces import Box, MultiDiscrete
 
 from jaxmarl_envs import InputError
 from jaxmarl_port.core.config import PAPER_OR_FAST, preset_option
@@ -240,12 +240,33 @@ class MmdOptions(ActorCriticOptions):
     kl: float = _loss(
         BY_PRESET, "the weight of the policy's divergence from the one that played", minimum=0
     )
+    magnet: float | None = _loss(
+        BY_PRESET, "the weight of its divergence from an average of its recent weights", minimum=0
+    )
+    magnet_updates: int | None = _loss(
+        BY_PRESET, "the updates by which that average trails", minimum=1
+    )
+    barrier: float | None = _loss(
+        BY_PRESET, "the weight of KL(uniform, policy), which keeps every action in play", minimum=0
+    )
     anneal_entropy_to: float = _loss(
         BY_PRESET,
-        "the share of --entropy left after --schedule-updates, to which it falls geometrically",
+        "the share of --entropy and --barrier left after --schedule-updates; they fall geometrically",
         above=0,
         maximum=1,
     )
+
+    def apply_rules(self, rules: Resolver) -> None:
+        super().apply_rules(rules)
+        if self.magnet is None:
+            rules.require("no --magnet", magnet_updates=None)
+
+    def check(self) -> None:
+        super().check()
+        if self.magnet is not None and self.magnet_updates is None:
+            raise InputError("--magnet needs --magnet-updates. Give a number, such as 50.")
+        if self.barrier is not None and isinstance(self.task.spec.action_space, Box):
+            raise InputError("--barrier has no use with continuous actions. Leave it out.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -197,11 +197,16 @@ HTS: Table = (
 
 MMD: Table = (
     *_FAST,
-    when().use(kl=0.05, anneal_entropy_to=1.0),
+    when().use(kl=0.05, magnet=None, magnet_updates=50, barrier=None, anneal_entropy_to=1.0),
     when(has_rivals=True).use(greedy=False),
-    when(preset="fast", family=_BLUFFING).use(
-        normalize_advantages=False, entropy=0.5, anneal_entropy_to=0.05
-    ),
+    # Advantages keep the game's units, in which the pulls are weighed.
+    when(preset="fast", family=_BLUFFING)
+    .use(normalize_advantages=False, lr=1e-2, anneal_to=0.0, minibatches=2, gae_lambda=0.5)
+    .use(magnet=0.3, entropy=0.05, barrier=0.05, anneal_entropy_to=0.1),
+    when(preset="fast", family="poker", scenario="kuhn").use(steps=5e6),
+    when(preset="fast", family="poker", scenario="leduc")
+    .use(steps=6e7, eval_every=100)
+    .use(magnet=4.0, entropy=0.08, barrier=0.08, anneal_entropy_to=0.3),
     # The best settings of Rudolph et al. 2026 for phantom tic-tac-toe, and then for liar's dice.
     when(preset="paper")
     .use(steps=1e7, n_envs=8, rollout=128, epochs=4, minibatches=4, eval_every=250)
@@ -212,6 +217,7 @@ MMD: Table = (
     when(preset="paper", family="liars_dice")
     .use(rollout=256, epochs=8, minibatches=1, lr=6.25e-5, entropy=0.1, kl=0.025)
     .use(clip=0.025, value_clip=0.025, value_weight=0.0625),
+    *_RIVALS_AT_ONCE,
 )
 
 _IN_TURN = (
