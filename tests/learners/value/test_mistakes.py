@@ -34,8 +34,8 @@ class Case:
         self.batch = jax.device_get(collect(collect(self.state)[0])[1])
         self.forward, self.mix = jax.jit(self._forward), jax.jit(team.mix)
 
-    def _forward(self, weights, obs, memory):
-        arguments = add_axis(add_axis((obs, memory, jnp.bool_(False))))
+    def _forward(self, weights, seen, memory):
+        arguments = add_axis(add_axis((seen, memory, jnp.bool_(False))))
         return drop_axis(drop_axis(self.team.unroll(weights, *arguments)))
 
     def team_value(self, weights, q, action, seen):
@@ -55,10 +55,10 @@ class Case:
                 break
             rows += 1 + (now.done and not now.terminated)
             seen, after = now.observation, now.next_observation
-            q, memory = self.forward(self.weights, seen.obs, memory)
-            _, stale = self.forward(target, seen.obs, stale)
-            online = self.forward(self.weights, after.obs, memory)[0]
-            next_q = self.forward(target, after.obs, stale)[0]
+            q, memory = self.forward(self.weights, seen, memory)
+            _, stale = self.forward(target, seen, stale)
+            online = self.forward(self.weights, after, memory)[0]
+            next_q = self.forward(target, after, stale)[0]
             chooser = online if self.config.doubles_q else next_q
             best = np.where(after.action_mask, chooser[:, 0], -np.inf).argmax(axis=-1)
             value = self.team_value(self.weights, q, now.action, seen)
@@ -210,7 +210,7 @@ def test_any_observation_and_any_discrete_action_are_learnt(config, game, option
     [
         (IqlConfig, {"env_options": "continuous_actions=true"}, "iql .* continuous actions"),
         (QmixConfig, {"env": "tests.learners.games:Quiz"}, "qmix needs one reward.*--team-reward"),
-        (VdnConfig, {"env": "pong", "env_options": "n_agents=2"}, "vdn needs one reward"),
+        (VdnConfig, {"env": "pong", "env_options": "n_agents=2"}, "vdn learns for one team"),
         (VdnConfig, {"buffer_size": 2e9}, r"needs about \d.* Lower --buffer-size"),
         (VdnConfig, {"mixer_width": 4}, "no option mixer_width"),
         (PqnConfig, {"mixer_width": 4}, "--mixer-width has no use with --mixer sum"),
