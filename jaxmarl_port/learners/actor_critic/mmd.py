@@ -11,7 +11,6 @@ from the equilibrium, so it must fade. Two optional terms keep play steady as it
     - magnet KL(policy, its own recent past) - barrier KL(uniform, policy).
 """
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -29,7 +28,7 @@ from jaxmarl_port.networks.recurrence import Hidden
 
 
 class MMDState(NamedTuple):
-    """It begins as `PPOState` does."""
+    """`PPOState`, and a magnet."""
 
     params: Weights
     optimizer: Any
@@ -43,18 +42,16 @@ class MMD(PPO):
     config: MmdOptions
 
     def init(self, key: Array) -> Any:
-        state = super().init(key)
-        return MMDState(*state, jnp.int32(0), None if self.config.magnet is None else state.params)
+        state = super().init(key)._replace(updates=jnp.int32(0))
+        return MMDState(
+            **state._asdict(), magnet=None if self.config.magnet is None else state.params
+        )
 
     def update_epochs(self, state: Any, sequences: Minibatch, key: Array) -> tuple[Any, Metrics]:
         if state.magnet is not None:
             state = self.move_magnet(state)
             sequences = self.pull_towards(state.magnet, sequences)
-        loss = partial(self.loss, bonus=partial(self.pull_to_uniform, state.updates))
-        update, before = self.team.each(self.optimizer.update), (state.params, state.optimizer)
-        (params, optimizer), metrics = self.minimize(loss, update, before, sequences, key)
-        state = state._replace(params=params, optimizer=optimizer, updates=state.updates + 1)
-        return state, metrics
+        return super().update_epochs(state, sequences, key)
 
     def move_magnet(self, state: MMDState) -> MMDState:
         """At first it is the plain mean, so it starts from the weights of --init-from too."""
@@ -69,13 +66,12 @@ class MMD(PPO):
         )
         return batch._replace(advantage=batch.advantage + self.config.magnet * pull)
 
-    def pull_to_uniform(self, updates: Array, policy: Any, entropy: Array) -> Array:
-        """[T, B, A]. It fades by the same factor in each update."""
-        config = self.config
-        pull = config.entropy * entropy
-        if config.barrier is not None:
-            pull -= config.barrier * divergence_from_uniform(policy)
-        return pull * config.anneal_entropy_to ** jnp.minimum(updates / config.horizon, 1)
+    def bonus(self, policy: Any, mask: Array, mean_entropy: Array) -> Array:
+        """The pulls towards uniform play, which --anneal-entropy-to fades together."""
+        bonus = super().bonus(policy, mask, mean_entropy)
+        if self.config.barrier is None:
+            return bonus
+        return bonus - self.config.barrier * self.mean(divergence_from_uniform(policy), mask)
 
     def policy_loss(self, log_prob: Array, log_ratio: Array, advantage: Array) -> Array:
         """Over the old policy's actions, the mean of r ln r - (r - 1) is KL(policy, old policy)."""
@@ -86,8 +82,8 @@ class MMD(PPO):
 def divergence_from_uniform(policy: Choices) -> Array:
     """KL(uniform, policy) over the legal actions, [...].
 
-    The gradients of the return and of the entropy vanish with an action's probability, so an action
-    that was once bad is never tried again, and the opponent forgets its answer. This one's does not.
+    The gradients of the return and of the entropy vanish with an action's probability. So a move
+    that was once bad is never tried again, and the opponent forgets its answer. This one's stays.
     """
     mean_log_prob = policy.log_probs.mean(axis=-1, where=policy.legal)
     return -(mean_log_prob + jnp.log(policy.legal.sum(axis=-1))).sum(axis=-1)

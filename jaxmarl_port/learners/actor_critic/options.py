@@ -30,6 +30,7 @@ class _PlainPpo:
     """What a method has, unless it lists the part that makes it an option, or says otherwise."""
 
     algo: str = "ppo"
+    anneal_entropy_to: float | None = None
     delayed_gradient: bool | None = None
     critic: str = "central"
     critic_head: str = "value"
@@ -162,6 +163,12 @@ class VariantOptions(ActorCriticOptions):
     """Other losses and critics. Agents that take their steps in turn have none."""
 
     algo: str = _loss("ppo", "the policy's loss", choices=("ppo", "a2c"))
+    anneal_entropy_to: float | None = _loss(
+        BY_PRESET,
+        "the share of --entropy left after --schedule-updates, to which it falls geometrically",
+        above=0,
+        maximum=1,
+    )
     delayed_gradient: bool | None = _loss(
         None,
         "overlap: work out each step at the weights that played, and add it to the current ones; "
@@ -247,13 +254,7 @@ class MmdOptions(ActorCriticOptions):
         BY_PRESET, "the updates by which that average trails", minimum=1
     )
     barrier: float | None = _loss(
-        BY_PRESET, "the weight of KL(uniform, policy), which keeps every action in play", minimum=0
-    )
-    anneal_entropy_to: float = _loss(
-        BY_PRESET,
-        "the share of --entropy and --barrier left after --schedule-updates; they fall geometrically",
-        above=0,
-        maximum=1,
+        BY_PRESET, "the weight of KL(uniform, policy), which is annealed as --entropy is", minimum=0
     )
 
     def apply_rules(self, rules: Resolver) -> None:

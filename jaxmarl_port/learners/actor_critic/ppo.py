@@ -44,6 +44,7 @@ class PPOState(NamedTuple):
     optimizer: Any
     normalizers: dict[str, rl.Normalizer]  # by head
     games: Hidden  # [B, A or 1, ...] the critic's memory, under `Algorithm`'s name for such a field
+    updates: Array | None = None  # [] done so far, if anything depends on that
 
 
 class RolloutValues(NamedTuple):
@@ -80,7 +81,8 @@ class PPO(Algorithm):
         memory = self.team.blank_memory(config.n_envs // self.split.count).critic
         if self.extra_loss:
             params = self.extra_loss.with_weights(params, key, heads)
-        return PPOState(params, self.init_optimizer(params), normalizers, memory)
+        updates = None if config.anneal_entropy_to is None else jnp.int32(0)
+        return PPOState(params, self.init_optimizer(params), normalizers, memory, updates)
 
     def init_optimizer(self, params: Weights) -> Any:
         return self.team.each(self.optimizer.init)(params)
@@ -185,9 +187,18 @@ class PPO(Algorithm):
     def update_epochs(
         self, state: PPOState, sequences: Minibatch, key: Array
     ) -> tuple[PPOState, Metrics]:
+        loss: Loss = self.loss
+        if state.updates is not None:
+            loss = partial(self.loss, bonus_share=self.bonus_share(state.updates))
+            state = state._replace(updates=state.updates + 1)
         update, before = self.team.each(self.optimizer.update), (state.params, state.optimizer)
-        (params, optimizer), metrics = self.minimize(self.loss, update, before, sequences, key)
+        (params, optimizer), metrics = self.minimize(loss, update, before, sequences, key)
         return state._replace(params=params, optimizer=optimizer), metrics
+
+    def bonus_share(self, updates: Array) -> Array:
+        """What is left of `bonus`. It falls by the same factor in each update."""
+        final = 1.0 if self.config.anneal_entropy_to is None else self.config.anneal_entropy_to
+        return final ** jnp.minimum(updates / self.config.horizon, 1)
 
     def minimize(
         self, loss: Loss, update: Callable[..., Any], start: Any, sequences: Minibatch, key: Array
@@ -208,22 +219,17 @@ class PPO(Algorithm):
         return end, {name: values.mean() for name, values in by_step.items()}
 
     def loss(
-        self, params: Weights, batch: Minibatch, bonus: Callable[..., Array] | None = None
+        self, params: Weights, batch: Minibatch, bonus_share: Array | float = 1.0
     ) -> tuple[Array, Metrics]:
-        """This device's term of the loss and of each metric. Agents' own losses add.
-
-        `bonus`, [T, B, A], of the policy and its entropy, takes the place of the weighted entropy.
-        """
+        """This device's term of the loss and of each metric. Agents' own losses add."""
         config = self.config
         outputs = self.team.unroll(params, batch.inputs, batch.memory, batch.done, batch.action)
         terms = policy_terms(outputs.policy, batch, self.policy_loss, config.clip)
         if self.extra_loss:
             terms["extra_loss"] = self.extra_loss(params, batch, outputs)
         metrics = {name: self.mean(term, batch.policy_mask) for name, term in terms.items()}
-        earned = config.entropy * metrics["entropy"]
-        if bonus:
-            earned = self.mean(bonus(outputs.policy, terms["entropy"]), batch.policy_mask)
-        loss = metrics["policy_loss"] - earned
+        bonus = self.bonus(outputs.policy, batch.policy_mask, metrics["entropy"])
+        loss = metrics["policy_loss"] - bonus_share * bonus
         if self.extra_loss:
             loss += config.extra_loss_weight * metrics["extra_loss"]
 
@@ -234,6 +240,10 @@ class PPO(Algorithm):
             metrics[f"{head}_loss"] = self.mean(error, batch.value_mask)
             loss += weights[head] * metrics[f"{head}_loss"]
         return loss.sum(), {name: x.mean() for name, x in (metrics | {"loss": loss}).items()}
+
+    def bonus(self, policy: Any, mask: Array, mean_entropy: Array) -> Array:
+        """What the policy earns for being random."""
+        return self.config.entropy * mean_entropy
 
     def mean(self, x: Array, mask: Array) -> Array:
         return rl.masked_mean(x, mask, **self.over)

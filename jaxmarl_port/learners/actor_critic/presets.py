@@ -15,11 +15,25 @@ _EVERY_PRESET = (
     .use(standardize_inputs=False, gain=0.01, max_std=None, channel="broadcast")
     .use(clip=0.2, component_ratios=False, entropy=0.01, value_weight=1.0, huber=10.0)
     .use(gamma=0.99, gae_lambda=0.95, proper_time_limits=True, value_norm=True)
-    .use(normalize_advantages=True, lagged_values=False),
+    .use(anneal_entropy_to=None, normalize_advantages=True, lagged_values=False),
     when(says_who_hears=True).use(channel="limited"),
 )
 
 _BLUFFING = ("poker", "liars_dice")
+
+
+def _responding(config: TaskOptions) -> bool:
+    return bool(config.opponent) and not config.plays_its_past
+
+
+# Against fixed opponents the best play is pure. But much entropy at first keeps a player from
+# folding before it has learnt what to do next. Against a good policy there is little to win.
+_BEST_RESPONSE = (
+    when(_responding, preset="fast", family=_BLUFFING)
+    .use(normalize_advantages=False, entropy=0.3, anneal_entropy_to=0.1, lr=3e-3)
+    .use(greedy=True, final_episodes=2_000_000),
+    when(_responding, preset="fast", family="poker", scenario="leduc").use(steps=4e7),
+)
 
 _FAST = (
     *_EVERY_PRESET,
@@ -68,12 +82,14 @@ _FAST = (
     .use(eval_episodes=64, final_episodes=500),  # as a win rate is noisy
     # A hand is short and mostly luck, so batches are large, and scores take many episodes.
     when(preset="fast", family=_BLUFFING)
-    .use(steps=1e7, n_envs=256, rollout=32, epochs=1, minibatches=4, agent_id=False)
-    .use(gamma=1.0, entropy=0.05, eval_every=50),
-    when(preset="fast", family="poker", scenario="kuhn").use(steps=2e6, eval_every=10),
+    .use(steps=1e7, n_envs=256, rollout=32, epochs=1, minibatches=2, agent_id=False)
+    # Plain self-play circles less with small steps and much entropy.
+    .use(gamma=1.0, entropy=0.2, lr=5e-4, anneal_to=0.0, eval_every=50),
+    when(preset="fast", family="poker", scenario="kuhn").use(steps=5e6, eval_every=10),
     when(family=_BLUFFING)
     .use(greedy=False)  # an equilibrium is mixed
     .use(eval_episodes=2048, final_episodes=100_000),
+    *_BEST_RESPONSE,
     # One pass through the small network of Mnih et al. 2016 serves actor and critic.
     when(preset="fast", has_pixels=True)
     .use(critic="local", shared_trunk=True, value_weight=0.5)
@@ -200,16 +216,17 @@ HTS: Table = (
 
 MMD: Table = (
     *_FAST,
-    when().use(kl=0.05, magnet=None, magnet_updates=50, barrier=None, anneal_entropy_to=1.0),
+    when().use(kl=0.05, magnet=None, magnet_updates=50, barrier=None),
     when(has_rivals=True).use(greedy=False),
     # Advantages keep the game's units, in which the pulls are weighed.
     when(preset="fast", family=_BLUFFING)
-    .use(normalize_advantages=False, lr=1e-2, anneal_to=0.0, minibatches=2, gae_lambda=0.5)
+    .use(normalize_advantages=False, lr=1e-2, gae_lambda=0.5)
     .use(magnet=0.3, entropy=0.05, barrier=0.05, anneal_entropy_to=0.1),
-    when(preset="fast", family="poker", scenario="kuhn").use(steps=5e6),
     when(preset="fast", family="poker", scenario="leduc")
-    .use(steps=6e7, eval_every=100)
+    .use(steps=1e8, eval_every=100)
     .use(magnet=4.0, entropy=0.08, barrier=0.08, anneal_entropy_to=0.3),
+    *_BEST_RESPONSE,
+    when(_responding, preset="fast", family=_BLUFFING).use(magnet=None, barrier=None),
     # The best settings of Rudolph et al. 2026 for phantom tic-tac-toe, and then for liar's dice.
     when(preset="paper")
     .use(steps=1e7, n_envs=8, rollout=128, epochs=4, minibatches=4, eval_every=250)
