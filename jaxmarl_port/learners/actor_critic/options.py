@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from gymnasium.spaces import MultiDiscrete
+from gymnasium.spaces import Box, MultiDiscrete
 
 from jaxmarl_envs import InputError
 from jaxmarl_port.core.config import PAPER_OR_FAST, preset_option
@@ -30,6 +30,7 @@ class _PlainPpo:
     """What a method has, unless it lists the part that makes it an option, or says otherwise."""
 
     algo: str = "ppo"
+    anneal_entropy_to: float | None = None
     delayed_gradient: bool | None = None
     critic: str = "central"
     critic_head: str = "value"
@@ -162,6 +163,12 @@ class VariantOptions(ActorCriticOptions):
     """Other losses and critics. Agents that take their steps in turn have none."""
 
     algo: str = _loss("ppo", "the policy's loss", choices=("ppo", "a2c"))
+    anneal_entropy_to: float | None = _loss(
+        BY_PRESET,
+        "the share of --entropy left after --schedule-updates, to which it falls geometrically",
+        above=0,
+        maximum=1,
+    )
     delayed_gradient: bool | None = _loss(
         None,
         "overlap: work out each step at the weights that played, and add it to the current ones; "
@@ -240,12 +247,27 @@ class MmdOptions(ActorCriticOptions):
     kl: float = _loss(
         BY_PRESET, "the weight of the policy's divergence from the one that played", minimum=0
     )
-    anneal_entropy_to: float = _loss(
-        BY_PRESET,
-        "the share of --entropy left after --schedule-updates, to which it falls geometrically",
-        above=0,
-        maximum=1,
+    magnet: float | None = _loss(
+        BY_PRESET, "the weight of its divergence from an average of its recent weights", minimum=0
     )
+    magnet_updates: int | None = _loss(
+        BY_PRESET, "the updates by which that average trails", minimum=1
+    )
+    barrier: float | None = _loss(
+        BY_PRESET, "the weight of KL(uniform, policy), which is annealed as --entropy is", minimum=0
+    )
+
+    def apply_rules(self, rules: Resolver) -> None:
+        super().apply_rules(rules)
+        if self.magnet is None:
+            rules.require("no --magnet", magnet_updates=None)
+
+    def check(self) -> None:
+        super().check()
+        if self.magnet is not None and self.magnet_updates is None:
+            raise InputError("--magnet needs --magnet-updates. Give a number, such as 50.")
+        if self.barrier is not None and isinstance(self.task.spec.action_space, Box):
+            raise InputError("--barrier has no use with continuous actions. Leave it out.")
 
 
 @dataclass(frozen=True, kw_only=True)
