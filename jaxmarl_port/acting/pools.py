@@ -59,15 +59,16 @@ def _seat(config: ActingOptions, actor: Actor, names: dict[str, tuple[str, ...]]
     pools = {}
     for role, named in names.items():
         stored = config.built(_StoredPool(role, named, config.pool_checkpoint, config.task, config))
+        players, one_sided = stored.loaded
         its_sides = {spec.sides[seat] for seat in np.nonzero(np.array(lineups) == role)[1]}
-        for folder, side in stored.one_sided.items():
+        for folder, side in one_sided.items():
             if its_sides - {side}:
                 fix = side if role == PARTNER else int(not side)
                 raise InputError(
                     f"The {role} {folder} has learnt only side {side}, and here it would play "
                     f"another. Add --side {fix}, or name another run."
                 )
-        pools[role] = list(stored.players)
+        pools[role] = list(players)
         if RANDOM in named:
             pools[role].append(Players(RandomPlay(spec.action_space), 1, (), greedy=False))
         if PAST in named:  # which comes last
@@ -115,32 +116,17 @@ class _StoredPool:
     config: ActingOptions = field(compare=False)
 
     @cached_property
-    def runs(self) -> list[StoredPlayers]:
+    def loaded(self) -> tuple[list[Players], dict[SeedsOf, int]]:
+        """Its players, and the side of each run that has learnt only one."""
         with jax.ensure_compile_time_eval():  # they are kept, and the first to ask may be a trace
             runs = list(map(self._open, folders_among(self.names)))
             _require_each_once(runs, self.role)
             require_room(runs, self.role)
-            return runs
-
-    @property
-    def one_sided(self) -> dict[SeedsOf, int]:
-        return {x.named: side for x in self.runs if (side := x.config.side) is not None}
-
-    @cached_property
-    def players(self) -> list[Players]:
-        """Runs with one network act as one batch."""
-        alike: dict[Any, list[StoredPlayers]] = {}
-        for run in self.runs:
-            alike.setdefault((program_of(run.config), not run.config.partner), []).append(run)
-        players = []
-        for (_, sees_partners), runs in alike.items():
-            config = runs[0].config
-            with jax.ensure_compile_time_eval():
-                weights = stack_weights(runs)
-            size = sum(run.size for run in runs)
-            traits = config.greedy, sees_partners, str(runs[0].named)
-            players.append(Players(actor_of(config), size, weights, *traits))
-        return players
+            alike: dict[Any, list[StoredPlayers]] = {}
+            for run in runs:
+                alike.setdefault((program_of(run.config), not run.config.partner), []).append(run)
+            players = list(map(_as_one_batch, alike.values()))
+        return players, {x.named: side for x in runs if (side := x.config.side) is not None}
 
     def _open(self, named: SeedsOf) -> StoredPlayers:
         run = StoredPlayers.open(named, self.checkpoint, self.role, given_code(self.config))
@@ -156,6 +142,13 @@ class _StoredPool:
                 "and this run's are others. Give those as --sides, or name another run."
             )
         return run
+
+
+def _as_one_batch(runs: Sequence[StoredPlayers]) -> Players:
+    """Of runs with one network."""
+    config, size = runs[0].config, sum(run.size for run in runs)
+    traits = config.greedy, not config.partner, str(runs[0].named)
+    return Players(actor_of(config), size, stack_weights(runs), *traits)
 
 
 def _require_each_once(runs: Sequence[StoredPlayers], role: str) -> None:

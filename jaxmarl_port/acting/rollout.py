@@ -13,7 +13,7 @@ from jax import Array
 
 from jaxmarl_envs import Batch, BatchStep, TimeStep
 from jaxmarl_port.acting.actor import Actor, Observation, Transition
-from jaxmarl_port.acting.seats import Seated
+from jaxmarl_port.acting.seats import Seats
 from jaxmarl_port.xla.packing import packed_scan
 from jaxmarl_port.xla.trees import add_axis
 
@@ -96,12 +96,8 @@ class Rollouts:
             state, step, (shaped, heard_next) = batch.step_and_read(
                 now.state, decision.action, keys[1], read
             )
-            after, row = self.record(now._replace(state=state), decision, step)
-            return after, row._replace(
-                observation=row.observation._replace(hears=heard),
-                reward=row.reward if shaped is None else row.reward + shaped,
-                next_observation=row.next_observation._replace(hears=heard_next),
-            )
+            after, row = self.record(now._replace(state=state), decision, step, (heard, heard_next))
+            return after, row if shaped is None else row._replace(reward=row.reward + shaped)
 
         return packed_scan(advance, before, keys_by_step(keys, self.length))
 
@@ -109,26 +105,32 @@ class Rollouts:
         return Decision(*self.actor.act(params, carry, observation, keys, greedy=False))
 
     def record(
-        self, before: RolloutCarry, decision: Decision, step: BatchStep
+        self,
+        before: RolloutCarry,
+        decision: Decision,
+        step: BatchStep,
+        hears: tuple[Any, Any] = (None, None),
     ) -> tuple[RolloutCarry, Transition]:
         """The environments after `step`, and its row of the rollout. JAX's arrays or NumPy's."""
         outcome, done = step.outcome, step.outcome.done
-        extras: Any = decision.extras
-        counted = {"where": extras.is_own} if isinstance(decision.extras, Seated) else {}
+        seats = self.actor if isinstance(self.actor, Seats) else None
+        counted = {"where": decision.extras.is_own} if seats else {}
         episode_return = before.episode_return + outcome.reward.mean(axis=-1, **counted)
         row = Transition(
-            observation=observe(before.step, self.with_global_state),
+            observation=observe(before.step, self.with_global_state)._replace(hears=hears[0]),
             carry=before.carry,
             action=decision.action,
             extras=decision.extras,
             reward=outcome.reward,
-            next_observation=observe(outcome, self.with_global_state),
+            next_observation=observe(outcome, self.with_global_state)._replace(hears=hears[1]),
             terminated=outcome.terminated,
             done=done,
             episode_return=episode_return,
         )
         carried = reset_carry((decision.carry, episode_return), (self.initial_carry, 0), done)
-        return RolloutCarry(before.state, step.upcoming, *carried), row
+        return RolloutCarry(before.state, step.upcoming, *carried), seats.as_seen(
+            row
+        ) if seats else row
 
     def shapes(self, params: Any, step: TimeStep, n_envs: int) -> Transition:
         """Of a rollout, from those of the weights and of one environment's `step`."""

@@ -209,20 +209,25 @@ class Seats:
             played=played and only(with_partners & ~holds, played),
         )
 
-    def for_learning(self, batch: Transition) -> Transition:
-        """The rollout as the policy saw and heard it, and nothing more of a frozen player.
+    def as_seen(self, row: Transition) -> Transition:
+        """A step as the policy saw and heard it, in JAX's arrays or NumPy's.
 
-        A frozen seat has the policy's mean reward, so a team's can be read from any seat.
+        A rollout is recorded so, as padding it afterwards would copy its observations.
         """
-        is_own, _, action, extras, heard = batch.extras
-        return batch._replace(
-            observation=self.view(self.actor, batch.observation._replace(heard=heard), is_own),
-            carry=batch.carry.own,
-            action=action,
-            extras=extras,
-            reward=jnp.where(is_own, batch.reward, batch.reward.mean(-1, where=is_own)[..., None]),
-            next_observation=self.view(self.actor, batch.next_observation, is_own),
+        is_own, heard = row.extras.is_own, row.extras.heard
+        return row._replace(
+            observation=self.view(self.actor, row.observation._replace(heard=heard), is_own),
+            carry=row.carry.own,
+            action=row.extras.action,
+            extras=row.extras._replace(action=(), heard=()),
+            next_observation=self.view(self.actor, row.next_observation, is_own),
         )
+
+    def for_learning(self, batch: Transition) -> Transition:
+        """Of steps `as_seen`. A frozen seat gets the policy's mean reward, and so the team's."""
+        is_own, reward = batch.extras.is_own, batch.reward
+        reward = jnp.where(is_own, reward, reward.mean(axis=-1, where=is_own)[..., None])
+        return batch._replace(extras=batch.extras.extras, reward=reward)
 
     def _parties(self, cast: Cast, carry: Seating, keys: Array, greedy: bool) -> list[_Party]:
         """The policy, and then each pool's `Players`."""

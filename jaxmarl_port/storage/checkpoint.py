@@ -24,6 +24,17 @@ FILE_NAME = re.compile(r"update_([0-9]{10})\.safetensors")
 _PROGRESS, _METRICS, _IDENTITY, _CHECKSUM = "progress.json", "metrics.csv", "identity.json", "crc32"
 
 
+Wanted = Callable[[str], bool]
+
+
+def _any(name: str) -> bool:
+    return True
+
+
+def _none(name: str) -> bool:
+    return False
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     update: int
@@ -72,13 +83,13 @@ class Checkpoints:
             replaced.unlink(missing_ok=True)
         self._good, self._damaged = [*self._good[-1:], path], []
 
-    def load_latest(self, to_train_on: bool = False) -> Checkpoint | None:
+    def load_latest(self, to_train_on: bool = False, wanted: Wanted = _any) -> Checkpoint | None:
         """The newest checkpoint that is whole, or None if the run has written none.
 
         A file that cannot be read raises the system's error, as it may well be whole.
         """
         self._good, self._damaged = [], []
-        whole = self._newest_first()
+        whole = self._newest_first(wanted)
         latest = next(whole, None)
         if self._damaged and latest is None:
             raise InputError(
@@ -95,7 +106,7 @@ class Checkpoints:
             next(whole, None)  # the one before, which the next save replaces
         return latest
 
-    def _newest_first(self) -> Iterator[Checkpoint]:
+    def _newest_first(self, wanted: Wanted) -> Iterator[Checkpoint]:
         """Only the first has its arrays, so that two states are never in memory."""
         try:
             names = os.listdir(self._folder)  # noqa: PTH208 - `glob` would hide an error
@@ -104,13 +115,13 @@ class Checkpoints:
         for name in sorted(filter(FILE_NAME.fullmatch, names), reverse=True):
             path = self._folder / name
             try:
-                checkpoint = read_checkpoint(path, with_arrays=not self._good)
+                checkpoint = read_checkpoint(path, _none if self._good else wanted)
             except DamagedFileError:
                 self._damaged.append(path)
             except FileNotFoundError:
                 if os.path.lexists(path):
                     raise
-                yield from self._newest_first()  # a live run has just replaced it
+                yield from self._newest_first(wanted)  # a live run has just replaced it
                 return
             else:
                 if name == file_name(checkpoint.update):  # or else it is someone's copy
@@ -147,13 +158,13 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     write_atomically(path, file_parts(tensors | {_CHECKSUM: np.array([crc], np.uint32)}))
 
 
-def read_checkpoint(path: Path, with_arrays: bool = True) -> Checkpoint:
-    """The arrays are checked either way."""
+def read_checkpoint(path: Path, wanted: Wanted = _any) -> Checkpoint:
+    """Every array is checked, and those whose names are `wanted` are kept."""
     tensors, crc = {}, 0
     for name, array in read_arrays(path):
         if name != _CHECKSUM:
             crc = _add_to_checksum(crc, name, array)
-        if with_arrays or name in (_PROGRESS, _METRICS, _IDENTITY, _CHECKSUM):
+        if wanted(name) or name in (_PROGRESS, _METRICS, _IDENTITY, _CHECKSUM):
             tensors[name] = array
     stored = tensors.pop(_CHECKSUM, np.zeros(0))
     if stored.dtype != np.uint32 or stored.tolist() != [crc]:

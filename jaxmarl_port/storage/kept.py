@@ -54,9 +54,9 @@ def digest_of_weights(arrays: NamedArrays) -> str:
 
 
 def load_chosen(folder: RunFolder, choice: Choice) -> Checkpoint:
-    """An update may be a kept one, or that of either of the last two checkpoints."""
+    """Only what kept/ has. An update may be a kept one, or either of the last two checkpoints'."""
     if choice == "last":
-        latest = folder.open_checkpoints().load_latest()
+        latest = folder.open_checkpoints().load_latest(wanted=_is_kept)
         if latest is None:
             raise InputError(
                 f"{folder.path} has no checkpoint. Let it train, or restore its checkpoints."
@@ -65,7 +65,7 @@ def load_chosen(folder: RunFolder, choice: Choice) -> Checkpoint:
     for path in (path_of_kept(folder, choice), folder.checkpoints / _name_of(choice)):
         if path.is_file():
             try:
-                checkpoint = read_checkpoint(path)
+                checkpoint = read_checkpoint(path, _is_kept)
             except DamagedFileError:
                 raise InputError(f"{path} is damaged. Restore it, or choose another.") from None
             folder.require_own(checkpoint, path)
@@ -90,6 +90,10 @@ def list_choices(folder: RunFolder, text: str, last_update: int) -> list[Choice]
     if "last" in choices:
         choices = ["last" if choice == last_update else choice for choice in choices]
     return list(dict.fromkeys(choices))
+
+
+def _is_kept(name: str) -> bool:
+    return is_weight(name) or "/" not in name
 
 
 def _trained_only(best: Checkpoint, folder: RunFolder) -> Checkpoint:

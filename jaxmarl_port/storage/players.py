@@ -74,7 +74,8 @@ class StoredPlayers:
         rows = np.array([self.last.seeds.index(seed) for seed in self.seeds])
         for choice in self.choices:
             with located(f"For {self.named}"):
-                yield take(self.last.at(choice).all_params(), rows)
+                run = self.last if choice == "last" else self.last.at(choice)
+                yield take(run.all_params(), rows)
 
 
 def stack_weights(runs: Sequence[StoredPlayers]) -> Any:

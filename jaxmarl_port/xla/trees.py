@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 
 def add_axis(tree: Any, axis: int = 0) -> Any:
@@ -20,11 +21,15 @@ def take(rows: Any, indices: Any) -> Any:
 
 
 def where_rows(mask: Any, these: Any, those: Any) -> Any:
-    """`jnp.where` for a `mask` of the leading axes. One of the two trees may lack those axes."""
+    """`where` for a `mask` of the leading axes. One of the two trees may lack those axes.
+
+    NumPy's arrays stay NumPy's.
+    """
 
     def where(this: Any, that: Any) -> Any:
+        xp = jnp if any(isinstance(x, jax.Array) for x in (mask, this, that)) else np
         trailing = range(mask.ndim, max(jnp.ndim(this), jnp.ndim(that)))
-        return jnp.where(jnp.expand_dims(mask, tuple(trailing)), this, that)
+        return xp.where(xp.expand_dims(mask, tuple(trailing)), this, that)
 
     return jax.tree.map(where, these, those)
 

@@ -13,6 +13,7 @@ from jaxmarl_port.report.finding import RunFinder
 from jaxmarl_port.report.naming import name_games, name_methods
 from jaxmarl_port.storage import players
 from jaxmarl_port.storage.checkpoint import Checkpoints
+from jaxmarl_port.storage.stored import StoredRun
 from tests.processes import ROOT
 
 TINY = {"env": "bids", "n_envs": 16, "rollout": 4, "width": 8, "layers": 1, "epochs": 1, "lr": 0.05}
@@ -48,6 +49,15 @@ def test_eval_meets_other_players(self_play):
     assert (itself["eval_return"], itself["draw_rate"]) == ([0, 0], [1, 1])
     helped = evaluate(self_play.folder, partner="random")["final"]
     np.testing.assert_allclose(helped["eval_return"], 1, atol=0.1)
+
+
+def test_a_stored_player_holds_no_more_than_its_weights(self_play):
+    run = StoredRun.open(self_play.folder)
+    assert {name.partition("/params/")[0] for name in run.checkpoint.arrays} == {
+        "state",
+        "update",
+        "failed",
+    }
 
 
 def test_a_pool_has_each_seed_at_each_checkpoint(self_play):

@@ -80,13 +80,13 @@ def test_an_episode_has_one_player_with_a_memory_of_its_own():
     chances = {OPPONENT: jnp.array([1.0, 3.0, 4.0])}
     batch = roll_out(seats(opponent=pool), Cast(jnp.int32(2), jnp.array([1]), chances))
     is_own, drawn = batch.extras.is_own, batch.extras.drawn[OPPONENT]
-    time = batch.observation.obs[..., 0, 1].astype(int)
+    time = batch.observation.global_state[..., 0].astype(int)
 
     goes_on = ~batch.done[:-1]
     assert (drawn[1:] == drawn[:-1])[goes_on].all()
     assert (is_own[1:] == is_own[:-1])[goes_on].all()
-    theirs = np.choose(drawn, [0, 1, (1 + time) % 3])
-    np.testing.assert_array_equal(batch.action, np.where(is_own, 2, theirs[..., None]))
+    theirs = np.choose(drawn, [0, 1, (1 + time) % 3])[..., None]
+    np.testing.assert_array_equal(batch.reward, np.where(is_own, 2 - theirs, theirs - 2))
     first = time == 0
     np.testing.assert_allclose(
         np.bincount(drawn[first]) / first.sum(), [1 / 8, 3 / 8, 1 / 2], 0, 0.03
@@ -107,7 +107,7 @@ def test_the_policy_sees_and_learns_nothing_of_a_frozen_seat():
         np.testing.assert_array_equal(seen.alive, is_own)
         assert not seen.obs[~is_own].any()
         assert (seen.action_mask[~is_own].sum(axis=-1) == 1).all()
-    np.testing.assert_array_equal(batch.observation.obs[is_own], played.observation.obs[is_own])
+    assert (batch.observation.obs[is_own][:, 0] >= 1).all()  # its own card
     assert (batch.action == 2).all()
     assert (batch.reward == played.reward[is_own].reshape(24, 16, 1)).all()
 

@@ -14,6 +14,7 @@ from jaxmarl_port.runner.programs import starting_run
 from jaxmarl_port.runner.resume import reconcile
 from jaxmarl_port.runner.scoring import run_evaluation
 from jaxmarl_port.storage.folder import RunFolder
+from jaxmarl_port.storage.migrations import former_array_names
 from jaxmarl_port.storage.stored import StoredRun
 from jaxmarl_port.storage.trees import from_named_arrays
 
@@ -43,7 +44,8 @@ def test_a_stored_state_fits_todays_learner_whole(folder):
         return starting_run(state, learner.update(state)[1])
 
     template = jax.eval_shape(start, jax.random.key(0))
-    arrays = run.checkpoint.arrays
+    latest = run.folder.open_checkpoints().load_latest()
+    arrays = latest.renamed(former_array_names(run.config)).arrays
     first_seed = {name: arrays[name][0, ...] for name in arrays if not name.startswith("best/")}
     assert len(jax.tree.leaves(from_named_arrays(first_seed, template))) == len(first_seed)
 

@@ -54,8 +54,13 @@ class OverlapCollector(PoolCollector):
 
         self._plan = jax.jit(plan)
         self._decide = jax.jit(decide_tile)
-        row = jax.tree.map(lambda x: np.zeros(x.shape[1:], x.dtype), shapes)
-        blank = take((row.carry, row.observation._replace(global_state=None)), slice(self._tile))
+        step = jax.tree.map(
+            lambda x: np.zeros((self._tile, *x.shape), x.dtype), learner.task.spec.step
+        )
+        blank = (
+            jax.tree.map(np.array, self._rollouts.actor.initial_carry(self._tile)),
+            observe(step),
+        )
         params = learner.behaviour_params(learner.state_shapes)
         weights = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), params)
         key_data = np.asarray(self._plan(self._keys, 0)[1])[0, : self._tile]
