@@ -23,6 +23,7 @@ class LeagueState(NamedTuple):
     records: dict[str, Array]  # [players, 2] by pool: the policy's returns with each, and episodes
     extremes: Array  # [2] the lowest and the highest return of any episode
     chances: dict[str, Array]  # [players] by pool, in proportion
+    lagged_chances: dict[str, Array]  # those of one update before, which `overlap` plays by
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +36,11 @@ class League:
         past = jax.tree.map(lambda x: jnp.repeat(x[None], self._slots, axis=0), params)
         records = {k: jnp.zeros((count_players(x), 2)) for k, x in self.seats.pools.items()}
         extremes = jnp.array([jnp.inf, -jnp.inf], jnp.float32)
-        state = LeagueState(past if self._with_past else None, jnp.int32(1), records, extremes, {})
-        return self._with_chances(state)
+        state = LeagueState(
+            past if self._with_past else None, jnp.int32(1), records, extremes, {}, {}
+        )
+        state = self._with_chances(state)
+        return state._replace(lagged_chances=state.chances)
 
     def update(
         self, state: LeagueState, batch: Transition, params: Any, done: Array
@@ -48,7 +52,7 @@ class League:
             state = self._with_player(
                 state, params, done % self.config.updates_between_players == 0
             )
-        return self._with_chances(state)
+        return self._with_chances(state._replace(lagged_chances=state.chances))
 
     @property
     def _with_past(self) -> list[str]:

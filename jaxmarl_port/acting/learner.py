@@ -103,8 +103,10 @@ class AlgorithmLearner:
 
     def behaviour_params(self, state: RunState) -> Any:
         """The weights that play the state's next rollout."""
-        params = state.lagged_params if self.overlaps else state.params
-        return self.latest_params(state._replace(params=params))
+        if self.overlaps:
+            league = state.league and state.league._replace(chances=state.league.lagged_chances)
+            state = state._replace(params=state.lagged_params, league=league)
+        return self.latest_params(state)
 
     def latest_params(self, state: RunState) -> Any:
         league = state.league

@@ -209,3 +209,19 @@ def test_a_study_reads_a_pool_at_once_unless_it_is_to_train_that_too(self_play, 
     assert check(f"games = ['bids']\n[methods.mappo]\n{answer}") == 0
     assert check(f"games = ['poker/kuhn']\n[methods.ippo]\nopponent = '{self_play.folder}'") == 2
     assert "is of another game" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("schedule", ["sync", "overlap"])
+def test_pools_play_on_the_host_as_they_do_on_the_device(tmp_path, schedule):
+    options = {"partner": ["past", "random"], "pool_draw": "hard", "pool_size": 4}
+    options |= {"schedule": schedule, "steps": 64 * 4, "final_episodes": 16, "eval_episodes": 16}
+    options |= {"preset": "fast", "greedy": True, "gamma": 0.5, "gru_layers": 1}
+    on_device, on_host = (
+        arrays(run(tmp_path / name, env=f"tests.learners.twins:{name}", **options))
+        for name in ("OnDevice", "OnHost")
+    )
+    kept = [name for name in on_host if name.startswith(("state/params", "state/league"))]
+    assert "state/league/records/partner" in kept
+    for name in kept:
+        np.testing.assert_allclose(on_host[name], on_device[name], 2e-3, 1e-4, err_msg=name)
