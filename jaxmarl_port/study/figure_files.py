@@ -62,6 +62,9 @@ def _draw_curves(
         axes.axhline(level, color=_LEVEL_COLOUR, ls=dashes, lw=1, label=f"{label}: {level:g}")
     if panel.lowest is not None:
         axes.set_ylim(panel.lowest, max(panel.levels.values()) + 0.02)
+    if panel.is_logarithmic:  # where a band that reaches 0 has no end
+        heights = np.concatenate([line.get_ydata() for line in axes.lines])
+        axes.set(yscale="log", ylim=(heights.min() / 2, heights.max() * 2))
     label_axes(axes, panel.x, panel.metric, panel.title)
 
 

@@ -294,6 +294,28 @@ _CHANNELS = Figure(
     ],
 )
 
+
+def _poker_runs(game: str, steps: int, eval_every: int) -> list[Run]:
+    options = {"preset": "fast", "env": f"poker/{game}", "eval_every": eval_every}
+    plain = options | {"entropy": 0.01}
+    return [
+        Run(f"{game}-mmd", "MMD", "mmd", ("steps", steps), options),
+        Run(f"{game}-ppo", "Plain self-play", "mappo", ("steps", steps), plain),
+    ]
+
+
+def _poker_panel(title: str, runs: list[Run], uniform: float) -> Panel:
+    levels, names = {"uniform play": uniform}, tuple(run.name for run in runs)
+    return Panel(title, "exploitability", levels=levels, runs=names, is_logarithmic=True)
+
+
+_KUHN, _LEDUC = _poker_runs("kuhn", 5 * 10**6, 10), _poker_runs("leduc", 10**8, 200)
+_POKER = Figure(
+    seeds=3,
+    runs=_KUHN + _LEDUC,
+    panels=[_poker_panel("Kuhn poker", _KUHN, 0.458), _poker_panel("Leduc poker", _LEDUC, 2.374)],
+)
+
 FIGURES = {
     "switch-3": _SWITCH_3,
     "switch-4": _SWITCH_4,
@@ -306,4 +328,5 @@ FIGURES = {
     "smax": _SMAX,
     "overcooked": _OVERCOOKED,
     "channels": _CHANNELS,
+    "poker": _POKER,
 }

@@ -27,7 +27,8 @@ TINY = {
     "mappo": ACTOR_CRITIC | {"gru_layers": 1, "popart": True, "n_envs": 96, "gamma": 0.5},
     "ippo": ACTOR_CRITIC | {"share_params": False, "agent_id": False, "critic_head": "q"},
     "hts": ACTOR_CRITIC | {"critic": "agent"},
-    "mmd": ACTOR_CRITIC | {"kl": 0.5, "anneal_entropy_to": 0.1},
+    "mmd": ACTOR_CRITIC
+    | {"magnet": 0.3, "magnet_updates": 3, "barrier": 0.01, "anneal_entropy_to": 0.1},
     "happo": ACTING | {"epochs": 2, "minibatches": 2, "gru_layers": 1, "gamma": 0.5},
     "mat": ACTOR_CRITIC | {"heads": 2, "width": 16, "lr": 3e-3, "n_envs": 16, "gamma": 0.5},
     "commnet": ACTOR_CRITIC | {"rounds": 1},

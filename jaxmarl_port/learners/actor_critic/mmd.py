@@ -6,9 +6,11 @@ circles into a spiral. At each information set it maximises
     E[q] - kl KL(policy, the policy that played) + entropy H(policy),
 
 where the entropy is the pull of a uniform magnet. That magnet also draws the spiral's centre away
-from the equilibrium, so it must fade. Two optional terms keep play steady as it does:
+from the equilibrium, so it must fade. Two optional penalties keep play steady as it does:
 
-    - magnet KL(policy, its own recent past) - barrier KL(uniform, policy).
+    magnet KL(policy, a moving magnet) + barrier KL(uniform, policy).
+
+The moving magnet is the policy's own recent past, which pulls nowhere once play has settled.
 """
 
 from typing import Any, NamedTuple
@@ -43,9 +45,8 @@ class MMD(PPO):
 
     def init(self, key: Array) -> Any:
         state = super().init(key)._replace(updates=jnp.int32(0))
-        return MMDState(
-            **state._asdict(), magnet=None if self.config.magnet is None else state.params
-        )
+        magnet = None if self.config.magnet is None else state.params
+        return MMDState(**state._asdict(), magnet=magnet)
 
     def update_epochs(self, state: Any, sequences: Minibatch, key: Array) -> tuple[Any, Metrics]:
         if state.magnet is not None:
@@ -61,10 +62,9 @@ class MMD(PPO):
     def pull_towards(self, magnet: Weights, batch: Minibatch) -> Minibatch:
         """The gradient of -KL(policy, magnet) is the policy gradient of log(magnet / policy)."""
         outputs = self.team.unroll(magnet, batch.inputs, batch.memory, batch.done, batch.action)
-        pull = jnp.where(
-            batch.policy_mask, outputs.policy.log_prob(batch.action) - batch.log_prob, 0
-        )
-        return batch._replace(advantage=batch.advantage + self.config.magnet * pull)
+        log_ratio = outputs.policy.log_prob(batch.action) - batch.log_prob
+        pull = self.config.magnet * jnp.where(batch.policy_mask, log_ratio, 0)
+        return batch._replace(advantage=batch.advantage + pull)
 
     def bonus(self, policy: Any, mask: Array, mean_entropy: Array) -> Array:
         """The pulls towards uniform play, which --anneal-entropy-to fades together."""
