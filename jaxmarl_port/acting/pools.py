@@ -1,5 +1,7 @@
 """The players that `--opponent` and `--partner` name, and the seats that a run gives them."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -89,6 +91,11 @@ def _require_seats(config: ActingOptions, names: dict[str, tuple[str, ...]]) -> 
         raise InputError(f"{config.env} has one side, so it has no use for --opponent. {fix}")
     if config.side is not None and config.side > max(spec.sides):
         raise InputError(f"--side must be at most {max(spec.sides)} here, not {config.side}.")
+    if config.side and config.task.can_play_opponent:
+        raise InputError(
+            f"{config.env} is evaluated on side 0, which --side {config.side} would not learn. "
+            "Give --side 0, or leave it out."
+        )
     beside = list_lineups(spec.sides, [PARTNER, OPPONENT], config.side)
     if PARTNER in names and all(set(lineup) <= {OWN, OPPONENT} for lineup in beside):
         raise InputError(
@@ -111,6 +118,7 @@ class _StoredPool:
     def runs(self) -> list[StoredPlayers]:
         with jax.ensure_compile_time_eval():  # they are kept, and the first to ask may be a trace
             runs = list(map(self._open, folders_among(self.names)))
+            _require_each_once(runs, self.role)
             require_room(runs, self.role)
             return runs
 
@@ -130,7 +138,8 @@ class _StoredPool:
             with jax.ensure_compile_time_eval():
                 weights = stack_weights(runs)
             size = sum(run.size for run in runs)
-            players.append(Players(actor_of(config), size, weights, config.greedy, sees_partners))
+            traits = config.greedy, sees_partners, str(runs[0].named)
+            players.append(Players(actor_of(config), size, weights, *traits))
         return players
 
     def _open(self, named: SeedsOf) -> StoredPlayers:
@@ -141,4 +150,16 @@ class _StoredPool:
                 "only in a loop of its own. Name a run of another method."
             )
         require_same_task(self.config, run.config, f"The {self.role} {named} is of another game")
+        if run.config.side is not None and run.config.spec.sides != self.config.spec.sides:
+            raise InputError(
+                f"The {self.role} {named} has learnt only one of the sides {run.config.sides}, "
+                "and this run's are others. Give those as --sides, or name another run."
+            )
         return run
+
+
+def _require_each_once(runs: Sequence[StoredPlayers], role: str) -> None:
+    counts = Counter((run.named.folder, seed) for run in runs for seed in run.seeds)
+    for (folder, seed), count in counts.items():
+        if count > 1:
+            raise InputError(f"{flag(role)} names seed {seed} of {folder} twice. Name each once.")

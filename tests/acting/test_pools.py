@@ -7,7 +7,6 @@ import chex
 import numpy as np
 import pytest
 
-import tests.acting.games  # noqa: F401
 from jaxmarl_port import IppoConfig, Split, evaluate, load_policy, train
 from jaxmarl_port.cli import main
 from jaxmarl_port.report.finding import RunFinder
@@ -110,6 +109,18 @@ def test_a_pool_is_part_of_the_run(self_play, tmp_path, capsys):
 
     assert main(["train", "vdn", "--env", "bids", "--opponent", str(out), "--dry-run"]) == 2
     assert "only side 1, and here it would play another. Add --side 0" in capsys.readouterr().err
+    others = ["--sides", "0,0,1,1", "--side", "0", "--dry-run"]
+    assert main(["train", "vdn", "--env", "bids", "--opponent", str(out), *others]) == 2
+    assert "only one of the sides 0,1,0,1" in capsys.readouterr().err
+
+
+def test_other_partners_leave_an_evaluation_its_opponents(self_play):
+    def sizes(**choices):
+        learner = config.make_evaluation(**choices).evaluate.__self__
+        return [x.size for x in learner.scored_actor.pools["opponent"]]
+
+    config = IppoConfig(env="bids", opponent=self_play.folder, pool_checkpoint="all")
+    assert (sizes(partner="random"), sizes(opponent=self_play.folder)) == ([6], [2])
 
 
 def test_a_report_compares_a_run_of_its_past_with_self_play(self_play, tmp_path):
@@ -130,12 +141,14 @@ def test_a_report_compares_a_run_of_its_past_with_self_play(self_play, tmp_path)
         ("ippo --env bids --opponent weak", "bids has no built-in opponent WEAK"),
         ("ippo --env bids --opponent pastt", "Did you mean PAST?"),
         ("ippo --env bids --opponent past --opponent PAST", "names PAST twice"),
+        ("ippo --env bids --opponent {run} --opponent {run}:1", "seed 1 of {run} twice"),
         ("ippo --env bids --opponent {run}:1-2", "holds seeds 0 to 1"),
         ("ippo --env bids --opponent {run} --pool-checkpoint 5", "no weights of update 5"),
         ("ippo --env bids --env-options longest=2 --opponent {run}", "{run} is of another game"),
         ("ippo --env matrix/climbing --partner {run}", "--env is matrix/climbing here and bids"),
         ("ippo --env switch --partner {released}/format-1/dial", "is a dial run"),
         ("ippo --env bids --opponent random --side 2", "--side must be at most 1"),
+        ("ippo --env pong --opponent random --side 1", "pong is evaluated on side 0"),
         ("ippo --env bids --side 0", "--side needs --opponent"),
         ("ippo --env bids --opponent past --side 0", "has not learnt the other sides"),
         ("ippo --env bids --opponent past --pool-checkpoint all", "needs a run's folder"),
@@ -161,6 +174,28 @@ def test_a_pool_too_large_for_a_program_is_refused(self_play, monkeypatch, capsy
     assert "The pool of --opponent has 6 players" in capsys.readouterr().err
 
 
+def test_a_side_that_was_not_played_has_no_score(self_play):
+    final = evaluate(self_play.folder, episodes=1)["final"]
+    assert (final["side_0_return"], "side_1_return" in final) == (final["eval_return"], False)
+
+
+def test_a_dry_run_reads_the_pool_that_pong_plays(self_play, capsys):
+    flags = ["--env", "pong", "--opponent", str(self_play.folder), "--dry-run"]
+    assert main(["train", "ippo", *flags]) == 2
+    assert "run on bids" in capsys.readouterr().err
+
+
 def test_an_evaluation_cannot_meet_the_past(self_play, capsys):
     assert main(["eval", str(self_play.folder), "--opponent", "past"]) == 2
     assert "Only training meets a run's past" in capsys.readouterr().err
+
+
+def test_a_study_reads_a_pool_at_once_unless_it_is_to_train_that_too(self_play, tmp_path, capsys):
+    def check(text):
+        (tmp_path / "study.toml").write_text(text)
+        return main(["study", str(tmp_path / "study.toml"), "--out", str(tmp_path), "--dry-run"])
+
+    answer = f"[methods.ippo]\nopponent = '{tmp_path}/mappo/bids'\nsweep = {{lr = [0.1, 0.2]}}"
+    assert check(f"games = ['bids']\n[methods.mappo]\n{answer}") == 0
+    assert check(f"games = ['poker/kuhn']\n[methods.ippo]\nopponent = '{self_play.folder}'") == 2
+    assert "is of another game" in capsys.readouterr().err
