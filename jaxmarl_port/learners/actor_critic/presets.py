@@ -231,6 +231,7 @@ MMD: Table = (
     when(preset="fast", family="poker", scenario="leduc")
     .use(steps=1e8, eval_every=100)
     .use(magnet=4.0, entropy=0.08, barrier=0.08, anneal_entropy_to=0.3),
+    when(preset="fast", family="liars_dice").use(steps=15e6, magnet=1.0),
     *_BEST_RESPONSE,
     when(_responding, preset="fast", family=_BLUFFING).use(magnet=None, barrier=None),
     # The best settings of Rudolph et al. 2026 for phantom tic-tac-toe, and then for liar's dice.
