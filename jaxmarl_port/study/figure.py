@@ -65,7 +65,7 @@ class Panel(NamedTuple):
     levels: Mapping[str, float] = _NOTHING  # to compare with, by label
     runs: tuple[str, ...] = ()  # by default all
     lowest: float | None = None  # the vertical axis then runs from here to the highest level
-    is_logarithmic: bool = False
+    is_logarithmic: bool = False  # its bands then run from the lowest seed to the highest
 
 
 class Histogram(NamedTuple):

@@ -14,7 +14,7 @@ from jaxmarl_port.files.disk import write_output
 from jaxmarl_port.files.figures import figure_at
 from jaxmarl_port.options.option import flag
 from jaxmarl_port.options.options import describe
-from jaxmarl_port.report.curves import read_columns, read_curves
+from jaxmarl_port.report.curves import Curve, read_columns, read_curves
 from jaxmarl_port.report.drawing import draw_curve, draw_histogram, label_axes
 from jaxmarl_port.report.marks import lost_mark, marked, play_mark
 from jaxmarl_port.storage.folder import RunFolder
@@ -63,15 +63,24 @@ def _draw_curves(
 ) -> None:
     for index, run in enumerate(runs):
         curve = read_curves(out / run.name, panel.metric, panel.x, "mean")[""]
+        if panel.is_logarithmic:  # where an interval that reaches 0 would have no end
+            curve = _with_range_of_seeds(curve, read_columns(out / run.name), panel)
         draw_curve(axes, curve, color=f"C{index}", label=_label(run, runs, results))
     for dashes, (label, level) in zip(("--", ":", "-."), panel.levels.items(), strict=False):
         axes.axhline(level, color=_LEVEL_COLOUR, ls=dashes, lw=1, label=f"{label}: {level:g}")
     if panel.lowest is not None:
         axes.set_ylim(panel.lowest, max(panel.levels.values()) + 0.02)
-    if panel.is_logarithmic:  # where a band that reaches 0 has no end
-        heights = np.concatenate([line.get_ydata() for line in axes.lines])
-        axes.set(yscale="log", ylim=(heights.min() / 2, heights.max() * 2))
+    if panel.is_logarithmic:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter("")
     label_axes(axes, panel.x, panel.metric, panel.title)
+
+
+def _with_range_of_seeds(curve: Curve, columns: dict[str, np.ndarray], panel: Panel) -> Curve:
+    by_point = [columns[panel.metric][columns[panel.x] == x] for x in curve.x]
+    low, high = np.array([(np.nanmin(values), np.nanmax(values)) for values in by_point]).T
+    return curve._replace(low=low, high=high)
 
 
 def _draw_histograms(axes: Any, panel: Histogram, runs: list[Run], results: dict[str, Any]) -> None:

@@ -301,7 +301,7 @@ def _poker_runs(game: str, steps: int, eval_every: int) -> list[Run]:
     plain = options | {"entropy": 0.01}
     return [
         Run(f"{game}-mmd", "MMD", "mmd", ("steps", steps), options),
-        Run(f"{game}-ppo", "Plain self-play", "mappo", ("steps", steps), plain),
+        Run(f"{game}-ppo", "Plain self-play, entropy 0.01", "mappo", ("steps", steps), plain),
     ]
 
 
