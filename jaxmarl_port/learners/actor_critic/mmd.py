@@ -56,11 +56,13 @@ class MMD(PPO):
 
     def move_magnet(self, state: MMDState) -> MMDState:
         """At first it is the plain mean, so it starts from the weights of --init-from too."""
+        assert self.config.magnet_updates is not None
         rate = 1 / jnp.minimum(state.updates + 1, self.config.magnet_updates)
         return state._replace(magnet=optax.incremental_update(state.params, state.magnet, rate))
 
     def pull_towards(self, magnet: Weights, batch: Minibatch) -> Minibatch:
         """The gradient of -KL(policy, magnet) is the policy gradient of log(magnet / policy)."""
+        assert self.config.magnet is not None
         outputs = self.team.unroll(magnet, batch.inputs, batch.memory, batch.done, batch.action)
         log_ratio = outputs.policy.log_prob(batch.action) - batch.log_prob
         pull = self.config.magnet * jnp.where(batch.policy_mask, log_ratio, 0)

@@ -36,7 +36,9 @@ _BEST_RESPONSE = (
     when(_responding, preset="fast", family=_BLUFFING)
     .use(normalize_advantages=False, entropy=0.3, anneal_entropy_to=0.1, lr=3e-3)
     .use(greedy=True, final_episodes=2_000_000),
-    when(_responding, preset="fast", family="poker", scenario="leduc").use(steps=4e7),
+    when(_responding, preset="fast", family="poker", scenario="leduc").use(
+        steps=4e7, final_episodes=10_000_000
+    ),
 )
 
 _FAST = (

@@ -140,4 +140,4 @@ def test_a_learnt_response_finds_most_of_what_there_is_to_win(config, tmp_path):
     game, rival = {"env": "poker/leduc", "seeds": 1}, tmp_path / "rival"
     (exact,) = final(config, rival, "exploitability", **game)
     (found,) = final(IppoConfig, tmp_path / "response", "eval_return", opponent=str(rival), **game)
-    assert 0.8 * exact <= found <= exact + 0.01  # four standard errors
+    assert 0.8 * exact <= found <= exact + 0.01  # for the luck of the cards
