@@ -36,7 +36,9 @@ _BEST_RESPONSE = (
     when(_responding, preset="fast", family=_BLUFFING)
     .use(normalize_advantages=False, entropy=0.3, anneal_entropy_to=0.1, lr=3e-3)
     .use(greedy=True, final_episodes=2_000_000),
-    when(_responding, preset="fast", family="poker", scenario="leduc").use(steps=4e7),
+    when(_responding, preset="fast", family="poker", scenario="leduc").use(
+        steps=4e7, final_episodes=10_000_000
+    ),
 )
 
 _FAST = (
@@ -231,6 +233,7 @@ MMD: Table = (
     when(preset="fast", family="poker", scenario="leduc")
     .use(steps=1e8, eval_every=100)
     .use(magnet=4.0, entropy=0.08, barrier=0.08, anneal_entropy_to=0.3),
+    when(preset="fast", family="liars_dice").use(steps=15e6, magnet=1.0),
     *_BEST_RESPONSE,
     when(_responding, preset="fast", family=_BLUFFING).use(magnet=None, barrier=None),
     # The best settings of Rudolph et al. 2026 for phantom tic-tac-toe, and then for liar's dice.
