@@ -56,7 +56,7 @@ class League:
 
     @property
     def _with_past(self) -> list[str]:
-        return [role for role in self.seats.pools if PAST in self.config.pool(role)]
+        return [role for role in self.seats.pools if PAST in self.config.named_as(role)]
 
     @property
     def _slots(self) -> int:

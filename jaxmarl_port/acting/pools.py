@@ -37,7 +37,7 @@ def seats_in_training(config: ActingOptions, actor: Actor) -> Seats | None:
 
 def seats_in_evaluation(config: ActingOptions, actor: Actor) -> Seats | None:
     """A run's past moves on as it learns, so it measures nothing. Rivals are then random."""
-    names = {k: tuple(x for x in config.pool(k) if x != PAST) for k in (PARTNER, OPPONENT)}
+    names = {k: tuple(x for x in config.named_as(k) if x != PAST) for k in (PARTNER, OPPONENT)}
     if config.task.spec.takes_opponent:
         names[OPPONENT] = ()
     elif config.spec.has_rivals:

@@ -140,7 +140,7 @@ class TaskOptions(PoolOptions, GameOptions):
         task = self.built_task(Task(self.env, options, *play))
         if self.engine is None and not self.is_settled:  # so the presets see the one that runs
             task = self.built_task(replace(task, engine=task.chosen_engine))
-        named = as_pool([name for name in self.pool("opponent") if name != PAST])
+        named = as_pool([name for name in self.named_as("opponent") if name != PAST])
         if named is None or not task.can_play_opponent:
             return task
         theirs: Any = {"opponent": named, "pool_checkpoint": self.pool_checkpoint}

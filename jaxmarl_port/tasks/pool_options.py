@@ -57,9 +57,9 @@ class PoolOptions(Config):
 
     @property
     def pools(self) -> dict[str, tuple[str, ...]]:
-        return {role: names for role in ("partner", "opponent") if (names := self.pool(role))}
+        return {role: names for role in ("partner", "opponent") if (names := self.named_as(role))}
 
-    def pool(self, role: str) -> tuple[str, ...]:
+    def named_as(self, role: str) -> tuple[str, ...]:
         return listed(getattr(self, role))
 
     @property
@@ -99,7 +99,7 @@ class PoolOptions(Config):
             raise InputError(f"--pool-draw latest needs {past}. Add that, or leave it out.")
         if self.pool_draw == "hard" and not self.pools:
             raise InputError("--pool-draw needs --opponent or --partner. Add one, or leave it out.")
-        if self.side is not None and PAST in self.pool("opponent"):
+        if self.side is not None and PAST in self.named_as("opponent"):
             raise InputError(
                 "With --side, a run's past has not learnt the other sides. Leave out --side or "
                 "--opponent past."

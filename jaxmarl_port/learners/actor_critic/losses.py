@@ -35,6 +35,7 @@ class Minibatch(NamedTuple):
     reward: Array  # [T, B, A]
     next_obs: Any  # [T, B, A, ...] before any reset
     component_log_probs: Array | None = None  # [T, B, A, C] `log_prob`'s terms, if they are needed
+    bonus_share: Array | None = None  # [T, B] all alike: what is left of a fading entropy bonus
 
 
 def policy_loss(log_prob: Array, log_ratio: Array, advantage: Array, clip: float | None) -> Array:

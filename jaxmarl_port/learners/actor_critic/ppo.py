@@ -187,12 +187,12 @@ class PPO(Algorithm):
     def update_epochs(
         self, state: PPOState, sequences: Minibatch, key: Array
     ) -> tuple[PPOState, Metrics]:
-        loss: Loss = self.loss
         if state.updates is not None:
-            loss = partial(self.loss, bonus_share=self.bonus_share(state.updates))
+            share = jnp.full(sequences.done.shape, self.bonus_share(state.updates))
+            sequences = sequences._replace(bonus_share=share)
             state = state._replace(updates=state.updates + 1)
         update, before = self.team.each(self.optimizer.update), (state.params, state.optimizer)
-        (params, optimizer), metrics = self.minimize(loss, update, before, sequences, key)
+        (params, optimizer), metrics = self.minimize(self.loss, update, before, sequences, key)
         return state._replace(params=params, optimizer=optimizer), metrics
 
     def bonus_share(self, updates: Array) -> Array:
@@ -218,9 +218,7 @@ class PPO(Algorithm):
         end, by_step = packed_scan(step, start, indices, config.epochs * config.minibatches)
         return end, {name: values.mean() for name, values in by_step.items()}
 
-    def loss(
-        self, params: Weights, batch: Minibatch, bonus_share: Array | float = 1.0
-    ) -> tuple[Array, Metrics]:
+    def loss(self, params: Weights, batch: Minibatch) -> tuple[Array, Metrics]:
         """This device's term of the loss and of each metric. Agents' own losses add."""
         config = self.config
         outputs = self.team.unroll(params, batch.inputs, batch.memory, batch.done, batch.action)
@@ -229,7 +227,8 @@ class PPO(Algorithm):
             terms["extra_loss"] = self.extra_loss(params, batch, outputs)
         metrics = {name: self.mean(term, batch.policy_mask) for name, term in terms.items()}
         bonus = self.bonus(outputs.policy, batch.policy_mask, metrics["entropy"])
-        loss = metrics["policy_loss"] - bonus_share * bonus
+        share = 1.0 if batch.bonus_share is None else batch.bonus_share[0, 0]
+        loss = metrics["policy_loss"] - share * bonus
         if self.extra_loss:
             loss += config.extra_loss_weight * metrics["extra_loss"]
 
