@@ -51,6 +51,7 @@ RUNS = {
     "mappo": Run("mappo --steps 2e5 --gru-layers 1 --width 32", "eval_return", -22),
     "hts": Run("hts --env mpe/simple_spread --steps 2e5", "eval_return", -22),
     "mmd": Run("mmd --env poker/kuhn --steps 1e6", "eval_return", 0.08),
+    "pool": Run("ippo --env poker/kuhn --opponent past --steps 1e6", "eval_return", 0.08),
     "happo": Run("happo --env matrix/halves --steps 5e4 --no-greedy", "eval_return", 0.9),
     "mat": Run("mat --env matrix/swap --steps 1e5", "eval_return", 0.9),
     "ic3net": Run("ic3net --env matrix/swap --steps 1e5", "eval_return", 0.9),

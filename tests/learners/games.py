@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 
 from jaxmarl_envs import TimeStep, freeze_finished, register
-from jaxmarl_port import MappoConfig, Split
+from jaxmarl_port import MappoConfig, Split, episode_keys
+from jaxmarl_port.acting.keys import begin_episode
 
 _NUMBERS = itertools.count()
 OBSERVATIONS = {
@@ -179,3 +180,11 @@ def train(learner):
     for _ in range(learner.config.total_updates):
         state, metrics = update(state)
     return state, metrics
+
+
+def quiz_score(learner, params):
+    """The mean return of an evaluation, without the prizes. The best is 1."""
+    key, episodes, game = jax.random.key(1), jnp.arange(128), learner.task.env
+    returns = jax.jit(learner.evaluate)(params, key, episodes)["eval_return"]
+    first = jax.vmap(lambda x: game.reset(begin_episode(x)[0])[0])(episode_keys(key, episodes))
+    return float(jnp.mean(returns - first.prize))

@@ -46,7 +46,8 @@ OTHERS = [
     + sweep("critic_lr entropy clip value_clip gamma gae_lambda anneal_to huber gain"),
     "hts --env pong --env-options observation=grey --seeds 2",
     "ippo --env matrix/swap --seeds 2",
-    "mmd --env poker/kuhn --seeds 2 " + sweep("kl magnet magnet_updates barrier anneal_entropy_to"),
+    "mmd --env poker/kuhn --seeds 2 --opponent past --pool-draw hard "
+    + sweep("kl magnet magnet_updates barrier anneal_entropy_to"),
     "happo --seeds 2 --gru-layers 1",
     "mat --seeds 1 --n-devices 4 --precision bf16",
     "ic3net --seeds 1 --rounds 1 --rollout 2 --epochs 1 --minibatches 1",

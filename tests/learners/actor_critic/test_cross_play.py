@@ -228,12 +228,14 @@ def test_learning_replays_what_frozen_partners_said_and_did_as_constants(config,
     played, seen, counts, slopes, metrics = replay()
     assert metrics["approx_kl"] < 1e-9
     assert played.done[:-1].any()
-    np.testing.assert_array_equal(seen.alive, played.observation.alive & ~seen.frozen)
+    time = seen.obs[..., 2].max(axis=-1, keepdims=True)  # which the policy's own seat is shown
+    alive = (time % 2 == 0) | (np.arange(A) < 2)
+    np.testing.assert_array_equal(seen.alive, alive & ~seen.frozen)
     for slope in slopes:
         np.testing.assert_array_equal(slope != 0, counts)
     assert len(seen.heard) == (0 if config is MatConfig else 2)
     for sent in seen.heard:
-        np.testing.assert_array_equal(sent.seats, played.observation.alive & seen.frozen)
+        np.testing.assert_array_equal(sent.seats, alive & seen.frozen)
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,7 @@ import numpy as np
 import pytest
 
 from jaxmarl_envs import check_env
-from jaxmarl_port import episode_keys
-from jaxmarl_port.acting.keys import begin_episode
-from tests.learners.games import Quiz, Walk, make_learner, train
+from tests.learners.games import Quiz, Walk, make_learner, quiz_score, train
 
 SMALL = {"width": 16, "layers": 1, "n_envs": 32, "rollout": 6, "lr": 1e-2, "gamma": 1}
 SMALL |= {"entropy": 0.1}
@@ -21,14 +19,11 @@ def study(game, updates=100, **options):
         options |= {"epochs": 2, "minibatches": 1}
     learner = make_learner(game, steps=updates * 32 * 6, **SMALL | options)
     state, metrics = train(learner)
-    key, episodes = jax.random.key(1), jnp.arange(128)
-    returns = jax.jit(learner.evaluate)(state.params, key, episodes)["eval_return"]
-    first = jax.vmap(lambda x: game.reset(begin_episode(x)[0])[0])(episode_keys(key, episodes))
     errors = {
         head: 2 * float(metrics[f"{head}_loss"]) * float(np.mean(units.std**2))
         for head, units in state.algorithm.normalizers.items()
     }
-    return float(np.mean(returns - first.prize)), errors
+    return quiz_score(learner, state.params), errors
 
 
 def case(game, *marks, **options):

@@ -200,9 +200,7 @@ def test_any_observation_and_any_discrete_action_are_learnt(config, game, option
     sizes = {"n_envs": 16, "rollout": 6, "width": 16, "steps": 3e4, "lr": 5e-3}
     team = {"team_reward": config is not IqlConfig and "mixer" not in options}
     learner = games.make_learner(game, config, **sizes | team | options)
-    policy = learner.policy(games.train(learner)[0].params)
-    ended = jax.jit(jax.vmap(policy.play))(jax.random.split(jax.random.key(1), 128))
-    assert np.mean(ended.episode_return - ended.state.prize) > 0.95
+    assert games.quiz_score(learner, games.train(learner)[0].params) > 0.95
 
 
 @pytest.mark.parametrize(
