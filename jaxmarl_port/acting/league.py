@@ -60,7 +60,7 @@ class League:
 
     @property
     def _slots(self) -> int:
-        return self.config.n_past_players + 1
+        return self.config.n_past_slots
 
     def _with_results(self, state: LeagueState, batch: Transition) -> LeagueState:
         returns, ended = batch.episode_return, batch.done

@@ -72,9 +72,7 @@ def _seat(config: ActingOptions, actor: Actor, names: dict[str, tuple[str, ...]]
         if RANDOM in named:
             pools[role].append(Players(RandomPlay(spec.action_space), 1, (), greedy=False))
         if PAST in named:  # which comes last
-            size = (
-                config.n_past_players + 1
-            )  # one more, for the episodes that still play the oldest
+            size = config.n_past_slots
             pools[role].append(Players(actor, size, None, greedy=False, sees_partners=False))
     return Seats(actor, spec.action_space, spec.sides, lineups, pools, keeps_rows=spec.on_host)
 

@@ -76,6 +76,11 @@ class PoolOptions(Config):
         return self.pool_size or _PAST_PLAYERS
 
     @property
+    def n_past_slots(self) -> int:
+        """One more than its players, for the episodes that still play the oldest."""
+        return self.n_past_players + 1
+
+    @property
     def updates_between_players(self) -> int:
         if self.pool_every is not None:
             return self.pool_every
