@@ -4,7 +4,6 @@ With --cpu it runs an accelerator's programs at small sizes, to show that the ch
 """
 
 import argparse
-import importlib.util
 import json
 import os
 import shutil
@@ -121,8 +120,6 @@ class Check:
 
     def _method(self, name: str) -> Findings:
         run, whole = RUNS[name], RunFolder(self.out / name)
-        if name == "smax" and importlib.util.find_spec("jaxmarl") is None:
-            return {name: (None, "it needs the jaxmarl package")}
         if name == "split" and self.n_devices < 2 and not self.on_cpu:
             return {"sums across devices": (None, "they need two cards")}
         again = RunFolder(self.out / f"{name}-resumed")

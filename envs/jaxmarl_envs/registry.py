@@ -48,7 +48,7 @@ _FAMILIES: dict[str, str] = {
     "jaxmarl": "jaxmarl_envs.from_jaxmarl.games",
     "overcooked": "jaxmarl_envs.from_jaxmarl.overcooked",
     "pettingzoo": "jaxmarl_envs.host.adapters.from_pettingzoo",
-    "smax": "jaxmarl_envs.from_jaxmarl.smax",
+    "smax": "jaxmarl_envs.smax.engines",
 }
 # Their games may be anybody's. Their modules also have `code_of`.
 _FOREIGN = ("gymnasium", "pettingzoo")

@@ -9,6 +9,7 @@ from typing import Any
 
 class HasEngines:
     engines: tuple[str, ...]  # a new run takes the first
+    former_engine: str | None = None  # of the runs from before it had a choice
 
     def on_engine(self, engine: str) -> Any:
         return self

@@ -10,6 +10,7 @@ from jaxmarl_port.options.keep import read_choice
 from jaxmarl_port.options.option import option
 from jaxmarl_port.options.options import Options, describe
 from jaxmarl_port.options.players import Pool, as_pool, listed
+from jaxmarl_port.tasks.options import ENGINES
 from jaxmarl_port.tasks.pool_options import checkpoints_option, pool_option
 
 _trust = partial(
@@ -67,6 +68,7 @@ class EvalOptions(PlayingOptions):
     """Plays the policy of every seed in a run folder."""
 
     episodes: int | None = option(None, "for each seed; by default as in the summary", minimum=1)
+    engine: str | None = option(None, "as in train; by default the run's", choices=ENGINES)
     opponent: Pool | None = option(
         None,
         "as in train, or DouDizhu's shipped, strong, random or rule; by default the run's",

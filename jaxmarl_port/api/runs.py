@@ -93,6 +93,7 @@ def evaluate(
     checkpoint: Choice = "last",
     greedy: bool | None = None,
     env_options: str | None = None,
+    engine: str | None = None,
     opponent: Folder | Sequence[Folder] | None = None,
     partner: Folder | Sequence[Folder] | None = None,
     pool_checkpoint: str | None = None,
@@ -107,14 +108,15 @@ def evaluate(
     """What `jaxmarl-port eval --json` prints, for the flags of these names."""
     given: dict[str, Any] = {"opponent": opponent, "partner": partner, "deals": deals}
     given |= {"pool_checkpoint": pool_checkpoint, "search": search}
-    options = EvalOptions(**given, episodes=episodes, greedy=greedy, env_options=env_options)
+    playing: dict[str, Any] = {"greedy": greedy, "env_options": env_options, "engine": engine}
+    options = EvalOptions(**given, **playing, episodes=episodes)
     choices = {name: choice for name in given if (choice := getattr(options, name))}
     run = open_run(
         folder, checkpoint, setting, env=env, method=method, network=network, extra_loss=extra_loss
     )
     replaced = dict.fromkeys(run.config.pools.keys() & choices)
     run.reopening.require_same_pools(changed(run.config, **replaced) if replaced else run.config)
-    run = playing_with(run, options.greedy, options.env_options)
+    run = playing_with(run, options.greedy, options.env_options, options.engine)
     run = facing_opponents(run) if options.opponent else run
     return run_evaluation(run, options.episodes, choices)
 

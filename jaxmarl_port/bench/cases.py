@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from jaxmarl_envs.errors import no_such
 from jaxmarl_port.bench import peers
+from jaxmarl_port.bench.battles import jaxmarl_battles, native_battles
 from jaxmarl_port.bench.flops import matmul
 from jaxmarl_port.bench.games import doudizhu_play, random_play
 from jaxmarl_port.bench.learners import GAMES_OPTION, training
@@ -132,6 +133,11 @@ class Catalogue:
             if not continuous:
                 sides.append(Side("mpe2", partial(peers.mpe2_play, name), ("mpe2",)))
             yield Case(f"games/{name}", "steps", sides)
+        sides = [
+            Side("ours", partial(native_battles, "2s3z", n_games)),
+            Side("jaxmarl", partial(jaxmarl_battles, "2s3z", n_games), ("jaxmarl",)),
+        ]
+        yield Case("games/smax/2s3z", "steps", sides)
         for name, observe in (("bare", False), ("observed", True)):
             sides = [
                 Side("ours", partial(doudizhu_play, asked or n_games // 4, observe)),

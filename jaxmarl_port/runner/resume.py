@@ -149,6 +149,8 @@ def _agrees(stored: Config, name: str, given: Any) -> bool:
     if name == "env_options" and isinstance(stored, GameOptions):
         had, typed = read_env_options(stored.task.options), split_env_options(given)
         return all(key in had and had[key] in (x, read_value(x)) for key, x in typed.items())
+    if name == "engine" and isinstance(stored, GameOptions):  # an older run names none
+        return given == stored.task.engine
     settings = stored.sweep.settings if stored.sweep else [{}]
     if isinstance(given, Sweep):
         return given.rows == tuple(tuple(map(each.get, given.names)) for each in settings)

@@ -24,6 +24,7 @@ from jaxmarl_port.storage.identity import SCHEDULE, Identity
 from jaxmarl_port.storage.listing import SET_ASIDE
 from jaxmarl_port.storage.migrations import completed
 from jaxmarl_port.study.plan import PlannedRun
+from jaxmarl_port.tasks.options import TaskOptions
 
 logger = logging.getLogger(__name__)
 
@@ -144,6 +145,9 @@ class _Assessor:
         now = replace(now, options={**now.options, **settled})
         # An option that came later is no change, unless the study gives it.
         was = {k: x for k, x in was.items() if k in stored.options or k in config.given_options}
+        former = isinstance(config, TaskOptions) and config.task.former_engine
+        if former and stored.options.get("engine") is None:  # nor is a choice of engines
+            was["engine"] = former if "engine" in config.given_options else now.options["engine"]
         return list(map(str, [*now.differences(replace(stored, options=was)), *stored.changes]))
 
     def _is_outgrown(self, config: Config, stored: Identity) -> bool:

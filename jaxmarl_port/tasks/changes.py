@@ -14,14 +14,20 @@ from jaxmarl_port.tasks.sides import sides_of_game, write_sides
 from jaxmarl_port.tasks.task import Task
 
 
-def playing_with(run: StoredRun, greedy: bool | None, env_options: str | None) -> StoredRun:
-    """`env_options` are laid over the run's own. None leaves either as it was."""
+def playing_with(
+    run: StoredRun, greedy: bool | None, env_options: str | None, engine: str | None = None
+) -> StoredRun:
+    """`env_options` are laid over the run's own. None leaves any of them as it was."""
     config, known = run.config, describe(type(run.config))
     changes: dict[str, Any] = {}
     if greedy is not None and "greedy" in known:
         changes["greedy"] = greedy
     elif greedy is False:
         raise InputError(f"A {config.method} run has only one way to play. Leave out --no-greedy.")
+    if engine is not None and "engine" in known:
+        changes["engine"] = engine
+    elif engine is not None:
+        raise InputError(f"A {config.method} run has only one engine. Leave out --engine.")
     # A method for few games may have their options as its own.
     own = [
         name for name, spec in known.items() if spec.group == ENVIRONMENT and not spec.names_code

@@ -18,6 +18,7 @@ from jaxmarl_port.tasks.pool_options import PoolOptions
 from jaxmarl_port.tasks.sides import RandomPlay, read_sides, tidy_sides, write_sides
 from jaxmarl_port.tasks.task import EnvSpec, Task
 
+ENGINES = ("envpool", "gfootball", "host", "device", "native", "jaxmarl")
 _option = partial(option, group=ENVIRONMENT)
 
 
@@ -107,8 +108,9 @@ class TaskOptions(PoolOptions, GameOptions):
 
     engine: str | None = _option(
         None,
-        "football: envpool wherever it can do what is asked, or gfootball; pong: host or device",
-        choices=("envpool", "gfootball", "host", "device"),
+        "by default the first that can do what is asked; football: envpool or gfootball; "
+        "pong: host or device; smax: native or jaxmarl",
+        choices=ENGINES,
         auto=True,
     )
     sides: str | None = _option(
@@ -138,8 +140,9 @@ class TaskOptions(PoolOptions, GameOptions):
         options = write_env_options(self.game_options)
         play = self.engine, None, self.render, self.reads_global_state
         task = self.built_task(Task(self.env, options, *play))
-        if self.engine is None and not self.is_settled:  # so the presets see the one that runs
-            task = self.built_task(replace(task, engine=task.chosen_engine))
+        if self.engine is None:  # so the presets see the one that runs
+            engine = task.former_engine if self.is_settled else task.chosen_engine
+            task = self.built_task(replace(task, engine=engine))
         named = as_pool([name for name in self.named_as("opponent") if name != PAST])
         if named is None or not task.can_play_opponent:
             return task
@@ -187,12 +190,12 @@ class TaskOptions(PoolOptions, GameOptions):
 
     def apply_rules(self, rules: Resolver) -> None:
         super().apply_rules(rules)
-        if not self.is_settled:
-            self.add_game_options(rules, "the game", self.task.options_for_a_new_run)
+        if self.is_settled:
+            return
+        self.add_game_options(rules, "the game", self.task.options_for_a_new_run)
         if self.task.engine != self.engine:
             rules.complete("the game", engine=self.task.engine)
-        if not self.is_settled:
-            self._settle_sides(rules)
+        self._settle_sides(rules)
 
     def _settle_sides(self, rules: Resolver) -> None:
         declared, spec = self.task.checked_sides, self.spec

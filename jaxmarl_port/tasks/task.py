@@ -108,6 +108,13 @@ class Task:
         return self.engine
 
     @property
+    def former_engine(self) -> str | None:
+        """For a stored run that names none. None leaves the game as it is made."""
+        game = self._as_made
+        has_one = isinstance(game, HasEngines) and game.former_engine in game.engines
+        return game.former_engine if has_one else None
+
+    @property
     def options_for_a_new_run(self) -> dict[str, Any]:
         """To add to its own: it reads text that varies, and shows waiting players the game."""
         said = {name for name, x in read_env_options(self.options).items() if x is not None}

@@ -1,4 +1,4 @@
-"""SMAX and Overcooked, against what the jaxmarl package itself pays."""
+"""Overcooked, and SMAX on the jaxmarl package, against what that package itself pays."""
 
 import sys
 
@@ -16,9 +16,11 @@ slow = pytest.mark.slow
 
 
 @slow
-@pytest.mark.parametrize("name", ["smax/3m", "overcooked/coord_ring"])
-def test_it_conforms_and_draws(name):
-    env = make(name, max_steps=20)
+@pytest.mark.parametrize(
+    ("name", "options"), [("smax/3m", {"engine": "jaxmarl"}), ("overcooked/coord_ring", {})]
+)
+def test_it_conforms_and_draws(name, options):
+    env = make(name, max_steps=20, **options)
     check_env(env, episodes=2)
     frames = [env.render(env.reset(jax.random.key(seed))[0]) for seed in (0, 1)]
     assert (frames[0].dtype, frames[0].shape[2]) == (np.uint8, 3)
@@ -27,7 +29,7 @@ def test_it_conforms_and_draws(name):
 
 @slow
 def test_a_win_is_scored_exactly_when_jaxmarl_pays_for_one():
-    env = make("smax/3m", max_steps=22)
+    env = make("smax/3m", engine="jaxmarl", max_steps=22)
 
     def episode(key):
         def advance(now, key):
@@ -88,8 +90,6 @@ def test_overcooked_keeps_the_shaping_that_jaxmarl_reports():
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("smax/2s3", {}, "Did you mean 2s3z"),
-        ("SMAX/3M", {"num_allies": 4}, "smax/3m sets num_allies"),
         ("overcooked/cramped", {}, "Did you mean cramped_room"),
         ("overcooked/cramped_room", {"layout": "coord_ring"}, "sets layout"),
     ],
@@ -101,5 +101,5 @@ def test_mistakes_are_explained(name, options, message):
 
 def test_without_the_package_the_install_command_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "jaxmarl", None)
-    with pytest.raises(InputError, match=r"smax/3m needs .* pip install jaxmarl"):
-        make("smax/3m")
+    with pytest.raises(InputError, match=r"coord_ring needs .* pip install jaxmarl"):
+        make("overcooked/coord_ring")

@@ -127,7 +127,7 @@ def test_importing_loads_no_game_and_starts_no_device():
     script = """
 import sys, jax, jaxmarl_envs
 assert not {"jaxmarl_envs.mpe", "jaxmarl_envs.doudizhu", "jaxmarl"} & set(sys.modules)
-import jaxmarl_envs.export, jaxmarl_envs.from_jaxmarl.smax
+import jaxmarl_envs.export, jaxmarl_envs.smax.engines
 jaxmarl_envs.make("mpe/simple_reference")
 jaxmarl_envs.make("football/academy_corner")
 for name in ("atari/pong", "pettingzoo/mpe2.simple_v3"):

@@ -55,7 +55,7 @@ COSTLY = [
 ]
 # Patterns for commands and programs, and the optional package that each needs.
 NEEDS = {
-    r"--env smax/|\"jaxmarl/|reproduce\S* (smax|overcooked)": "jaxmarl",
+    r"\"jaxmarl/|reproduce\S* overcooked": "jaxmarl",
     r"--env mnist|reproduce\S* mnist": "mlxtend",
     r"rewards=checkpoints|football.* --preset paper|reproduce\S* football": "gfootball",
 }

@@ -185,7 +185,7 @@ def test_extra_scores_are_worked_out_once(reproduce, monkeypatch, capsys, tmp_pa
 def test_the_published_results_are_of_todays_settings(name):
     if name in ("football", "pong"):
         pytest.importorskip("envpool")
-    if name in ("smax", "overcooked", "strangers"):
+    if name in ("overcooked", "strangers"):
         pytest.importorskip("jaxmarl")
     published = json.loads((ROOT / "docs" / "results" / f"{name}.json").read_text())
     for run in FIGURES[name].runs:

@@ -24,7 +24,7 @@ OF_LIBRARIES = {
     "atari/Pong": "envpool",
     "football/academy_corner": "numpy",
     "overcooked/cramped_room": "jaxmarl",
-    "smax/3m": "jaxmarl",
+    "smax/3m": "numpy",
 }
 
 

@@ -1,0 +1,86 @@
+"""What the allies and a central critic see of one game."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxmarl_envs.smax.battle import ATTACK, STOP, Battle, heading, squared_distances, traits_of
+from jaxmarl_envs.smax.scenarios import KINDS, SIDE, Scenario
+
+_X, _Y = 1, 2  # among a unit's numbers
+_OF_ANOTHER, _OF_ITSELF = 7 + len(KINDS), 4 + len(KINDS)
+_OUT_OF_SIGHT = -SIDE  # where the dead are taken to lie
+
+
+def observation_size(scenario: Scenario) -> int:
+    return _OF_ANOTHER * (scenario.n_units - 1) + _OF_ITSELF
+
+
+def observations(scenario: Scenario, battle: Battle, shows_enemy_actions: bool) -> Array:
+    """[A, size]: each other unit in turn, or zeros if it is dead or out of sight, then oneself.
+
+    Of another: health, offset (2), last heading (2), last attack, cooldown and kind.
+    Of oneself: health, place (2), cooldown and kind. The dead see only zeros.
+    """
+    n, traits = scenario.n_allies, traits_of(scenario, battle.kind)
+    is_ally = np.arange(scenario.n_units) < n
+    alive, health, kind = battle.health > 0, battle.health / traits.health, _one_hot(battle.kind)
+    cooldown = jnp.clip(battle.cooldown / traits.cooldown, 0, 1)
+    action = jnp.where(is_ally | shows_enemy_actions, battle.action, STOP)
+    last_attack = STOP + np.where(is_ally, scenario.n_enemies, n).astype(np.float32)
+    attack = jnp.where(action >= ATTACK, action / last_attack, 0)
+    place = jnp.where(alive, battle.place, _OUT_OF_SIGHT)
+    units = jnp.stack([health, *place, *heading(action), attack, cooldown, *kind], axis=1)
+    units = jnp.pad(units, ((0, 1), (0, 0)))  # for the columns of oneself
+
+    size = observation_size(scenario)
+    column, slots = np.arange(size), np.arange(_OF_ANOTHER)
+    before_self = column < _OF_ANOTHER * np.arange(n)[:, None]
+
+    def by_column(source: np.ndarray) -> Array:
+        """[A, size]: each column's unit's number of the index that `source` has for its slot."""
+        row = _columns(units, source).ravel()
+        return jnp.where(before_self, row[:size], row[_OF_ANOTHER : _OF_ANOTHER + size])
+
+    x, y = (by_column(np.full_like(slots, k)) - units[:n, k, None] for k in (_X, _Y))
+    sight, slot = traits.sight[:n, None], column % _OF_ANOTHER
+    offset = jnp.where(slot == _X, x, y) / sight
+    others = jnp.where((slot == _X) | (slot == _Y), offset, by_column(slots))
+    others = jnp.where(x**2 + y**2 < sight**2, others, 0)
+
+    own = jnp.stack([health, *(battle.place / SIDE), cooldown, *kind], axis=1)[:n]
+    first_own = size - _OF_ITSELF
+    seen = jnp.where(column < first_own, others, _columns(own, column - first_own))
+    return jnp.where(alive[:n, None], seen, 0)
+
+
+def global_state(scenario: Scenario, battle: Battle) -> Array:
+    """[12 N]: each living unit's health, place, cooldown and kind. Then all sides and kinds."""
+    health = battle.health / traits_of(scenario, battle.kind).health
+    units = jnp.stack([health, *battle.place, battle.cooldown, *_one_hot(battle.kind)], axis=1)
+    units = jnp.where(battle.health[:, None] > 0, units, 0)
+    is_enemy = np.arange(scenario.n_units) >= scenario.n_allies
+    return jnp.concatenate([units.ravel(), is_enemy, battle.kind], dtype=jnp.float32)
+
+
+def action_mask(scenario: Scenario, battle: Battle) -> Array:
+    """[A, actions]. The living may move, and attack living enemies in reach. All may stop."""
+    n, alive = scenario.n_allies, battle.health > 0
+    reach = traits_of(scenario, battle.kind).reach[:n, None]
+    in_reach = squared_distances(battle.place[:, :n], battle.place[:, n:]) < reach**2
+    legal = jnp.pad(in_reach & alive[n:], ((0, 0), (ATTACK, 0)), constant_values=True)
+    return (legal & alive[:n, None]) | (np.arange(legal.shape[1]) == STOP)
+
+
+def _columns(table: Array, indices: np.ndarray) -> Array:
+    """`table[:, indices]`, with zeros for negative ones.
+
+    As a product it is stored once, and what reads it runs along whole rows. XLA would fuse a
+    gather into its reader, which a CPU then runs four times as slowly, or worse.
+    """
+    picks = np.arange(table.shape[1])[:, None] == indices
+    return jnp.dot(table, picks.astype(np.float32), precision="highest")
+
+
+def _one_hot(kind: Array) -> list[Array]:
+    return [(kind == each).astype(jnp.float32) for each in range(len(KINDS))]
