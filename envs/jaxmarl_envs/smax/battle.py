@@ -1,6 +1,9 @@
-"""How units move, attack and jostle. Arrays end in an axis of B games: see `games_last`."""
+"""How units move, attack and jostle. Arrays end in an axis of B games: see `games_last`.
 
-from collections.abc import Callable
+A barrier has an array stored. Without one, XLA would work it out anew wherever it is read.
+"""
+
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -13,6 +16,7 @@ from jaxmarl_envs.smax.scenarios import KINDS, SIDE, Kind, Scenario
 
 NORTH, EAST, SOUTH, WEST, STOP, ATTACK = range(6)  # ATTACK + k is aimed at the kth foe
 TICKS, TICK_SECONDS = 8, 1 / 16  # in a step
+FAR_AWAY = -SIDE  # a coordinate that is out of every unit's sight
 
 
 class Battle(NamedTuple):
@@ -91,15 +95,17 @@ def fight(scenario: Scenario, battle: Battle, delay: Array, walls_kill: bool) ->
     stride = heading(battle.action) * traits.speed * TICK_SECONDS
     target = target_of(battle.action, scenario.n_allies)
     fresh_cooldown = traits.cooldown + (3 * delay - 1) * TICK_SECONDS
-    units = np.arange(scenario.n_units)[:, None, None]
+    units = np.arange(scenario.n_units)[:, None]
 
     def tick(now: tuple[Array, Array, Array], _: None) -> tuple[Any, None]:
         place, health, cooldown = now
         alive = health > 0
-        in_reach = squared_distances(place, place) < traits.reach**2
-        hits = (target == units) & in_reach & alive[:, None] & alive & (cooldown <= 0)  # [hit, by]
-        cooldown = jnp.where(hits.any(axis=0), fresh_cooldown, cooldown - TICK_SECONDS)
-        health = jnp.maximum(health - total(jnp.where(hits, traits.damage, 0), axis=1), 0)
+        x, y = place - place_of(target, jnp.where(alive, place, FAR_AWAY))
+        attacks = (x**2 + y**2 < traits.reach**2) & (target >= 0) & alive & (cooldown <= 0)
+        dealt = jax.lax.optimization_barrier(jnp.where(attacks, traits.damage, 0))
+        cooldown = jnp.where(dealt > 0, fresh_cooldown, cooldown - TICK_SECONDS)
+        taken = total(jnp.where(units == at, x, 0) for at, x in zip(target, dealt, strict=True))
+        health = jnp.maximum(health - taken, 0)
         place = jnp.where(alive, jnp.clip(place + stride, 0, SIDE), place)
         if walls_kill:
             at_wall = (place == 0) | (place == SIDE)
@@ -116,9 +122,15 @@ def push_apart(place: Array, radius: Array, alive: Array) -> Array:
     distance = jnp.sqrt(squared_distances(place, place)) + 1e-6
     overlap = jnp.maximum((radius[:, None] + radius) / distance - 1, 0)  # as a share of that
     overlap = jnp.where(alive[:, None] & alive, overlap, 0)
-    return place + total((place[:, None] - place[:, :, None]) * overlap, axis=1) / 2
+    pushes = ((place - place[:, other, None]) * share for other, share in enumerate(overlap))
+    return place + total(pushes) / 2
 
 
-def total(values: Array, axis: int) -> Array:
-    """A sum slice by slice, which fuses with what it adds where a reduction does not."""
-    return reduce(jnp.add, jnp.unstack(values, axis=axis))
+def place_of(index: Array, place: Array) -> Array:
+    """[2, M, B]: those of `place`, [2, N, B], that `index`, [M, B], names. Zeros for any other."""
+    return total(jnp.where(index == i, place[:, i, None], 0) for i in range(place.shape[1]))
+
+
+def total(terms: Iterable[Array] | Array) -> Array:
+    """A sum term by term, which fuses with what it adds. A reduction is several times slower."""
+    return reduce(jnp.add, terms)

@@ -13,6 +13,7 @@ from jaxmarl_envs.smax.battle import (
     SOUTH,
     WEST,
     Battle,
+    place_of,
     squared_distances,
     total,
     traits_of,
@@ -36,8 +37,7 @@ def enemy_actions(
     distance = jnp.where(battle.health[n - 1 :: -1, None] > 0, distance, jnp.inf)
 
     in_sight = distance < traits.sight[n:] ** 2
-    chased = np.arange(n)[:, None, None] == _random_one(in_sight, draws[0])
-    quarry = total(jnp.where(chased, foes[:, :, None], 0), axis=1)
+    quarry = place_of(_random_one(in_sight, draws[0]), foes)
     x, y = jnp.where(in_sight.any(axis=0), quarry, battle.goal) - own
     along_y, along_x = jnp.where(y >= 0, NORTH, SOUTH), jnp.where(x >= 0, EAST, WEST)
     move = jnp.where(abs(y) >= abs(x), along_y, along_x)
@@ -53,4 +53,4 @@ def enemy_actions(
 def _random_one(among: Array, draw: Array) -> Array:
     """An index along the first axis at which `among` is true, or its length if there is none."""
     counts = jnp.stack(list(accumulate(among.astype(jnp.int32))))
-    return total((counts <= draw * counts[-1]).astype(jnp.int32), axis=0)
+    return total((counts <= draw * counts[-1]).astype(jnp.int32))

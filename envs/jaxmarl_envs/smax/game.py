@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Any
 
 import jax
@@ -119,7 +120,7 @@ class Smax(OnEitherEngine):
         return TimeStep(
             views.observations(self.armies, battle, self._shows_enemy_actions),
             views.global_state(self.armies, battle),
-            views.action_mask(self.armies, battle),
+            games_last(partial(views.action_mask, self.armies))(battle),
             alive,
             jnp.broadcast_to(reward, alive.shape),
             *self._endings(battle),
@@ -130,6 +131,7 @@ class Smax(OnEitherEngine):
     def _start(self, place: Array, kind: Array) -> Battle:
         traits, zeros = traits_of(self.armies, kind), jnp.zeros(kind.shape, jnp.float32)
         place = push_apart(place, traits.radius, jnp.ones(kind.shape, bool))
+        place = jax.lax.optimization_barrier(place)
         return Battle(
             time=jnp.zeros_like(kind[0]),
             kind=kind,
@@ -150,7 +152,7 @@ class Smax(OnEitherEngine):
 
         lost = (battle.health - after.health) / traits_of(armies, battle.kind).health
         has_allies, has_enemies = self._survivors(after)
-        reward = total(lost[n:], axis=0) / armies.n_enemies
+        reward = total(lost[n:]) / armies.n_enemies
         reward += jnp.where(has_allies & ~has_enemies, self._bonus, 0)
         was_over = jnp.logical_or(*self._endings(battle))
         after, reward = freeze_finished(was_over, battle, after, reward)
@@ -159,7 +161,7 @@ class Smax(OnEitherEngine):
     def _survivors(self, battle: Battle) -> tuple[Array, Array]:
         """Whether each side has any, [B]."""
         allies, enemies = jnp.split(battle.health, [self.n_agents])
-        return total(allies, axis=0) > 0, total(enemies, axis=0) > 0
+        return total(allies) > 0, total(enemies) > 0
 
     def _endings(self, battle: Battle) -> tuple[Array, Array]:
         """Whether it has terminated, and whether it is truncated, each [B]."""

@@ -1,15 +1,23 @@
-"""What the allies and a central critic see of one game."""
+"""What the allies and a central critic see."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmarl_envs.smax.battle import ATTACK, STOP, Battle, heading, squared_distances, traits_of
+from jaxmarl_envs.smax.battle import (
+    ATTACK,
+    FAR_AWAY,
+    STOP,
+    Battle,
+    heading,
+    squared_distances,
+    traits_of,
+)
 from jaxmarl_envs.smax.scenarios import KINDS, SIDE, Scenario
 
 _X, _Y = 1, 2  # among a unit's numbers
 _OF_ANOTHER, _OF_ITSELF = 7 + len(KINDS), 4 + len(KINDS)
-_OUT_OF_SIGHT = -SIDE  # where the dead are taken to lie
 
 
 def observation_size(scenario: Scenario) -> int:
@@ -29,28 +37,30 @@ def observations(scenario: Scenario, battle: Battle, shows_enemy_actions: bool) 
     action = jnp.where(is_ally | shows_enemy_actions, battle.action, STOP)
     last_attack = STOP + np.where(is_ally, scenario.n_enemies, n).astype(np.float32)
     attack = jnp.where(action >= ATTACK, action / last_attack, 0)
-    place = jnp.where(alive, battle.place, _OUT_OF_SIGHT)
-    units = jnp.stack([health, *place, *heading(action), attack, cooldown, *kind], axis=1)
-    units = jnp.pad(units, ((0, 1), (0, 0)))  # for the columns of oneself
+    units = jnp.stack([health, *battle.place, *heading(action), attack, cooldown, *kind], axis=1)
 
+    # Each column is worked out on its own, so that a CPU's vector instructions run along a row.
     size = observation_size(scenario)
-    column, slots = np.arange(size), np.arange(_OF_ANOTHER)
-    before_self = column < _OF_ANOTHER * np.arange(n)[:, None]
+    column = np.arange(size)
+    slot, before_self = column % _OF_ANOTHER, column < _OF_ANOTHER * np.arange(n)[:, None]
 
-    def by_column(source: np.ndarray) -> Array:
-        """[A, size]: each column's unit's number of the index that `source` has for its slot."""
-        row = _columns(units, source).ravel()
+    def without_self(row: Array) -> Array:
+        """[A, size], from the columns of every unit and of one more."""
         return jnp.where(before_self, row[:size], row[_OF_ANOTHER : _OF_ANOTHER + size])
 
-    x, y = (by_column(np.full_like(slots, k)) - units[:n, k, None] for k in (_X, _Y))
-    sight, slot = traits.sight[:n, None], column % _OF_ANOTHER
+    numbers = _columns(jnp.pad(units, ((0, 1), (0, 0))), np.arange(_OF_ANOTHER)).ravel()
+    owners = np.arange(scenario.n_units + 1).repeat(_OF_ANOTHER)
+    places = _columns(jnp.where(alive, battle.place, FAR_AWAY), owners)
+    x, y = (without_self(places[axis]) - battle.place[axis, :n, None] for axis in range(2))
+    sight = traits.sight[:n, None]
     offset = jnp.where(slot == _X, x, y) / sight
-    others = jnp.where((slot == _X) | (slot == _Y), offset, by_column(slots))
-    others = jnp.where(x**2 + y**2 < sight**2, others, 0)
+    seen = jnp.where((slot == _X) | (slot == _Y), offset, without_self(numbers))
+    seen = jnp.where(x**2 + y**2 < sight**2, seen, 0)
 
-    own = jnp.stack([health, *(battle.place / SIDE), cooldown, *kind], axis=1)[:n]
-    first_own = size - _OF_ITSELF
-    seen = jnp.where(column < first_own, others, _columns(own, column - first_own))
+    for index, own in enumerate([health, *(battle.place / SIDE), cooldown], size - _OF_ITSELF):
+        seen = jnp.where(column == index, own[:n, None], seen)
+    kind_column = column - (size - len(KINDS))
+    seen = jnp.where(kind_column >= 0, kind_column == battle.kind[:n, None], seen)
     return jnp.where(alive[:n, None], seen, 0)
 
 
@@ -64,16 +74,17 @@ def global_state(scenario: Scenario, battle: Battle) -> Array:
 
 
 def action_mask(scenario: Scenario, battle: Battle) -> Array:
-    """[A, actions]. The living may move, and attack living enemies in reach. All may stop."""
+    """[A, actions, B], of B games. The living may move, and attack living enemies in reach."""
     n, alive = scenario.n_allies, battle.health > 0
     reach = traits_of(scenario, battle.kind).reach[:n, None]
     in_reach = squared_distances(battle.place[:, :n], battle.place[:, n:]) < reach**2
-    legal = jnp.pad(in_reach & alive[n:], ((0, 0), (ATTACK, 0)), constant_values=True)
-    return (legal & alive[:n, None]) | (np.arange(legal.shape[1]) == STOP)
+    can_move, can_attack = alive[:n, None], in_reach & alive[n:] & alive[:n, None]
+    legal = [*[can_move] * STOP, jnp.ones_like(can_move), can_attack]
+    return jax.lax.optimization_barrier(jnp.concatenate(legal, axis=1))
 
 
 def _columns(table: Array, indices: np.ndarray) -> Array:
-    """`table[:, indices]`, with zeros for negative ones.
+    """`table[:, indices]`, with zeros for those out of range.
 
     As a product it is stored once, and what reads it runs along whole rows. XLA would fuse a
     gather into its reader, which a CPU then runs four times as slowly, or worse.
