@@ -38,9 +38,8 @@ def games_last(function: Callable[..., Any]) -> Callable[..., Any]:
     games first they would run along a few units.
     """
 
-    @jax.custom_batching.custom_vmap
-    def of_games(*arguments: Any) -> Any:
-        return function(*arguments)
+    # `jit` hides its constants, which a mapped `cond` would map, and `custom_vmap` then refuse.
+    of_games = jax.custom_batching.custom_vmap(jax.jit(function))
 
     @of_games.def_vmap
     def of_more_games(size: int, is_mapped: list[Any], *arguments: Any) -> tuple[Any, Any]:

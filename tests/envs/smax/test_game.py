@@ -70,7 +70,8 @@ def test_a_game_plays_alike_alone_in_a_batch_and_in_a_batch_of_batches():
 
     def play(start, key):
         def advance(now, key):
-            return env.step(now[0], scripted_action(env, now[1], key, 0.2), key), None
+            arguments = now[0], scripted_action(env, now[1], key, 0.2), key
+            return jax.lax.cond(now[1].done, lambda *_: now, env.step, *arguments), None
 
         return jax.lax.scan(advance, env.reset(start), jax.random.split(key, 6))[0]
 
