@@ -9,6 +9,10 @@ def in_the_academy(config: TaskOptions) -> bool:
     return (config.task.spec.scenario or "").startswith("academy")
 
 
+def _outnumbered(config: TaskOptions) -> bool:
+    return "_vs_" in (config.task.spec.scenario or "")
+
+
 ACTING: Table = (
     *Config.preset_rows,
     when().use(steps=1e6, n_envs=32, rollout=32, team_reward=False, greedy=True),
@@ -19,5 +23,6 @@ ACTING: Table = (
     when(family="pong", needs_seats=True).give_the_game(n_agents=2),
     when(family="atari").use(eval_episodes=4, final_episodes=16),
     when(family="smax").use(eval_episodes=64, final_episodes=512),
+    when(_outnumbered, family="smax").use(steps=5e6),
     when(family="overcooked").use(eval_episodes=16, final_episodes=128),
 )

@@ -249,6 +249,17 @@ _SMAX = Figure(
         )
     ],
 )
+_OUTNUMBERED = Figure(
+    seeds=3,
+    runs=_every_method("smax/5m_vs_6m", 10 * 10**6, eval_episodes=32, final_episodes=320)[:2],
+    panels=[
+        Panel(
+            "SMAX, 5m_vs_6m",
+            "win_rate",
+            levels={"JaxMARL's IPPO, older rules": 0.12, "JaxMARL's MAPPO, older rules": 0.05},
+        )
+    ],
+)
 _OVERCOOKED = Figure(
     seeds=3,
     runs=_every_method("overcooked/cramped_room", 5 * 10**6, eval_episodes=8, final_episodes=80),
@@ -327,6 +338,7 @@ FIGURES = {
     "football": _FOOTBALL,
     "pong": _PONG,
     "smax": _SMAX,
+    "smax-5m-vs-6m": _OUTNUMBERED,
     "overcooked": _OVERCOOKED,
     "channels": _CHANNELS,
     "poker": _POKER,

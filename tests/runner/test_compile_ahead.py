@@ -34,6 +34,7 @@ COUNTED = {
     "dmc --preset paper --seeds 1": 5000,
     "mappo --preset paper --seeds 1": 6200,
     "mappo --preset fast --seeds 1": 1100,
+    "mappo --env smax/2s3z --seeds 1": 6500,
 }
 OTHERS = [
     "dial --precision bf16 --n-devices 2 "

@@ -63,9 +63,10 @@ _FAST = (
     .use(entropy=0.03)  # with less, even sampled rallies grow long
     .use(agent_id=False, rollout=32, epochs=4, lr=3e-3, gamma=0.98, eval_every=50),
     when(preset="fast", family="matrix").use(steps=2e5, rollout=8, eval_every=20),
-    when(preset="fast", family="smax").use(
-        rollout=64, standardize_inputs=True, entropy=0.003, eval_every=10
-    ),
+    when(preset="fast", family="smax")
+    .use(n_envs=128, rollout=32, minibatches=16, lr=2e-3, standardize_inputs=True, eval_every=10)
+    # With little entropy at first, an outnumbered team settles for a charge that it nearly wins.
+    .use(entropy=0.03, anneal_entropy_to=0.1),
     when(preset="fast", family="overcooked").use(
         encoder="mlp", n_envs=32, rollout=128, epochs=4, lr=1e-3, greedy=False, eval_every=10
     ),
@@ -164,6 +165,9 @@ _RIVALS_AT_ONCE = (
 
 MAPPO: Table = (
     *_PAPER,
+    # Winning takes each unit's own well-timed moves. On 2s3z, such short returns learn slowly.
+    when(preset="fast", family="smax", scenario="5m_vs_6m").use(gae_lambda=0.7),
+    when(preset="fast", family="smax", scenario="5m_vs_6m", critic="central").use(critic="agent"),
     # From their training scripts. Those for football also serve any game that they did not play.
     when(preset="paper", family=other_than("mpe", "smax", "overcooked")).use(
         steps=25e6, n_envs=50, rollout=200, chunk=10, minibatches=2, lr=5e-4
@@ -251,6 +255,7 @@ MMD: Table = (
 
 _IN_TURN = (
     *_PAPER,
+    when(preset="fast", family="smax").use(entropy=0.01),  # which they cannot anneal
     when(preset="paper").use(steps=1e7, gru_layers=0, lr=5e-4, eval_every=25),
     when(_continuous_actions, preset="paper").use(max_std=0.5),
     _ON_VECTORS,
@@ -259,6 +264,7 @@ _IN_TURN = (
 
 HAPPO: Table = (
     *_IN_TURN,
+    when(preset="fast", family="smax").use(minibatches=8, lr=3e-3),
     when(preset="paper").use(n_envs=20, rollout=200, epochs=5, width=128),  # HARL's defaults
     # From HARL's tuned settings. Its game reports no time limit, which therefore ends the return.
     when(**_FOOTBALL)

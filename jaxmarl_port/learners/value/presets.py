@@ -51,7 +51,10 @@ REPLAY: Table = (
         n_envs=16, gradient_steps=4, lr=1e-3, learning_starts=1000
     ),
     when(preset="fast", family="matrix").use(gradient_steps=4, eval_every=20),
-    when(preset="fast", family="smax").use(lr=1e-3),
+    # A win comes some fifty steps after the moves that earn it, so returns must reach far.
+    when(preset="fast", family="smax")
+    .use(rollout=16, chunk=16, batch_size=16, gradient_steps=5, td_lambda=0.9, target_every=20)
+    .use(layer_norm=True, anneal_to=0.0, eval_every=80),
     when(preset="paper")
     .use(n_envs=16, gradient_steps=8, buffer_size=5000 * 128, learning_starts=10_000)
     .use(layers=1, mixer_width=64, hypernet_width=256, mixer_gain=0.001)
