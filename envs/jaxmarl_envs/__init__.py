@@ -7,7 +7,7 @@ from jaxmarl_envs.lazy import lazy_names
 if TYPE_CHECKING:
     from jaxmarl_envs.batch import Batch, BatchStep, VmapBatch
     from jaxmarl_envs.check import check_env
-    from jaxmarl_envs.core import CommunicationEnv, Env, TimeStep, freeze_finished
+    from jaxmarl_envs.core import CommunicationEnv, Env, Symmetry, TimeStep, freeze_finished
     from jaxmarl_envs.errors import EngineError, InputError
     from jaxmarl_envs.host.bridge import HostBatch
     from jaxmarl_envs.host.pool import Pool
@@ -23,6 +23,7 @@ __all__ = [
     "HostBatch",
     "InputError",
     "Pool",
+    "Symmetry",
     "TimeStep",
     "VmapBatch",
     "check_env",

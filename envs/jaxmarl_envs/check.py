@@ -14,6 +14,7 @@ from jax import Array
 from jaxmarl_envs.core import Env, Observation, OptionalMembers, TimeStep
 from jaxmarl_envs.errors import InputError, describe_failure, require_count
 from jaxmarl_envs.host.game import HostGame
+from jaxmarl_envs.other_play import check_symmetries
 from jaxmarl_envs.sides import declared_sides
 from jaxmarl_envs.spaces import array_dtype, choice_sizes, mask_size, random_action, split_mask
 
@@ -35,10 +36,11 @@ def check_env(env: Env, *, episodes: int = _EPISODES, seed: int = 0) -> None:
     require_count("episodes", episodes, minimum=1)
     check_play(env, episodes, seed)
     check_sides(env, episodes, seed)
+    check_symmetries(env)
 
 
 def check_play(env: Env, episodes: int = _EPISODES, seed: int = 0) -> None:
-    """All but `check_sides`."""
+    """All but `check_sides` and `check_symmetries`."""
     _check_members(env)
     _check_shapes(env)
     read = attrgetter("verdicts", "has_had_agents")

@@ -82,6 +82,7 @@ class OptionalMembers(NamedTuple):
     winner: Callable[[Any], Array] | None = None  # [] from a last state: a side, or -1 for a draw
     last_shaping: Callable[[Any], Array] | None = None  # [A] of the step that led to a state
     for_evaluation: Callable[[], "Env"] | None = None  # the game on data that training never sees
+    draw_symmetry: Callable[[Array], "Symmetry"] | None = None  # from a key, each equally often
     # For learning to communicate. A `CommunicationEnv` has the first two.
     hears: Callable[[Any], Array] | None = None
     oracle_return: float | None = None
@@ -98,6 +99,13 @@ class OptionalMembers(NamedTuple):
 
     def checked_scales(self) -> Scales:
         return read_scales(self.score_scales, (*self.score_names, *OF_EVERY_GAME))
+
+
+class Symmetry(NamedTuple):
+    """New names for what one agent sees and does, under which the rules read the same."""
+
+    obs: Observation  # integers in an observation's shape: the flat index of the entry shown there
+    actions: Array  # [actions] the game's action for each that the agent may choose
 
 
 class Caption(NamedTuple):

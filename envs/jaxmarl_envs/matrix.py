@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from jax import Array
 
-from jaxmarl_envs.core import TimeStep, freeze_finished
+from jaxmarl_envs.core import Symmetry, TimeStep, freeze_finished
 from jaxmarl_envs.errors import InputError, is_number, read_size
 
 
@@ -88,6 +88,16 @@ def penalty(k: float = 100) -> MatrixGame:
 def non_monotonic() -> MatrixGame:
     """Son et al. 2019. No monotonic mixing of the agents' values can represent it."""
     return MatrixGame([[8, -12, -12], [-12, 0, 0], [-12, 0, 0]], "non_monotonic")
+
+
+class MatchingLevers(MatrixGame):
+    """Hu et al. 2020. Nine of ten levers look alike, so strangers can agree only on the last."""
+
+    def __init__(self) -> None:
+        super().__init__(np.diag([1.0] * 9 + [0.9]).tolist(), "matching_levers")
+
+    def draw_symmetry(self, key: Array) -> Symmetry:
+        return Symmetry(jnp.arange(1), jnp.append(jax.random.permutation(key, 9), 9))
 
 
 class TwoStep(_Play):

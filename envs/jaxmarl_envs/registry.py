@@ -27,6 +27,7 @@ _FACTORIES: dict[str, Factory | str] = {
     "matrix/climbing": "jaxmarl_envs.matrix:climbing",
     "matrix/penalty": "jaxmarl_envs.matrix:penalty",
     "matrix/non_monotonic": "jaxmarl_envs.matrix:non_monotonic",
+    "matrix/matching_levers": "jaxmarl_envs.matrix:MatchingLevers",
     "matrix/halves": "jaxmarl_envs.matrix:Halves",
     "matrix/swap": "jaxmarl_envs.matrix:Swap",
     "levers": "jaxmarl_envs.levers:Levers",

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxmarl_envs import VmapBatch
+from jaxmarl_envs.other_play import OtherPlay
 from jaxmarl_port.acting.actor import Actor, Transition, follows_partners, hears_for
 from jaxmarl_port.acting.exploitability import with_exploitability
 from jaxmarl_port.acting.keys import SeedKeys, learning_key, playing_key
@@ -151,7 +152,8 @@ class AlgorithmLearner:
 class DeviceLearner(AlgorithmLearner):
     @cached_property
     def batch(self) -> VmapBatch:
-        return VmapBatch(self.task.env)  # type: ignore[arg-type]
+        env: Any = self.task.env
+        return VmapBatch(OtherPlay(env) if self.config.other_play else env)
 
     def init(self, key: Array) -> RunState:
         state, keys = super().init(key), self.split.keys(SeedKeys.of(key).games, self.config.n_envs)
@@ -174,12 +176,12 @@ class DeviceLearner(AlgorithmLearner):
 
     def shaping(self, update: Array, state: Any) -> Array:
         """[A]. A team that is paid its mean reward still gets the whole of each agent's."""
-        config, env = self.config, self.task.env
+        config, env = self.config, self.batch.env
         updates = config.horizon * (0.5 if config.shaping is None else config.shaping)
         weight = jnp.where(update < updates, 1 - update / jnp.maximum(updates, 1), 0)
         if config.needs_team_reward and not config.team_reward:
             weight *= np.bincount(config.spec.sides)[list(config.spec.sides)]
-        return weight * env.last_shaping(state)  # type: ignore[union-attr]
+        return weight * env.last_shaping(state)  # type: ignore[attr-defined]
 
     def evaluate(self, params: Any, key: Array, episodes: Array) -> Metrics:
         env: Any = self.task.eval_env

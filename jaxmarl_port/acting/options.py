@@ -3,8 +3,12 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
+from jaxmarl_envs.core import Env
 from jaxmarl_envs.errors import InputError
+from jaxmarl_envs.other_play import check_symmetries
+from jaxmarl_envs.registry import is_built_in
 from jaxmarl_port.acting.actor import Algorithm
 from jaxmarl_port.acting.presets import ACTING
 from jaxmarl_port.core.config import EVALUATION
@@ -42,6 +46,9 @@ class ActingOptions(TaskOptions):
         maximum=256,
         may_change_on_resume=True,
     )
+    other_play: bool = _option(
+        False, "in training, each agent sees the game through a random symmetry of its own"
+    )
     team_reward: bool = _reward(
         BY_PRESET, "in training, pay every agent the sum of its side's rewards"
     )
@@ -66,6 +73,8 @@ class ActingOptions(TaskOptions):
         task = self.task
         if self.shaping is not None and not task.spec.has_shaping:
             raise InputError(f"{self.env} has no shaped reward for --shaping. Leave it out.")
+        if self.other_play:
+            self._require_symmetries()
         has_rivals = self.spec.has_rivals
         if self.needs_team_reward and has_rivals and not self.opponent:
             raise InputError(
@@ -81,6 +90,15 @@ class ActingOptions(TaskOptions):
                 "agents unequally. Add --team-reward to train on their sum, or use a method such "
                 "as mappo or iql."
             )
+
+    def _require_symmetries(self) -> None:
+        if not self.task.spec.has_symmetries:
+            raise InputError(
+                f"--other-play needs a game in JAX that declares its symmetries, and {self.env} "
+                "is none. Leave it out, or give your game a draw_symmetry."
+            )
+        if not is_built_in(self.env):
+            check_symmetries(cast(Env, self.task.env))
 
     @property
     def needs_team_reward(self) -> bool:

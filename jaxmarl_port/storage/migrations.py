@@ -21,7 +21,7 @@ _BEFORE_THE_OPTION: dict[str, dict[str, Any]] = {
     "AlgorithmConfig": dict.fromkeys(("engine", "opponent", "workers", "deadline", "actors"))
     | {"render": False, "schedule": "sync", "team_reward": False, "shaping": None, "sides": None}
     | dict.fromkeys(("partner", "side", "pool_checkpoint", "pool_size", "pool_every"))
-    | {"pool_draw": "uniform"},
+    | {"pool_draw": "uniform", "other_play": False},
     "ActorCriticOptions": dict.fromkeys(("network", "cnn_padding", "delayed_gradient", "max_std"))
     | dict.fromkeys(("component_ratios", "lagged_values", "standardize_inputs"), False)
     | {"extra_loss": None, "extra_loss_weight": 1.0, "channel": "broadcast"},

@@ -51,6 +51,7 @@ class EnvSpec(NamedTuple):
     takes_turns: bool = False  # whether an agent that is not alive is only waiting
     takes_opponent: bool = False  # whether its evaluations play an opponent themselves
     says_who_hears: bool = False
+    has_symmetries: bool = False
     holds_out: bool = False  # whether it is evaluated on data that training never sees
     family: str | None = None  # whose tuning suits it
     scenario: str | None = None  # which of the family's games it is
@@ -214,6 +215,7 @@ def describe_env(env: Env | HostGame, eval_env: Env | HostGame | None = None) ->
         takes_turns=bool(optional.takes_turns),
         takes_opponent=isinstance(env, TakesOpponent) and env.has_opponent,
         says_who_hears=optional.hears is not None and not on_host,
+        has_symmetries=own.draw_symmetry is not None and not on_host,
         # On the host, `for_evaluation` changes the rules or the opponent, and not the data.
         holds_out=own.for_evaluation is not None and not on_host,
         family=family,
