@@ -29,8 +29,9 @@ class OtherPlay:
         optional = OptionalMembers.of(env)
         assert optional.draw_symmetry
         self._draw_symmetry = optional.draw_symmetry
-        self.hears = optional.hears and _of_the_game(optional.hears)
-        self.last_shaping = optional.last_shaping and _of_the_game(optional.last_shaping)
+        for name in ("hears", "last_shaping"):  # what training reads from a state
+            if read := getattr(optional, name):
+                setattr(self, name, _of_the_game(read))
 
     def reset(self, key: Array) -> tuple[OtherPlayState, TimeStep]:
         keys = jax.random.split(key, self.n_agents + 1)

@@ -133,11 +133,17 @@ def _explain(match: dict[str, Any], table: Table) -> list[str]:
     if match["kind"] == "competitive":
         unrated = "There are no ratings. Compare rows with rows, and columns with columns."
         return [f"A cell is the row's mean return in {episodes}. {seats}.", unrated]
-    means = {"Self-play": match["self_play"], "Cross-play": match["cross_play"]}
-    return [
-        f"A cell is the mean return in {episodes}. {seats}.",
-        " ".join(f"{name}: {mean:.3f}." for name, mean in means.items() if mean is not None),
+    plays = {"Self-play": "self_play", "Cross-play": "cross_play"}
+    return [f"A cell is the mean return in {episodes}. {seats}."] + [
+        f"{label}: {match[play]:.3f}{_with_scores(match[f'{play}_scores'])}."
+        for label, play in plays.items()
+        if match[play] is not None
     ]
+
+
+def _with_scores(scores: dict[str, float]) -> str:
+    listed = ", ".join(f"{printable(name)} {mean:.3f}" for name, mean in scores.items())
+    return listed and f", with {listed}"
 
 
 def _format_runs(match: dict[str, Any], table: Table) -> list[str]:

@@ -176,9 +176,7 @@ def _players_of(named: str, options: MatchOptions) -> Iterator[Player]:
         )
     typed = {role: getattr(options, role) for role in ROLES}
     last = open_run(folder, "last", None, **typed)
-    # Two greedy players of a board game would repeat one game.
-    takes_turns = isinstance(last.config, TaskOptions) and last.config.task.spec.takes_turns
-    greedy = False if takes_turns and options.greedy is None else options.greedy
+    greedy = False if options.greedy is None and _is_board_game(last.config) else options.greedy
     last = playing_with(last, greedy, options.env_options)
     sweep = last.config.sweep
     labels: Sequence[str | None] = sweep.labels if sweep else [None]
@@ -198,3 +196,10 @@ def _players_of(named: str, options: MatchOptions) -> Iterator[Player]:
                 update = int(run.checkpoint.arrays["update"][run.seeds.index(seed)])
                 which = folder, labels[index], seed, choice, update
                 yield Player(*which, named, chosen.folder.resolve(), run.config, params, program)
+
+
+def _is_board_game(config: Config) -> bool:
+    """In which two greedy rivals would repeat one game."""
+    if not isinstance(config, TaskOptions):
+        return False
+    return config.task.spec.takes_turns and any(config.sides_for_meeting)

@@ -85,12 +85,19 @@ def _cross_play(
     team = results.team_returns[:, :, games].mean(axis=2, dtype=float)  # [R, C, E]
     means = team.mean(axis=-1)
     is_self = np.array([[x.identity == y.identity for y in columns] for x in rows])
+    scores = {name: x[..., games].mean(axis=-1) for name, x in results.scores.items()}
+
+    def mean_of(cells: np.ndarray, counted: np.ndarray) -> float | None:
+        return float(cells[counted].mean()) if counted.any() else None
+
     return {
         "returns": means.tolist(),
         "standard_error": (team.std(axis=-1, ddof=1) / np.sqrt(team.shape[-1])).tolist(),
-        "self_play": float(means[is_self].mean()) if is_self.any() else None,
-        "cross_play": None if is_self.all() else float(means[~is_self].mean()),
-        "scores": {k: x[..., games].mean(axis=-1).tolist() for k, x in results.scores.items()},
+        "self_play": mean_of(means, is_self),
+        "cross_play": mean_of(means, ~is_self),
+        "scores": {name: x.tolist() for name, x in scores.items()},
+        "self_play_scores": {name: mean_of(x, is_self) for name, x in scores.items()},
+        "cross_play_scores": {name: mean_of(x, ~is_self) for name, x in scores.items()},
     }
 
 

@@ -82,6 +82,9 @@ def test_cross_play_gives_the_first_seat_to_the_row(run, named, capsys):
     assert (table["kind"], table["returns"]) == ("cooperative", wanted.tolist())
     assert table["self_play"] == wanted.trace() / 4
     assert table["cross_play"] == pytest.approx((wanted.sum() - wanted.trace()) / 12)
+    assert f"Cross-play: {table['cross_play']:.3f}, with episode_length 1.000." in format_match(
+        table
+    )
 
 
 def test_cross_play_against_others_is_the_mean_of_both_orders(run, named, capsys):

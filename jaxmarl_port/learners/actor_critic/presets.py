@@ -63,6 +63,11 @@ _FAST = (
     .use(entropy=0.03)  # with less, even sampled rallies grow long
     .use(agent_id=False, rollout=32, epochs=4, lr=3e-3, gamma=0.98, eval_every=50),
     when(preset="fast", family="matrix").use(steps=2e5, rollout=8, eval_every=20),
+    # Under other-play the exact gradient leads away from the odd lever. Entropy keeps that valley
+    # shallow, and small, noisy steps leave it.
+    when(preset="fast", family="matrix", scenario="matching_levers")
+    .use(steps=5e4, n_envs=4, rollout=1, epochs=1, minibatches=1, eval_every=500)
+    .use(agent_id=False, layers=1, width=8, normalize_advantages=False, entropy=0.1, lr=0.1),
     when(preset="fast", family="smax").use(
         rollout=64, standardize_inputs=True, entropy=0.003, eval_every=10
     ),

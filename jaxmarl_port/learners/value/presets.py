@@ -25,6 +25,10 @@ _EVERY_PRESET = (
     when(preset="fast", family="matrix").use(
         steps=1e5, final_epsilon=1.0, td_lambda=0.0, anneal_to=0.0
     ),
+    # Against a partner that only explores, the nine best levers tie.
+    when(preset="fast", family="matrix", scenario="matching_levers").use(
+        final_epsilon=0.05, agent_id=False
+    ),
     when(preset="fast", family="mpe").use(gamma=0.85),
     when(preset="fast", family="overcooked").use(encoder="mlp", buffer_size=50_000),
     when(family="smax").use(reward_scale=10.0),
