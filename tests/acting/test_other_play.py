@@ -115,7 +115,7 @@ def test_each_agent_keeps_its_own_symmetry_for_an_episode_and_no_longer():
 
 def test_training_still_reads_the_games_shaping_and_who_hears(monkeypatch):
     monkeypatch.setitem(registry._FACTORIES, "signposts", Signposts)
-    config = config_class("commnet")(env="signposts", other_play=True, n_envs=4, rollout=3)
+    config = config_class("ic3net")(env="signposts", other_play=True, n_envs=4, rollout=3)
     learner = config.make_learner(Split())
     batch = jax.jit(lambda key: learner.collect(learner.init(key))[1])(jax.random.key(0))
     assert (batch.reward // 100 == np.array([1, 2, 3])[:, None, None]).all()
