@@ -36,6 +36,9 @@ _FACTORIES: dict[str, Factory | str] = {
     "poker/kuhn": "jaxmarl_envs.bluffing:Kuhn",
     "poker/leduc": "jaxmarl_envs.bluffing:Leduc",
     "liars_dice": "jaxmarl_envs.bluffing:LiarsDice",
+    "hanabi": "jaxmarl_envs.hanabi:Hanabi",
+    "hanabi/small": "jaxmarl_envs.hanabi:SmallHanabi",
+    "hanabi/tiny": "jaxmarl_envs.hanabi:TinyHanabi",
     "pong": "jaxmarl_envs.pong:make_pong",
 }
 

@@ -41,6 +41,12 @@ _BEST_RESPONSE = (
     ),
 )
 
+_HANABI = (
+    when(preset="fast", family="hanabi")
+    .use(steps=2e7, n_envs=256, rollout=32, epochs=1, minibatches=4, agent_id=False, width=128)
+    .use(entropy=0.02, lr=1e-3, gae_lambda=0.8, eval_every=100),
+)
+
 _FAST = (
     *_EVERY_PRESET,
     when(preset="fast")
@@ -103,6 +109,7 @@ _FAST = (
     .use(greedy=False)  # an equilibrium is mixed
     .use(eval_episodes=2048, final_episodes=100_000),
     *_BEST_RESPONSE,
+    *_HANABI,
     # One pass through the small network of Mnih et al. 2016 serves actor and critic.
     when(preset="fast", has_pixels=True)
     .use(critic="local", shared_trunk=True, value_weight=0.5)
