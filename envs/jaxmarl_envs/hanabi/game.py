@@ -10,13 +10,12 @@ from jax import Array
 
 from jaxmarl_envs.core import Symmetry, TimeStep, freeze_finished
 from jaxmarl_envs.errors import read_size, spelled
-from jaxmarl_envs.hanabi import cards
-from jaxmarl_envs.hanabi.observation import observation_size, observe, observe_beliefs, recolouring
+from jaxmarl_envs.hanabi.observation import observation_size, observe, recolouring
 from jaxmarl_envs.hanabi.picture import draw_table
 from jaxmarl_envs.hanabi.rules import SMALL, Rules, Table
 
 WAIT = 0  # the one legal action of a player whose turn it is not
-_KNOWLEDGE = {"bits": (observe, np.uint8), "beliefs": (observe_beliefs, np.float32)}
+_KNOWLEDGE = ("bits", "beliefs")
 
 
 class _Fireworks:
@@ -36,7 +35,8 @@ class _Fireworks:
 
     def __init__(self, rules: Rules, knowledge: str) -> None:
         self.rules, self.n_agents, self.max_steps = rules, rules.players, rules.most_turns
-        self._observe, dtype = _KNOWLEDGE[spelled("kind of knowledge", knowledge, _KNOWLEDGE)]
+        self._has_beliefs = spelled("kind of knowledge", knowledge, _KNOWLEDGE) == "beliefs"
+        dtype = np.float32 if self._has_beliefs else np.uint8
         self.observation_space = Box(0, 1, (observation_size(rules),), dtype)
         self.action_space: Discrete = Discrete(rules.n_actions)
         self.score_scales: dict[str, dict[str, Any]] = {
@@ -80,14 +80,13 @@ class _Fireworks:
         return draw_table(self.rules, jax.device_get(state))
 
     def _show(self, table: Table, reward: Array) -> TimeStep:
-        rules, obs = self.rules, self._observe(self.rules, table)
-        is_over = rules.is_over(table)
+        rules, is_over = self.rules, self.rules.is_over(table)
+        obs, global_state = observe(rules, table, self._has_beliefs)
         moves = (np.arange(rules.players) == table.mover) & ~is_over
-        own_cards = cards.members(table.hands[table.mover], rules.kinds).astype(obs.dtype)
         waits = np.arange(rules.n_actions) == WAIT
         return TimeStep(
             obs=obs,
-            global_state=jnp.concatenate([obs[table.mover], own_cards.ravel()]),
+            global_state=global_state,
             action_mask=jnp.where(moves[:, None], rules.legal(table), waits),
             alive=moves,
             reward=reward,

@@ -5,6 +5,7 @@ single look-up by a constant table.
 """
 
 from functools import cache
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -20,32 +21,38 @@ _WORD = 32
 _DECK_BITS = 20  # in each of its two words
 
 
-def observe(rules: Rules, table: Table) -> Array:
-    """[P, features] uint8"""
-    words = jnp.concatenate([x.ravel() for _, x in sorted(_words(table).items())])
-    word, bit = np.divmod(_sources(rules), _WORD)
-    return (words.at[word].get(mode="promise_in_bounds") >> bit & 1).astype(jnp.uint8)
+def observe(rules: Rules, table: Table, with_beliefs: bool) -> tuple[Array, Array]:
+    """Everyone's observation, [P, features], and the mover's with its own cards after it.
 
-
-def observe_beliefs(rules: Rules, table: Table) -> Array:
-    """The same in float32, with each card's possible kinds weighted as in jaxmarl.
-
-    A kind's weight is its share of the copies that are neither played nor discarded.
+    They are bytes, or else floats in which each card's possible kinds are weighted as in jaxmarl.
     """
-    spent = cards.members(cards.with_card(table.discards, table.played), rules.kinds).sum(axis=0)
-    weights = cards.members(table.possible, rules.kinds) * (rules.copies - spent)
-    beliefs = weights / jnp.maximum(weights.sum(axis=-1, keepdims=True), 1)
-    numbered = np.arange(beliefs.size).reshape(beliefs.shape)
-    source = np.full(_sources(rules).shape, -1, np.int32)
-    for viewer, row in enumerate(source):
-        row[sections(rules)["knowledge"][..., : rules.kinds]] = np.roll(numbered, -viewer, axis=0)
-    believed = beliefs.ravel().at[source.clip(0)].get(mode="promise_in_bounds")
-    return jnp.where(source < 0, observe(rules, table), believed)
+    words = [x.ravel() for _, x in sorted(_words(table).items())]
+    word, bit = np.divmod(_sources(rules), _WORD)
+    is_belief = np.zeros(word.shape, bool)
+    if with_beliefs:  # each is a whole word
+        beliefs, places = _beliefs(rules, table), sections(rules)["knowledge"][..., : rules.kinds]
+        numbered = sum(map(len, words)) + np.arange(beliefs.size).reshape(beliefs.shape)
+        word[:, places] = [np.roll(numbered, -viewer, axis=0) for viewer in range(rules.players)]
+        is_belief[:, places] = True
+        words.append(jax.lax.bitcast_convert_type(beliefs.ravel(), jnp.int32))
+
+    def look_up(word: Any, bit: Any, is_belief: np.ndarray) -> Array:
+        found = jnp.concatenate(words).at[word].get(mode="promise_in_bounds")
+        if not with_beliefs:
+            return (found >> bit & 1).astype(jnp.uint8)
+        belief = jax.lax.bitcast_convert_type(found, jnp.float32)
+        return jnp.where(is_belief, belief, found >> bit & 1)
+
+    obs = look_up(*(x[:, : observation_size(rules)] for x in (word, bit, is_belief)))
+    return obs, look_up(*(jnp.asarray(x)[table.mover] for x in (word, bit)), is_belief[0])
 
 
 @cache
 def sections(rules: Rules) -> dict[str, np.ndarray]:
-    """The places of an observation's parts, in their shapes. Seats count from the viewer's."""
+    """The places of an observation's parts, in their shapes. Seats count from the viewer's.
+
+    The last, `own_hand`, is in the global state alone.
+    """
     places, start = {}, 0
     for name, part in _arrange(rules, _numbered_bits(rules), viewer=0).items():
         places[name] = start + np.arange(part.size).reshape(part.shape)
@@ -54,7 +61,7 @@ def sections(rules: Rules) -> dict[str, np.ndarray]:
 
 
 def observation_size(rules: Rules) -> int:
-    return _sources(rules).shape[1]
+    return int(sections(rules)["own_hand"].min())
 
 
 def recolouring(rules: Rules, order: Array) -> Symmetry:
@@ -74,6 +81,13 @@ def recolouring(rules: Rules, order: Array) -> Symmetry:
     return Symmetry(
         reordered(observation_size(rules), by_colour), reordered(rules.n_actions, hints)
     )
+
+
+def _beliefs(rules: Rules, table: Table) -> Array:
+    """[P, H, kinds]: each possible kind's share of the copies neither played nor discarded."""
+    spent = cards.members(cards.with_card(table.discards, table.played), rules.kinds).sum(axis=0)
+    weights = cards.members(table.possible, rules.kinds) * (rules.copies - spent)
+    return jnp.float32(weights / jnp.maximum(weights.sum(axis=-1, keepdims=True), 1))
 
 
 def _words(table: Table) -> dict[str, Array]:
@@ -121,6 +135,7 @@ def _arrange(rules: Rules, bits: dict[str, np.ndarray], viewer: int) -> dict[str
         "card": bits["card"][:kinds],
         "gains": bits["gains"][:2],
         "knowledge": by_seat(np.concatenate(knowledge, axis=-1)),
+        "own_hand": bits["hands"][viewer, :, :kinds],
     }
 
 
@@ -137,6 +152,6 @@ def _numbered_bits(rules: Rules) -> dict[str, np.ndarray]:
 
 @cache
 def _sources(rules: Rules) -> np.ndarray:
-    """Which of the bits of all `_words` each entry shows, [P, features]."""
+    """Which of the bits of all `_words` each entry of `sections` shows, [P, entries]."""
     views = [_arrange(rules, _numbered_bits(rules), viewer) for viewer in range(rules.players)]
     return np.stack([np.concatenate([part.ravel() for part in view.values()]) for view in views])
