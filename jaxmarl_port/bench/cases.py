@@ -11,6 +11,7 @@ from jaxmarl_envs.errors import no_such
 from jaxmarl_port.bench import peers
 from jaxmarl_port.bench.flops import matmul
 from jaxmarl_port.bench.games import doudizhu_play, random_play
+from jaxmarl_port.bench.hanabi import jaxmarl_hanabi, native_hanabi
 from jaxmarl_port.bench.learners import GAMES_OPTION, training
 from jaxmarl_port.bench.workload import Workload
 from jaxmarl_port.options.option import option
@@ -139,6 +140,11 @@ class Catalogue:
                 Side("rlcard", partial(peers.rlcard_play, observe), ("rlcard",)),
             ]
             yield Case(f"games/doudizhu/{name}", "moves", sides)
+        sides = [
+            Side("ours", partial(native_hanabi, n_games)),
+            Side("jaxmarl", partial(jaxmarl_hanabi, n_games), ("jaxmarl",)),
+        ]
+        yield Case("games/hanabi", "steps", sides)
 
     def _learner(self, name: str) -> Case:
         method = name.partition("/")[0]

@@ -8,9 +8,11 @@ from typing import Any
 import flax.linen as nn
 import jax
 import optax
-from gymnasium.spaces import Dict, Space
+from gymnasium.spaces import Dict, Discrete, Space
 
 from jaxmarl_envs.errors import InputError, describe_failure
+from jaxmarl_envs.hanabi.observation import observation_size
+from jaxmarl_envs.hanabi.rules import VARIANTS, Rules
 from jaxmarl_envs.host.steps import array_shapes
 from jaxmarl_port.learners.network_options import NetworkOptions
 from jaxmarl_port.networks.blocks import Cell, Style
@@ -50,6 +52,7 @@ def make_encoding(
         channels_first=spec.channels_first,
         padding=bool(config.cnn_padding),
         module=None if config.network is None else _load_module(config.network),
+        hanabi=_hanabi_rules(spec) if config.encoder == "hanabi" else None,
     )
     spaces = {"the observation": spec.observation_space, "the global state": state_space}
     for name, space in spaces.items():
@@ -69,6 +72,17 @@ def make_adam(
     adam = (rule or partial(optax.adam, eps=1e-5))(lambda step: by_update(step // steps_per_update))
     # As one vector, the step compiles to a few loops where each array would need its own.
     return optax.flatten(optax.chain(optax.clip_by_global_norm(config.max_grad_norm), adam))
+
+
+def _hanabi_rules(spec: EnvSpec) -> Rules:
+    shape, actions = spec.observation_space.shape, spec.action_space
+    for rules in VARIANTS:
+        if (shape, actions) == ((observation_size(rules),), Discrete(rules.n_actions)):
+            return rules
+    raise InputError(
+        "--encoder hanabi needs the observations and the actions of hanabi or hanabi/small. "
+        "Leave it out."
+    )
 
 
 def _require_cell_fit(style: Style, layers: int) -> None:

@@ -45,8 +45,9 @@ class NetworkOptions(AdamOptions, AlgorithmConfig):
     )
     encoder: str = network_option(
         BY_PRESET,
-        "auto follows the observation's form, mlp flattens any, and the rest insist on a form",
-        choices=("auto", "mlp", "cnn", "attention", "mixed"),
+        "auto follows the observation's form, mlp flattens any, hanabi reads that game's cards, "
+        "and the rest insist on a form",
+        choices=("auto", "mlp", "cnn", "attention", "mixed", "hanabi"),
     )
     width: int = network_option(BY_PRESET, "units in each layer", minimum=1)
     layers: int = network_option(BY_PRESET, "dense blocks in the encoder", minimum=0, maximum=64)
@@ -77,8 +78,8 @@ class NetworkOptions(AdamOptions, AlgorithmConfig):
             rules.prefer("--network", layers=int(self.agent_id))
         if not rules.is_open("cnn_layers"):
             rules.prefer("--cnn-layers", encoder="auto")
-        if self.encoder == "mlp":
-            rules.require("--encoder mlp", **of_forms)
+        if self.encoder in ("mlp", "hanabi"):
+            rules.require(f"--encoder {self.encoder}", **of_forms)
 
     def fit_chunk(self, rules: Resolver, chunk: int | None, otherwise: int | None) -> None:
         if chunk is not None and self.rollout % chunk:

@@ -112,11 +112,13 @@ class ActorCritic(nn.Module):
         if not plan.has_one_pass:
             recurrence = self.recurrence if plan.shared_trunk else self.critic_recurrence
             critic_states, x = self._trunk(
-                self.critic_encoder, recurrence, _critic_view(plan, inputs), memory.critic, done
+                self.critic_encoder, recurrence, critic_view(plan, inputs), memory.critic, done
             )
-        values = {"critic_value": _value(self.critic_value, self.critic_blocks(x), policy, action)}
+        values = {
+            "critic_value": head_values(self.critic_value, self.critic_blocks(x), policy, action)
+        }
         if plan.actor_value:
-            values["actor_value"] = _value(self.actor_value, actor_features, policy, action)
+            values["actor_value"] = head_values(self.actor_value, actor_features, policy, action)
         features = replace_axes(actor_features, 1, action.shape[:3])
         return Outputs(policy, values, Memory(states, critic_states), features)
 
@@ -134,7 +136,8 @@ class ActorCritic(nn.Module):
             raw = flatten(self.architecture.observation_space, obs)
             x = jnp.concatenate([x, self.influence(raw)], axis=-1)
         x = self.blocks(x)
-        return replace_axes(self.policy(x, mask), 1, inputs.action_mask.shape[:3]), x
+        policy = self.policy(x, mask, self.architecture.encoding.hints_by_card(obs))
+        return replace_axes(policy, 1, inputs.action_mask.shape[:3]), x
 
 
 def is_of_critic(name: str) -> bool:
@@ -152,7 +155,7 @@ def critic_space(observation: Space, state: Space | None, agent_state: bool) -> 
     return Dict(parts)
 
 
-def _critic_view(plan: Architecture, inputs: Inputs) -> Any:
+def critic_view(plan: Architecture, inputs: Inputs) -> Any:
     if plan.state_space is None or not plan.agent_state:
         return inputs.obs if plan.state_space is None else inputs.global_state
     axes = inputs.action_mask.shape[:3]
@@ -177,7 +180,7 @@ def _critic_head(plan: Architecture) -> nn.Module:
     return ChoiceValues(plan.style, dueling)
 
 
-def _value(head: nn.Module, rows: Array, policy: Distribution, action: Array) -> Values:
+def head_values(head: nn.Module, rows: Array, policy: Distribution, action: Array) -> Values:
     """Each of `rows` serves one agent, or all the agents of a game."""
     by_row = replace_axes((policy, action), 3, (len(rows), -1))
     return replace_axes(head(rows, *by_row), 2, action.shape[:3])

@@ -18,6 +18,7 @@ from jax.nn.initializers import Initializer
 from jaxmarl_envs.bounds import has_range
 from jaxmarl_envs.spaces import choice_sizes, split_mask
 from jaxmarl_port.networks.blocks import orthogonal
+from jaxmarl_port.networks.hanabi import HintsByCard
 
 # Finite, so that an illegal choice adds 0 to the entropy and to every gradient, and not NaN.
 _ILLEGAL = -1e30
@@ -97,7 +98,7 @@ class PolicyHead(nn.Module):
     max_std: float | None = None  # of a Gaussian
 
     @nn.compact
-    def __call__(self, x: Array, mask: Array) -> Distribution:
+    def __call__(self, x: Array, mask: Array, hints: HintsByCard | None = None) -> Distribution:
         """From features, [N, features], and the game's action masks, [N, actions]."""
         if isinstance(self.space, Box):
             mean = nn.Dense(mask.shape[-1], kernel_init=self.kernel_init)(x)
@@ -108,9 +109,20 @@ class PolicyHead(nn.Module):
                 log_std = jnp.log(self.max_std) + jax.nn.log_sigmoid(logit)
             return Gaussian(mean, jnp.broadcast_to(log_std, mean.shape), mask)
         legal = legal_choices(self.space, mask)
-        logits = nn.Dense(math.prod(legal.shape[1:]), kernel_init=self.kernel_init)(x)
+        size = math.prod(legal.shape[1:]) if hints is None else hints.n_outputs
+        logits = nn.Dense(size, kernel_init=self.kernel_init)(x)
+        logits = logits if hints is None else hints.to_actions(logits)
         logits = jnp.where(legal, logits.reshape(legal.shape), _ILLEGAL)
         return Choices(jax.nn.log_softmax(logits), legal)
+
+
+def for_mover_alone(space: Space, policy: Distribution, moves: Array, mask: Array) -> Distribution:
+    """The mover's `policy`, [..., 1, ...], where one `moves`, [..., A], and else any legal one."""
+    if isinstance(policy, Gaussian):
+        return Gaussian(*jnp.broadcast_arrays(policy.mean, policy.log_std, mask))
+    legal = legal_choices(space, mask)
+    uniform = jnp.where(legal, -jnp.log(legal.sum(axis=-1, keepdims=True)), _ILLEGAL)
+    return Choices(jnp.where(moves[..., None, None], policy.log_probs, uniform), legal)
 
 
 def sample_each(policy: Distribution, keys: Array) -> Array:

@@ -11,8 +11,10 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Space
 from jax import Array
 
+from jaxmarl_envs.hanabi.rules import Rules
 from jaxmarl_envs.spaces import choice_sizes
 from jaxmarl_port.networks.blocks import Blocks, Style, layer_norm
+from jaxmarl_port.networks.hanabi import HintsByCard, read_cards
 from jaxmarl_port.xla.kernels.convolution import convolve
 from jaxmarl_port.xla.trees import replace_axes
 
@@ -38,6 +40,11 @@ class Encoding:
     channels_first: bool = False  # of images
     padding: bool = False  # with zeros, so that a stride of 1 keeps an image's size
     module: nn.Module | None = None  # a user's, which reads the whole observation
+    hanabi: Rules | None = None  # of the game whose cards it reads
+
+    def hints_by_card(self, obs: Any) -> HintsByCard | None:
+        """What a last layer then needs of the observations, [N, ...], to name the actions."""
+        return None if self.hanabi is None else HintsByCard(self.hanabi, obs)
 
 
 def parts_of(space: Space) -> dict[str, Space]:
@@ -99,6 +106,8 @@ class Encoder(nn.Module):
         layers = self.encoding.layers
         if self.encoding.module is not None:
             parts = [self.encoding.module.copy(name="network")(read_by(self.space, obs))]
+        elif self.encoding.hanabi is not None:
+            parts = [self._vector(read_cards(self.encoding.hanabi, obs))]
         elif self.encoding.flatten:
             parts = [self._vector(flatten(self.space, obs))]
         elif isinstance(self.space, Dict):

@@ -58,8 +58,10 @@ class QNetwork(nn.Module):
         encoder = Encoder(self.observation_space, self.encoding, self.style, name="encoder")
         recurrence = Recurrence(replace(self.style, layer_norm=False), name="recurrence")
         states, x = unroll_trunk(encoder, recurrence, obs, hidden, done, self.agent_id)
-        outputs = self.choices[0] * self.choices[1]
+        hints = self.encoding.hints_by_card(replace_axes(obs, 3, (-1,)))
+        outputs = self.choices[0] * self.choices[1] if hints is None else hints.n_outputs
         q = QHead(outputs, self.dueling, self.style.kernel_init(1), name="head")(x)
+        q = q if hints is None else hints.to_actions(q)
         if self.wait_value:
             waiting = nn.Dense(1, kernel_init=self.style.kernel_init(1), name="waiting")(x)
             q = jnp.where(alive.reshape(waiting.shape), q, waiting)

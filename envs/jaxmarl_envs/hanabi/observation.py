@@ -43,8 +43,11 @@ def observe(rules: Rules, table: Table, with_beliefs: bool) -> tuple[Array, Arra
         belief = jax.lax.bitcast_convert_type(found, jnp.float32)
         return jnp.where(is_belief, belief, found >> bit & 1)
 
-    obs = look_up(*(x[:, : observation_size(rules)] for x in (word, bit, is_belief)))
-    return obs, look_up(*(jnp.asarray(x)[table.mover] for x in (word, bit)), is_belief[0])
+    # With one index for all games, XLA would put the games last, and then transpose slowly.
+    zero, size = jnp.minimum(table.mover, 0), observation_size(rules)
+    obs = look_up(word[:, :size] + zero, bit[:, :size], is_belief[:, :size])
+    state = look_up(*(jnp.asarray(x)[table.mover] for x in (word, bit)), is_belief[0])
+    return jax.lax.optimization_barrier(obs), state  # lest each reader look it up again
 
 
 @cache

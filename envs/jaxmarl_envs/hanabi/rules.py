@@ -201,6 +201,7 @@ class Rules(NamedTuple):
 
 
 SMALL = Rules(players=2, colours=2, hand_size=2, tokens=3, lives=1)
+VARIANTS = (*map(Rules.standard, range(2, 6)), SMALL)
 
 
 def _below(key: Array, limits: Array | np.ndarray) -> Array:

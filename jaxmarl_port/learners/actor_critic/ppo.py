@@ -1,7 +1,6 @@
 """The whole update of MAPPO, IPPO and A2C: values, advantages, and epochs of minibatches."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -148,13 +147,19 @@ class PPO(Algorithm):
         return batch.terminated if self.config.proper_time_limits else batch.done
 
     def values(self, state: PPOState, batch: Transition, terminal: Array) -> RolloutValues:
-        unroll, action = partial(self.team.unroll, state.params), batch.extras.action
+        params, action = state.params, batch.extras.action
         start = Memory(take(batch.carry, slice(1)), add_axis(state.games))
-        outputs = unroll(as_inputs(batch.observation), start, batch.done, action)
-        now = outputs.values["critic_value"].expected
+        outputs = self.team.unroll(params, as_inputs(batch.observation), start, batch.done, action)
+        by_head = batch.extras.step_values or outputs.values
+        now = by_head["critic_value"].expected
 
         def value_of(*step: Any) -> Array:
-            return unroll(*add_axis(step)).values["critic_value"].expected[0]
+            # Of every agent, as after a time limit several may be alive even in a game of turns.
+            return (
+                self.team.apply("__call__", params, *add_axis(step))
+                .values["critic_value"]
+                .expected[0]
+            )
 
         # The next step's value serves, except at a time limit and at the rollout's end.
         is_needed = batch.done.at[-1].set(True) & ~terminal
@@ -166,7 +171,7 @@ class PPO(Algorithm):
             start.critic,
             reset_carry(outputs.memory.critic, blank, batch.done),
         )
-        trained = {head: values.of_action for head, values in outputs.values.items()}
+        trained = {head: values.of_action for head, values in by_head.items()}
         return RolloutValues(now, next_value, trained, memory)
 
     def renormalize(

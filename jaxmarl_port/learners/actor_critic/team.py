@@ -31,8 +31,10 @@ from jaxmarl_port.networks.actor_critic import (
     is_of_critic,
 )
 from jaxmarl_port.networks.blocks import Cell
+from jaxmarl_port.networks.critics import Values
 from jaxmarl_port.networks.distributions import pick, sample_each, to_game
 from jaxmarl_port.networks.recurrence import Hidden, initial_state
+from jaxmarl_port.networks.turns import MoverActorCritic
 from jaxmarl_port.tasks.task import EnvSpec
 from jaxmarl_port.xla.trees import add_axis, drop_axis, take
 
@@ -46,6 +48,7 @@ class Sample(NamedTuple):
     log_prob: Array  # [B, A]
     component_log_probs: Array | None = None  # [B, A, C], with --component-ratios
     values: Any = None  # of a whole rollout, if the weights that played have judged it
+    step_values: dict[str, Values] | None = None  # [B, A] by head, if acting gave them for free
 
 
 class Team:
@@ -73,6 +76,15 @@ class Team:
             max_std=config.max_std,
         )
         self.network = self.make_network()
+        # A waiting agent is then in no loss, and has no memory that must see the others' moves.
+        self.skips_waiting = (
+            spec.takes_turns
+            and spec.n_agents > 1
+            and type(self.network) is ActorCritic
+            and config.share_params
+            and config.mask_dead == "all"
+            and not (config.gru_layers or config.extra_loss)
+        )
         if config.component_ratios and not isinstance(spec.action_space, MultiDiscrete):
             raise InputError("--component-ratios needs MultiDiscrete actions. Leave it out.")
         if config.max_std is not None and not isinstance(spec.action_space, Box):
@@ -105,28 +117,34 @@ class Team:
     def act(
         self, params: Weights, carry: Hidden, observation: Observation, keys: Array, *, greedy: bool
     ) -> tuple[Hidden, Array, Sample]:
-        policy, carry = self._policy(params, carry, observation)
+        policy, carry, values = self._step(params, carry, observation)
         action = policy.mode() if greedy else sample_each(policy, keys)
         played = to_game(self.spec.action_space, action)
         by_component = pick(policy.log_probs, action) if self.config.component_ratios else None
-        return carry, played, Sample(action, policy.log_prob(action), by_component)
+        return carry, played, Sample(action, policy.log_prob(action), by_component, None, values)
 
     def probabilities(
         self, params: Weights, carry: Hidden, observation: Observation
     ) -> tuple[Hidden, Array]:
-        policy, carry = self._policy(params, carry, observation)
+        policy, carry, _ = self._step(params, carry, observation)
         return carry, jnp.exp(policy.log_probs[:, :, 0])
 
-    def _policy(self, params: Weights, carry: Hidden, seen: Observation) -> tuple[Any, Hidden]:
-        """The distribution of one step's actions, [B, A, ...], and the next carry."""
-        now = as_inputs(add_axis(seen)), add_axis(Memory(carry, ()))
-        return drop_axis(self.apply("act", params, *now, jnp.zeros((1, len(seen.alive)), bool)))
+    def _step(self, params: Weights, carry: Hidden, seen: Observation) -> tuple[Any, Hidden, Any]:
+        """One step's policy, [B, A, ...], the next carry, and any `step_values`."""
+        config, done = self.config, jnp.zeros((1, len(seen.alive)), bool)
+        now = as_inputs(add_axis(seen)), add_axis(Memory(carry, ())), done
+        is_free = self.architecture.has_one_pass and config.critic_head == "value"
+        if self.skips_waiting and is_free and config.schedule == "sync":
+            outputs = self.unroll(params, *now, jnp.zeros((1, *seen.alive.shape, 1)))
+            return drop_axis((outputs.policy, (), outputs.values))
+        return *drop_axis(self.apply("act", params, *now, for_movers=self.skips_waiting)), None
 
     def unroll(
         self, params: Weights, inputs: Inputs, memory: Memory, done: Array, action: Array
     ) -> Outputs:
         """Actor and critic over sequences, [T, B, ...]. What is not used is not computed."""
-        return self.apply("__call__", params, inputs, memory, done, action)
+        arguments = inputs, memory, done, action
+        return self.apply("__call__", params, *arguments, for_movers=self.skips_waiting)
 
     def blank_memory(self, n_envs: int) -> Memory:
         """What the network's cell starts an episode from: [B, A, ...], with no time axis."""
@@ -179,11 +197,13 @@ class Team:
         axes = jax.tree.map(lambda mapped: 2 if mapped else None, is_own)
         return jax.vmap(of_agent, (self.set_axes(params), axes), 2)(params, arguments)
 
-    def apply(self, method: str, params: Weights, *arguments: Any) -> Any:
+    def apply(self, method: str, params: Weights, *arguments: Any, for_movers: bool = False) -> Any:
+        network = MoverActorCritic(self.architecture) if for_movers else self.network
+
         def of_set(params: Weights, inputs: Inputs, *rest: Any) -> Any:
             if self.config.standardize_inputs:
                 inputs = standardize(self.architecture, params[MOMENTS], inputs)
-            return self.network.apply({"params": params}, inputs, *rest, method=method)
+            return network.apply({"params": params}, inputs, *rest, method=method)
 
         return self.by_agent(of_set, params, *arguments)
 
