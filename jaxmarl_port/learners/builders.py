@@ -81,7 +81,7 @@ def _hanabi_rules(spec: EnvSpec) -> Rules:
             return rules
     raise InputError(
         "--encoder hanabi needs the observations and the actions of hanabi or hanabi/small. "
-        "Leave it out."
+        "Use --encoder auto."
     )
 
 

@@ -14,7 +14,7 @@ from jax import Array
 from jaxmarl_envs.hanabi.rules import Rules
 from jaxmarl_envs.spaces import choice_sizes
 from jaxmarl_port.networks.blocks import Blocks, Style, layer_norm
-from jaxmarl_port.networks.hanabi import HintsByCard, read_cards
+from jaxmarl_port.networks.hanabi import HintsByCard, encode_cards
 from jaxmarl_port.xla.kernels.convolution import convolve
 from jaxmarl_port.xla.trees import replace_axes
 
@@ -107,7 +107,7 @@ class Encoder(nn.Module):
         if self.encoding.module is not None:
             parts = [self.encoding.module.copy(name="network")(read_by(self.space, obs))]
         elif self.encoding.hanabi is not None:
-            parts = [self._vector(read_cards(self.encoding.hanabi, obs))]
+            parts = [self._vector(encode_cards(self.encoding.hanabi, obs))]
         elif self.encoding.flatten:
             parts = [self._vector(flatten(self.space, obs))]
         elif isinstance(self.space, Dict):

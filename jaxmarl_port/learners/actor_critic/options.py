@@ -113,6 +113,11 @@ class ActorCriticOptions(_PlainPpo, NetworkOptions):
         super().check()
         if not (self.layers or self.shared_trunk or self.network):
             raise InputError("--layers 0 leaves no dense block without --shared-trunk. Give 1.")
+        if self.encoder == "hanabi" and (self.standardize_inputs or self.critic == "agent"):
+            raise InputError(
+                "--encoder hanabi reads the game's own observation or global state, so it cannot "
+                "go with --standardize-inputs or --critic agent. Use --encoder auto."
+            )
         if self.extra_loss is None and self.extra_loss_weight != 1:
             raise InputError("--extra-loss-weight has no use without --extra-loss. Leave it out.")
         if self.schedule == "sync" and self.delayed_gradient:
@@ -302,6 +307,11 @@ class MatOptions(HearingOptions):
         super().check()
         if not self.layers:
             raise InputError("--layers 0 leaves the observation no embedding. Give 1.")
+        if self.encoder == "hanabi":
+            raise InputError(
+                "--encoder hanabi names no colour, which MAT's decoder needs for a hint. "
+                "Use --encoder auto."
+            )
         if self.width % self.heads:
             raise InputError(
                 f"--heads {self.heads} does not divide --width {self.width}. Change one of them."
