@@ -37,7 +37,7 @@ class _Unmixed:
 class ValueOptions(_Unmixed, TrunkOptions, SharedNetworkOptions):
     preset: str | None = preset_option("fast", *PAPER_OR_FAST)
 
-    dueling: bool = network_option(False, "split Q into a value and advantages")
+    dueling: bool = network_option(BY_PRESET, "split Q into a value and advantages")
     wait_value: bool = network_option(
         BY_PRESET, "an agent that is not alive has one value, of waiting, and none for actions"
     )
@@ -52,7 +52,7 @@ class ValueOptions(_Unmixed, TrunkOptions, SharedNetworkOptions):
     )
     reward_scale: float = _targets(BY_PRESET, "multiplies rewards in training", above=0)
 
-    epsilon: float = _exploration(1.0, "an agent's chance of a random action, at first")
+    epsilon: float = _exploration(BY_PRESET, "an agent's chance of a random action, at first")
     final_epsilon: float = _exploration(BY_PRESET, "where that chance falls to")
     epsilon_decay_share: float = _exploration(
         BY_PRESET, "the share of --schedule-updates over which it falls"

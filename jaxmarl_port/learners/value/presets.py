@@ -3,6 +3,9 @@
 from jaxmarl_port.acting.presets import ACTING
 from jaxmarl_port.options.presets import Table, when
 
+_FULL_HANABI = {"preset": "fast", "family": "hanabi", "scenario": "full"}
+_TINY_HANABI = _FULL_HANABI | {"scenario": "tiny"}
+
 _EVERY_PRESET = (
     *ACTING,
     when()
@@ -10,7 +13,7 @@ _EVERY_PRESET = (
     .use(agent_id=True, input_norm=False, layer_norm=True, mixer_width=32, hypernet_width=64)
     .use(gamma=0.99, reward_scale=1.0, final_epsilon=0.05, epsilon_decay_share=0.1)
     .use(max_grad_norm=10.0, buffer_size=100_000, batch_size=32, double_q=True)
-    .use(wait_value=False),
+    .use(wait_value=False, dueling=False, epsilon=1.0),
     when(takes_turns=True).use(wait_value=True),
     # Agents that knew their positions could share out the levers without a word.
     when(family="levers").use(agent_id=False),
@@ -31,6 +34,13 @@ _EVERY_PRESET = (
     ),
     when(preset="fast", family="mpe").use(gamma=0.85),
     when(preset="fast", family="overcooked").use(encoder="mlp", buffer_size=50_000),
+    when(preset="fast", family="hanabi")
+    .use(steps=5e6, agent_id=False, width=128, td_lambda=0.5)
+    .use(dueling=True, epsilon=0.3, final_epsilon=0.01),  # a few random plays lose every point
+    when(**_FULL_HANABI).use(
+        steps=5e7, encoder="hanabi", lr=1e-3, anneal_to=0.03, epsilon_decay_share=0.05
+    ),
+    when(**_TINY_HANABI).use(steps=2e5, width=32, epsilon=1.0, epsilon_decay_share=0.5),
     when(family="smax").use(reward_scale=10.0),
     # `paper` is from the settings files of JaxMARL 0.2.0. Those for SMAX also serve any other game.
     when(preset="paper").use(
@@ -56,6 +66,9 @@ REPLAY: Table = (
     ),
     when(preset="fast", family="matrix").use(gradient_steps=4, eval_every=20),
     when(preset="fast", family="smax").use(lr=1e-3),
+    when(**_FULL_HANABI).use(
+        n_envs=128, gradient_steps=2, batch_size=64, layer_norm=True, eval_every=800
+    ),
     when(preset="paper")
     .use(n_envs=16, gradient_steps=8, buffer_size=5000 * 128, learning_starts=10_000)
     .use(layers=1, mixer_width=64, hypernet_width=256, mixer_gain=0.001)
@@ -77,6 +90,7 @@ PQN: Table = (
     when(preset="fast", family="matrix").use(eval_every=5),
     when(preset="fast", family="mpe").use(td_lambda=0.3),
     when(preset="fast", family="smax").use(td_lambda=0.85),
+    when(**_FULL_HANABI).use(n_envs=256, rollout=8, epochs=1, eval_every=400),
     when(preset="paper")
     .use(n_envs=128, epochs=4, minibatches=16, mixer_gain=1.0, lr=2.5e-4, anneal_to=0.0)
     .use(td_lambda=0.85, final_epsilon=0.01, eval_every=30),
@@ -84,6 +98,10 @@ PQN: Table = (
     when(preset="paper", family="mpe")
     .use(n_envs=256, rollout=16, chunk=1, gru_layers=0, width=256, lr=5e-4, anneal_to=1.0)
     .use(gamma=0.9, td_lambda=0.3, final_epsilon=0.1, eval_every=122),
+    when(preset="paper", family="hanabi")
+    .use(steps=1e10, n_envs=1024, rollout=1, chunk=1, epochs=1, minibatches=1, eval_every=50_000)
+    .use(gru_layers=0, layers=3, lr=3e-4, anneal_to=1.0, max_grad_norm=0.5)
+    .use(dueling=True, td_lambda=0.0, epsilon=0.01, final_epsilon=0.001),
     _KITCHEN.use(n_envs=64, rollout=16, lr=7.5e-5, max_grad_norm=10.0, td_lambda=0.5).use(
         final_epsilon=0.2, epsilon_decay_share=0.2, eval_every=48
     ),
