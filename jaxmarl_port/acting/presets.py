@@ -19,6 +19,7 @@ ACTING: Table = (
     when(family="pong", needs_seats=True).give_the_game(n_agents=2),
     when(family="atari").use(eval_episodes=4, final_episodes=16),
     when(family="hanabi").use(eval_episodes=256, final_episodes=5000),
+    when(preset="paper", family="hanabi", scenario="full").give_the_game(knowledge="beliefs"),
     when(family="smax").use(eval_episodes=64, final_episodes=512),
     when(family="overcooked").use(eval_episodes=16, final_episodes=128),
 )

@@ -10,6 +10,7 @@ from jaxmarl_port.learners.dial.presets import FAST_LARGER_RIDDLE
 from jaxmarl_port.learners.dial.protocol import LOGIT_EDGES
 from jaxmarl_port.storage.stored import StoredRun
 from jaxmarl_port.study.figure import Figure, Histogram, Panel, Run
+from jaxmarl_port.study.hanabi import HANABI
 from jaxmarl_port.study.strangers import STRANGERS
 
 # The first four figures are those of Foerster et al. 2016.
@@ -331,4 +332,5 @@ FIGURES = {
     "channels": _CHANNELS,
     "poker": _POKER,
     "strangers": STRANGERS,
+    "hanabi": HANABI,
 }

@@ -41,10 +41,26 @@ _BEST_RESPONSE = (
     ),
 )
 
+_FULL_HANABI = {"preset": "fast", "family": "hanabi", "scenario": "full"}
 _HANABI = (
     when(preset="fast", family="hanabi")
     .use(steps=2e7, n_envs=256, rollout=32, epochs=1, minibatches=4, agent_id=False, width=128)
-    .use(entropy=0.02, lr=1e-3, gae_lambda=0.8, eval_every=100),
+    .use(mask_dead="all", entropy=0.02, lr=1e-3, gae_lambda=0.8, eval_every=100),
+    when(**_FULL_HANABI)
+    # Nearer to 1, the discount lets players learn to lose their lives before they have any points.
+    .use(gamma=0.99)
+    .use(steps=5e7, minibatches=8, lr=2e-3, anneal_to=0.03, gae_lambda=0.6)
+    # With little entropy, players settle on playing only sure cards, which scores about 15.
+    .use(entropy=0.15, anneal_entropy_to=0.25),
+    when(**_FULL_HANABI, critic=other_than("agent"), standardize_inputs=False).use(
+        encoder="hanabi"
+    ),
+    when(**_FULL_HANABI, critic="local").use(
+        shared_trunk=True, layers=1, width=256, value_weight=2
+    ),
+    when(preset="fast", family="hanabi", scenario="tiny").use(
+        steps=2e5, n_envs=64, rollout=8, width=32, lr=3e-3, entropy=0.05, eval_every=20
+    ),
 )
 
 _FAST = (
@@ -96,7 +112,7 @@ _FAST = (
         n_envs=128, rollout=20, gamma=0.8, gae_lambda=0.7, entropy=0.05
     ),
     # A waiting player is in no loss. Self-play needs entropy to keep meeting weak moves.
-    when(preset="fast", takes_turns=True)
+    when(preset="fast", takes_turns=True, family=other_than("hanabi"))
     .use(mask_dead="all", entropy=0.3, lr=3e-3, greedy=True)
     .use(eval_episodes=64, final_episodes=500),  # as a win rate is noisy
     # A hand is short and mostly luck, so batches are large, and scores take many episodes.
@@ -177,7 +193,7 @@ _RIVALS_AT_ONCE = (
 MAPPO: Table = (
     *_PAPER,
     # From their training scripts. Those for football also serve any game that they did not play.
-    when(preset="paper", family=other_than("mpe", "smax", "overcooked")).use(
+    when(preset="paper", family=other_than("mpe", "smax", "overcooked", "hanabi")).use(
         steps=25e6, n_envs=50, rollout=200, chunk=10, minibatches=2, lr=5e-4
     ),
     _ON_VECTORS,
@@ -208,6 +224,10 @@ MAPPO: Table = (
     when(preset="paper", family="overcooked")
     .use(steps=5e6, n_envs=16, encoder="mlp", activation="tanh", gru_layers=0)
     .use(lr=2.5e-4, max_grad_norm=0.5, greedy=False, eval_every=120),
+    when(preset="paper", family="hanabi")
+    .use(steps=1e10, n_envs=1024, rollout=128, epochs=4, minibatches=4, eval_every=400)
+    .use(width=512, gru_layers=0, layer_norm=False, input_norm=False, mask_dead="none")
+    .use(lr=5e-4, max_grad_norm=0.5, value_weight=0.5, value_norm=False, huber=1e9),
     *_RIVALS_AT_ONCE,
 )
 
@@ -216,6 +236,7 @@ IPPO: Table = (
     when(preset="paper", family="smax").use(
         lr=4e-3, clip=0.05, value_clip=0.05, entropy=0.01, shared_trunk=True, layers=0
     ),
+    when(preset="paper", family="hanabi").use(shared_trunk=True, layers=0, head_layers=1),
 )
 
 # From the training scripts of Liu et al. 2020. The trunk is the Nature CNN.
@@ -271,6 +292,7 @@ _IN_TURN = (
 
 HAPPO: Table = (
     *_IN_TURN,
+    when(**_FULL_HANABI).use(entropy=0.08),  # as it cannot fade
     when(preset="paper").use(n_envs=20, rollout=200, epochs=5, width=128),  # HARL's defaults
     # From HARL's tuned settings. Its game reports no time limit, which therefore ends the return.
     when(**_FOOTBALL)
@@ -287,6 +309,7 @@ MAT: Table = (
     *_IN_TURN,
     when().use(activation="gelu", layers=1),
     when(preset="fast").use(lr=1e-3),
+    when(**_FULL_HANABI).use(encoder="auto", width=128, value_weight=1.0, gamma=0.97, entropy=0.05),
     when(preset="paper")
     .use(n_envs=32, rollout=100, clip=0.05, value_clip=0.05)
     .use(proper_time_limits=False, mask_dead="policy", agent_id=True),
