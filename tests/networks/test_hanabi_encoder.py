@@ -23,7 +23,7 @@ SIZES += [pytest.param("small", 1000, marks=pytest.mark.slow)]
 def some_turns(size, episodes, knowledge="bits"):
     """Tables and steps, [N, ...], from every style of play."""
     games = played(size, episodes, *[knowledge] * (knowledge != "bits"))
-    episode, time = np.nonzero(~games.steps.terminated[:24])
+    episode, time = np.nonzero(~games.steps.terminated[: episodes // 8])
     return jax.tree.map(lambda x: x[episode[::3], time[::3]], (games.tables, games.steps))
 
 
@@ -67,7 +67,7 @@ def test_the_chances_are_those_of_a_count_of_the_cards(size, episodes):
         assert_allclose(found.own[turn], own, atol=1e-6)
         assert_allclose(found.others[turn], others, atol=1e-6)
         assert_array_equal(found.shown[turn, :-1], shown)
-    assert found.own.any(axis=(0, 1)).all()
+    assert found.others.any(axis=(0, 1)).all()
 
 
 def test_only_the_global_state_shows_the_movers_cards():
