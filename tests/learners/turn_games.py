@@ -10,14 +10,6 @@ from gymnasium.spaces import Box, Discrete
 
 from jaxmarl_envs import TimeStep, freeze_finished
 
-# By the first's bit, the second's, the first's action and the second's (Foerster et al. 2019).
-_LEFT, _RIGHT, _SAFE = [10, 0, 0], [0, 0, 10], [4, 8, 4]
-TINY_HANABI = np.array(
-    [
-        [[_LEFT, _SAFE, _LEFT], [_RIGHT, _SAFE, _RIGHT]],
-        [[_RIGHT, _SAFE, [0, 0, 0]], [_LEFT, _SAFE, _LEFT]],
-    ]
-)
 # The second is paid for naming the first's bit, which only the first's move can tell it.
 SIGNALLING = np.broadcast_to(np.eye(3)[:2, None, None], (2, 2, 3, 3))
 # The same, with a given code: there is another point if the first's move is its bit.

@@ -8,12 +8,13 @@ import optax
 import pytest
 
 from jaxmarl_envs import VmapBatch
+from jaxmarl_envs.hanabi.tiny import PAYOFFS as TINY_HANABI
 from jaxmarl_port import IqlConfig, PqnConfig, QmixConfig, VdnConfig, train
 from jaxmarl_port.acting.rollout import observe
 from jaxmarl_port.learners.value.sequences import as_sequences
 from jaxmarl_port.xla.trees import add_axis, where_rows
 from tests.learners import games
-from tests.learners.turn_games import RELAYING, SIGNALLING, TINY_HANABI, Relay, TwoMoves
+from tests.learners.turn_games import RELAYING, SIGNALLING, Relay, TwoMoves
 
 KEY, slow, learning = jax.random.key(0), pytest.mark.slow, pytest.mark.learning
 SMALL = {"width": 32, "layers": 1}
