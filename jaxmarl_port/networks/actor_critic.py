@@ -114,9 +114,8 @@ class ActorCritic(nn.Module):
             critic_states, x = self._trunk(
                 self.critic_encoder, recurrence, critic_view(plan, inputs), memory.critic, done
             )
-        values = {
-            "critic_value": head_values(self.critic_value, self.critic_blocks(x), policy, action)
-        }
+        x = self.critic_blocks(x)
+        values = {"critic_value": head_values(self.critic_value, x, policy, action)}
         if plan.actor_value:
             values["actor_value"] = head_values(self.actor_value, actor_features, policy, action)
         features = replace_axes(actor_features, 1, action.shape[:3])

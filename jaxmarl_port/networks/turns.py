@@ -40,9 +40,8 @@ class MoverActorCritic(ActorCritic):
         is_central = plan.state_space is not None and not plan.agent_state
         if not plan.has_one_pass:
             x = self._encode(self.critic_encoder, critic_view(plan, own), alive, is_central)
-        judged = (
-            (policy, action) if is_central else of_mover
-        )  # a central critic has a head for each
+        # A central critic has an output for each agent.
+        judged = (policy, action) if is_central else of_mover
         values = {"critic_value": head_values(self.critic_value, self.critic_blocks(x), *judged)}
         if plan.actor_value:
             values["actor_value"] = head_values(self.actor_value, features, *of_mover)

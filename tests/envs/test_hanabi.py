@@ -252,6 +252,16 @@ def test_it_passes_check_env(name, options):
     check_env(make(name, **options))
 
 
+@pytest.mark.parametrize("name", ["hanabi", "hanabi/tiny"])
+def test_a_step_keeps_every_type_with_64_bits(name):
+    env = make(name, **{"knowledge": "beliefs"} if name == "hanabi" else {})
+    with jax.enable_x64(True):
+        first = jax.eval_shape(env.reset, key := jax.random.key(0))
+        second = jax.eval_shape(env.step, first[0], jnp.zeros(2, jnp.int32), key)
+    assert jax.tree.map(lambda x: x.dtype, first) == jax.tree.map(lambda x: x.dtype, second)
+    assert (first[1].obs.dtype, first[1].reward.dtype) == (env.observation_space.dtype, np.float32)
+
+
 def test_a_replay_shows_every_move():
     env, games = game_of(2), played(2, 200)
     for episode in (0, 1):

@@ -20,9 +20,9 @@ SIZES = [(2, 200), pytest.param(4, 100, marks=pytest.mark.slow)]
 SIZES += [pytest.param("small", 1000, marks=pytest.mark.slow)]
 
 
-def some_turns(size, episodes, knowledge="bits"):
+def some_turns(size, episodes, *knowledge):
     """Tables and steps, [N, ...], from every style of play."""
-    games = played(size, episodes, *[knowledge] * (knowledge != "bits"))
+    games = played(size, episodes, *knowledge)
     episode, time = np.nonzero(~games.steps.terminated[: episodes // 8])
     return jax.tree.map(lambda x: x[episode[::3], time[::3]], (games.tables, games.steps))
 
@@ -81,7 +81,7 @@ def test_only_the_global_state_shows_the_movers_cards():
 @pytest.mark.slow
 def test_beliefs_give_the_same_chances_as_bits():
     read = jax.jit(partial(read_cards, game_of(2).rules))
-    of_bits, of_beliefs = (read(some_turns(2, 200, x)[1].obs[:, 0]) for x in ("bits", "beliefs"))
+    of_bits, of_beliefs = (read(some_turns(2, 200, *x)[1].obs[:, 0]) for x in ((), ["beliefs"]))
     jax.tree.map(assert_array_equal, of_bits, of_beliefs)
 
 

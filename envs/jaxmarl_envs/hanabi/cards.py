@@ -24,7 +24,7 @@ def members(sets: Array, size: int) -> Array:
 def as_set(is_member: Array) -> Array:
     """The inverse of `members`."""
     bits = 1 << np.arange(is_member.shape[-1], dtype=np.int32)
-    return jnp.where(is_member, bits, 0).sum(axis=-1)
+    return jnp.where(is_member, bits, 0).sum(axis=-1, dtype=jnp.int32)
 
 
 def count(copies: Array, among: Array | int = -1) -> Array:

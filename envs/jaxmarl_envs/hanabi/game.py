@@ -51,7 +51,7 @@ class _Fireworks:
     def start(self, hands: Array) -> tuple[Table, TimeStep]:
         """As `reset`, with these cards, [A, H]. A card is `1 << 5 * colour + rank`, each from 0."""
         table = self.rules.start(hands)
-        return table, self._show(table, jnp.zeros(self.n_agents))
+        return table, self._show(table, jnp.zeros(self.n_agents, jnp.float32))
 
     def step(self, state: Table, action: Array, key: Array) -> tuple[Table, TimeStep]:
         """`action` is [A]. Only the mover's counts."""

@@ -46,7 +46,7 @@ def observe(rules: Rules, table: Table, with_beliefs: bool) -> tuple[Array, Arra
     # With one index for all games, XLA would put the games last, and then transpose slowly.
     zero, size = jnp.minimum(table.mover, 0), observation_size(rules)
     obs = look_up(word[:, :size] + zero, bit[:, :size], is_belief[:, :size])
-    state = look_up(*(jnp.asarray(x)[table.mover] for x in (word, bit)), is_belief[0])
+    state = look_up(jnp.asarray(word)[table.mover], jnp.asarray(bit)[table.mover], is_belief[0])
     return jax.lax.optimization_barrier(obs), state  # lest each reader look it up again
 
 

@@ -1,5 +1,7 @@
 """A replay's frames, from NumPy's arrays."""
 
+from typing import Any
+
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -32,7 +34,7 @@ def draw_table(rules: Rules, table: Table) -> np.ndarray:
     for seat, row in enumerate(range(1, rules.players + 1)):
         paint = "white" if seat == table.mover else _UNKNOWN
         pen.text((12, 70 + _ROW * row), f"Player {seat}", paint, font_size=15)
-        for place in np.flatnonzero(table.hands[seat]):
+        for place in np.flatnonzero(table.hands[seat]).tolist():
             colour, rank = _cards_in(table.hands[seat, place])[0]
             draw_card(row, place, colour, rank + 1)
             colours, ranks = map(set, zip(*_cards_in(table.possible[seat, place]), strict=True))
@@ -58,7 +60,7 @@ def draw_lines(lines: list[str]) -> np.ndarray:
     return np.asarray(picture)
 
 
-def _cards_in(kinds: int) -> list[tuple[int, int]]:
+def _cards_in(kinds: Any) -> list[tuple[int, int]]:
     """The colour and the rank of each, from 0."""
     return [divmod(kind, RANKS) for kind in range(int(kinds).bit_length()) if kinds >> kind & 1]
 

@@ -186,12 +186,13 @@ class Rules(NamedTuple):
             later = jnp.where(places == places[-1], new, jnp.roll(by_card, -1, axis=1))
             return jnp.where(shifts, later, by_card)
 
-        return after._replace(
+        after = after._replace(
             hands=replaced(table.hands, drawn),
             possible=replaced(possible, jnp.where(drawn != 0, self.all_kinds, 0)),
             told=replaced(knows, 0),
             deck=cards.without_card(table.deck, drawn),
         )
+        return jax.tree.map(jnp.int32, after)
 
     def is_over(self, table: Table) -> Array:
         return (table.lives == 0) | (table.played == self.all_kinds) | (table.turns_left == 0)

@@ -47,7 +47,7 @@ class TinyHanabi:
 
     def reset(self, key: Array) -> tuple[Round, TimeStep]:
         state = Round(jax.random.randint(key, (2,), 0, 2, jnp.int32), jnp.full(2, -1, jnp.int32))
-        return state, self._show(state, jnp.zeros(2))
+        return state, self._show(state, jnp.zeros(2, jnp.float32))
 
     def step(self, state: Round, action: Array, key: Array) -> tuple[Round, TimeStep]:
         """`action` is [A]. Only the mover's counts."""

@@ -155,11 +155,8 @@ class PPO(Algorithm):
 
         def value_of(*step: Any) -> Array:
             # Of every agent, as after a time limit several may be alive even in a game of turns.
-            return (
-                self.team.apply("__call__", params, *add_axis(step))
-                .values["critic_value"]
-                .expected[0]
-            )
+            outputs = self.team.apply("__call__", params, *add_axis(step))
+            return outputs.values["critic_value"].expected[0]
 
         # The next step's value serves, except at a time limit and at the rollout's end.
         is_needed = batch.done.at[-1].set(True) & ~terminal

@@ -137,7 +137,8 @@ class Team:
         if self.skips_waiting and is_free and config.schedule == "sync":
             outputs = self.unroll(params, *now, jnp.zeros((1, *seen.alive.shape, 1)))
             return drop_axis((outputs.policy, (), outputs.values))
-        return *drop_axis(self.apply("act", params, *now, for_movers=self.skips_waiting)), None
+        policy, carry = drop_axis(self.apply("act", params, *now, for_movers=self.skips_waiting))
+        return policy, carry, None
 
     def unroll(
         self, params: Weights, inputs: Inputs, memory: Memory, done: Array, action: Array
