@@ -80,6 +80,11 @@ class NetworkOptions(AdamOptions, AlgorithmConfig):
             rules.prefer("--cnn-layers", encoder="auto")
         if self.encoder in ("mlp", "hanabi"):
             rules.require(f"--encoder {self.encoder}", **of_forms)
+        if self.encoder == "hanabi" and self.other_play:
+            rules.remarks.append(
+                "--encoder hanabi plays alike in every order of the colours, so --other-play "
+                "teaches it nothing more. Add --encoder mlp to see what other-play does."
+            )
 
     def fit_chunk(self, rules: Resolver, chunk: int | None, otherwise: int | None) -> None:
         if chunk is not None and self.rollout % chunk:

@@ -147,3 +147,13 @@ def test_training_refuses_a_game_without_sound_symmetries(monkeypatch, tmp_path)
         with pytest.raises(InputError, match=message):
             train(MappoConfig(env=env, other_play=True, out=tmp_path / "run"), quiet=True)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_run_says_when_its_network_is_already_blind_to_colours():
+    def is_said(**options):
+        remarks = IppoConfig(other_play=True, **options).resolved.remarks
+        return any("--other-play" in remark for remark in remarks)
+
+    assert is_said(env="hanabi")
+    assert not is_said(env="hanabi", encoder="mlp")
+    assert not is_said(env="hanabi/small")

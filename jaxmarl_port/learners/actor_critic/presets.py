@@ -42,6 +42,7 @@ _BEST_RESPONSE = (
 )
 
 _FULL_HANABI = {"preset": "fast", "family": "hanabi", "scenario": "full"}
+_SMALL_HANABI = _FULL_HANABI | {"scenario": "small"}
 _HANABI = (
     when(preset="fast", family="hanabi")
     .use(steps=2e7, n_envs=256, rollout=32, epochs=1, minibatches=4, agent_id=False, width=128)
@@ -58,6 +59,10 @@ _HANABI = (
     when(**_FULL_HANABI, critic="local").use(
         shared_trunk=True, layers=1, width=256, value_weight=2
     ),
+    # With one life, players stop at two points unless entropy is weighed in the game's own units.
+    when(**_SMALL_HANABI)
+    .use(steps=6e6, rollout=8, minibatches=2, width=64, lr=3e-3, gae_lambda=0.4, eval_every=300)
+    .use(normalize_advantages=False, entropy=0.4, anneal_entropy_to=0.25),
     when(preset="fast", family="hanabi", scenario="tiny").use(
         steps=2e5, n_envs=64, rollout=8, width=32, lr=3e-3, entropy=0.05, eval_every=20
     ),
@@ -293,6 +298,7 @@ _IN_TURN = (
 HAPPO: Table = (
     *_IN_TURN,
     when(**_FULL_HANABI).use(entropy=0.08),  # as it cannot fade
+    when(**_SMALL_HANABI).use(entropy=0.3),
     when(preset="paper").use(n_envs=20, rollout=200, epochs=5, width=128),  # HARL's defaults
     # From HARL's tuned settings. Its game reports no time limit, which therefore ends the return.
     when(**_FOOTBALL)

@@ -4,6 +4,7 @@ from jaxmarl_port.acting.presets import ACTING
 from jaxmarl_port.options.presets import Table, when
 
 _FULL_HANABI = {"preset": "fast", "family": "hanabi", "scenario": "full"}
+_SMALL_HANABI = _FULL_HANABI | {"scenario": "small"}
 _TINY_HANABI = _FULL_HANABI | {"scenario": "tiny"}
 
 _EVERY_PRESET = (
@@ -40,6 +41,9 @@ _EVERY_PRESET = (
     when(**_FULL_HANABI).use(
         steps=5e7, encoder="hanabi", lr=1e-3, anneal_to=0.03, epsilon_decay_share=0.05
     ),
+    when(**_SMALL_HANABI)
+    .use(steps=6e6, width=64, dueling=False, td_lambda=0.3)
+    .use(epsilon=1.0, epsilon_decay_share=0.5),
     when(**_TINY_HANABI).use(steps=2e5, width=32, epsilon=1.0, epsilon_decay_share=0.5),
     when(family="smax").use(reward_scale=10.0),
     # `paper` is from the settings files of JaxMARL 0.2.0. Those for SMAX also serve any other game.
@@ -66,7 +70,7 @@ REPLAY: Table = (
     ),
     when(preset="fast", family="matrix").use(gradient_steps=4, eval_every=20),
     when(preset="fast", family="smax").use(lr=1e-3),
-    when(**_FULL_HANABI).use(
+    when(preset="fast", family="hanabi", scenario=("full", "small")).use(
         n_envs=128, gradient_steps=2, batch_size=64, layer_norm=True, eval_every=800
     ),
     when(preset="paper")
@@ -91,6 +95,7 @@ PQN: Table = (
     when(preset="fast", family="mpe").use(td_lambda=0.3),
     when(preset="fast", family="smax").use(td_lambda=0.85),
     when(**_FULL_HANABI).use(n_envs=256, rollout=8, epochs=1, eval_every=400),
+    when(**_SMALL_HANABI).use(n_envs=256, rollout=8, epochs=1, minibatches=2, eval_every=300),
     when(preset="paper")
     .use(n_envs=128, epochs=4, minibatches=16, mixer_gain=1.0, lr=2.5e-4, anneal_to=0.0)
     .use(td_lambda=0.85, final_epsilon=0.01, eval_every=30),
