@@ -12,6 +12,7 @@ from jaxmarl_port.bench import peers
 from jaxmarl_port.bench.battles import jaxmarl_battles, native_battles
 from jaxmarl_port.bench.flops import matmul
 from jaxmarl_port.bench.games import doudizhu_play, random_play
+from jaxmarl_port.bench.hanabi import jaxmarl_hanabi, native_hanabi
 from jaxmarl_port.bench.learners import GAMES_OPTION, training
 from jaxmarl_port.bench.workload import Workload
 from jaxmarl_port.options.option import option
@@ -145,6 +146,11 @@ class Catalogue:
                 Side("rlcard", partial(peers.rlcard_play, observe), ("rlcard",)),
             ]
             yield Case(f"games/doudizhu/{name}", "moves", sides)
+        sides = [
+            Side("ours", partial(native_hanabi, n_games)),
+            Side("jaxmarl", partial(jaxmarl_hanabi, n_games), ("jaxmarl",)),
+        ]
+        yield Case("games/hanabi", "steps", sides)
 
     def _learner(self, name: str) -> Case:
         method = name.partition("/")[0]
