@@ -49,7 +49,7 @@ def observations(scenario: Scenario, battle: Battle, shows_enemy_actions: bool) 
         return jnp.where(before_self, row[:size], row[_OF_ANOTHER : _OF_ANOTHER + size])
 
     numbers = _columns(jnp.pad(units, ((0, 1), (0, 0))), np.arange(_OF_ANOTHER)).ravel()
-    owners = np.arange(scenario.n_units + 1).repeat(_OF_ANOTHER)
+    owners = np.r_[: scenario.n_units, 0].repeat(_OF_ANOTHER)
     places = _columns(jnp.where(alive, battle.place, FAR_AWAY), owners)
     x, y = (without_self(places[axis]) - battle.place[axis, :n, None] for axis in range(2))
     sight = traits.sight[:n, None]
@@ -84,13 +84,15 @@ def action_mask(scenario: Scenario, battle: Battle) -> Array:
 
 
 def _columns(table: Array, indices: np.ndarray) -> Array:
-    """`table[:, indices]`, with zeros for those out of range.
+    """`table[:, indices]`.
 
-    As a product it is stored once, and what reads it runs along whole rows. XLA would fuse a
-    gather into its reader, which a CPU then runs four times as slowly, or worse.
+    On a CPU it is a product, which is stored, so that its reader runs along whole rows. A gather
+    would be fused into the reader, and make that several times slower.
     """
-    picks = np.arange(table.shape[1])[:, None] == indices
-    return jnp.dot(table, picks.astype(np.float32), precision="highest")
+    picks = np.eye(table.shape[1], dtype=np.float32)[:, indices]
+    return jax.lax.platform_dependent(
+        table, cpu=lambda x: jnp.dot(x, picks, precision="highest"), default=lambda x: x[:, indices]
+    )
 
 
 def _one_hot(kind: Array) -> list[Array]:
