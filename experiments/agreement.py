@@ -22,6 +22,7 @@ GAMES: dict[str, dict[str, Any]] = {
     "traffic_junction/easy": {},
     "pong": {"engine": "device", "observation": "grey"},
     "doudizhu": {},
+    "smax/smacv2_5_units": {},
 }
 _N_GAMES, _MOST_STEPS = 8, 64
 

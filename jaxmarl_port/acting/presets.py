@@ -25,6 +25,6 @@ ACTING: Table = (
     when(family="hanabi").use(eval_episodes=256, final_episodes=5000),
     when(preset="paper", family="hanabi", scenario="full").give_the_game(knowledge="beliefs"),
     when(family="smax").use(eval_episodes=64, final_episodes=512),
-    when(_outnumbered, family="smax").use(steps=5e6),
+    when(_outnumbered, family="smax").use(steps=3e6),
     when(family="overcooked").use(eval_episodes=16, final_episodes=128),
 )

@@ -37,7 +37,6 @@ def games_last(function: Callable[..., Any]) -> Callable[..., Any]:
     Under `vmap` the games go there, and a CPU's vector instructions run along them. With the
     games first they would run along a few units.
     """
-
     # `jit` hides its constants, which a mapped `cond` would map, and `custom_vmap` then refuse.
     of_games = jax.custom_batching.custom_vmap(jax.jit(function))
 
@@ -103,8 +102,8 @@ def fight(scenario: Scenario, battle: Battle, delay: Array, walls_kill: bool) ->
         attacks = (x**2 + y**2 < traits.reach**2) & (target >= 0) & alive & (cooldown <= 0)
         dealt = jax.lax.optimization_barrier(jnp.where(attacks, traits.damage, 0))
         cooldown = jnp.where(dealt > 0, fresh_cooldown, cooldown - TICK_SECONDS)
-        taken = total(jnp.where(units == at, x, 0) for at, x in zip(target, dealt, strict=True))
-        health = jnp.maximum(health - taken, 0)
+        hits = (jnp.where(units == at, harm, 0) for at, harm in zip(target, dealt, strict=True))
+        health = jnp.maximum(health - total(hits), 0)
         place = jnp.where(alive, jnp.clip(place + stride, 0, SIDE), place)
         if walls_kill:
             at_wall = (place == 0) | (place == SIDE)

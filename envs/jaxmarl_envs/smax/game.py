@@ -126,7 +126,7 @@ class Smax(OnEitherEngine):
             *self._endings(battle),
         )
 
-    # The rest take arrays that may end in an axis of B games.
+    # These two take arrays that end in an axis of B games, and the last two may.
 
     def _start(self, place: Array, kind: Array) -> Battle:
         traits, zeros = traits_of(self.armies, kind), jnp.zeros(kind.shape, jnp.float32)
@@ -155,8 +155,7 @@ class Smax(OnEitherEngine):
         reward = total(lost[n:]) / armies.n_enemies
         reward += jnp.where(has_allies & ~has_enemies, self._bonus, 0)
         was_over = jnp.logical_or(*self._endings(battle))
-        after, reward = freeze_finished(was_over, battle, after, reward)
-        return after, reward
+        return freeze_finished(was_over, battle, after, reward)
 
     def _survivors(self, battle: Battle) -> tuple[Array, Array]:
         """Whether each side has any, [B]."""

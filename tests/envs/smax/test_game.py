@@ -44,6 +44,14 @@ def test_every_scenario_has_its_sizes():
         assert step.action_mask.shape == (n_allies, env.action_space.n) == (n_allies, 5 + n_enemies)
 
 
+def test_a_step_keeps_every_type_with_64_bits():
+    env = make("smax/smacv2_5_units")
+    with jax.enable_x64(True):
+        first = jax.eval_shape(env.reset, KEY)
+        after = jax.eval_shape(env.step, first[0], np.zeros(5, int), KEY)
+    assert first == after == jax.eval_shape(env.reset, KEY)
+
+
 def test_a_win_a_draw_a_wall_and_the_time_limit():
     """One marine of each side is left, four paces apart and a shot from death."""
     env = make("smax/3m", won_battle_bonus=3)
