@@ -46,6 +46,8 @@ _FAMILIES: dict[str, str] = {
     "football": "jaxmarl_envs.host.football.game",
     "gymnasium": "jaxmarl_envs.host.adapters.from_gymnasium",
     "jaxmarl": "jaxmarl_envs.from_jaxmarl.games",
+    "lbf": "jaxmarl_envs.grid.foraging",
+    "rware": "jaxmarl_envs.grid.warehouse",
     "overcooked": "jaxmarl_envs.from_jaxmarl.overcooked",
     "pettingzoo": "jaxmarl_envs.host.adapters.from_pettingzoo",
     "smax": "jaxmarl_envs.from_jaxmarl.smax",
