@@ -1,5 +1,6 @@
 """What the two games share: a team that starts on cells of its own, and is paid as one."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -24,5 +25,6 @@ def team_step(
     obs: Array, action_mask: Array, reward: Array, terminated: Array, truncated: Array
 ) -> TimeStep:
     """As in Mava, each agent gets the team's `reward`, [], and a critic sees all of `obs`."""
+    obs = jax.lax.optimization_barrier(obs)  # or XLA works it out twice, and flat it is slow
     alive, rewards = jnp.ones(len(obs), bool), jnp.full(len(obs), reward, jnp.float32)
     return TimeStep(obs, obs.ravel(), action_mask, alive, rewards, terminated, truncated)

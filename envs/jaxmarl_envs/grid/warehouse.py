@@ -28,8 +28,7 @@ RACKS = {"tiny": (1, 3), "small": (2, 3), "medium": (2, 5), "large": (3, 5), "xl
 
 _NAME = re.compile(r"([a-z]+)-([1-9][0-9]{0,5})ag(-easy|-hard|)")
 _REQUESTS_PER_ROBOT = {"": 1, "-easy": 2, "-hard": 0.5}
-# An observation is worked out as a few words of flags: how many each has, from its lowest bit.
-_FLAGS = (6, 20, 20, 18)
+_FLAGS_IN_WORD = (6, 20, 20, 18)  # an observation's flags are worked out as bits, lowest first
 _OWN_SLOT = 4  # of the 9 cells in a robot's sight, row by row
 
 
@@ -60,7 +59,7 @@ class Warehouse:
         self.height, self.width = 9 * RACKS[size][0] + 2, 3 * RACKS[size][1] + 1
         self.n_shelves = _count_shelves(size)
         self.goals = [STRIDE * (self.height - 1) + self.width // 2 + x for x in (-1, 0)]
-        highest = np.array([self.height - 1, self.width - 1] + [1] * sum(_FLAGS))
+        highest = np.array([self.height - 1, self.width - 1] + [1] * sum(_FLAGS_IN_WORD))
         self.observation_space: Box = Box(0, highest, dtype=np.int8)
         self.action_space: Discrete = Discrete(5)
         self.score_scales = {
@@ -96,6 +95,7 @@ class Warehouse:
 
     def show(self, state: WarehouseState, reward: Array) -> tuple[WarehouseState, TimeStep]:
         """Also brings `shelves_in_sight` up to date, which spares the next step a search."""
+        state = jax.lax.optimization_barrier(state)  # or XLA works it out anew for each robot
         flags = jnp.where(jnp.arange(self.n_shelves) < self.n_requests, 0b11, 0b01)
         state = state._replace(shelves_in_sight=_in_sight(state.robots, state.shelves, flags, 2))
         mask = ~(_is_blocked(state)[:, None] & (jnp.arange(5) == FORWARD))
@@ -179,20 +179,17 @@ class Warehouse:
         return shelves, reward
 
     def _observe(self, state: WarehouseState) -> Array:
-        """[A, 66]: the row, the column, and then the flags."""
+        """[A, 66]: its place and its own flags, the robots around it, and the shelves."""
         cells, shelves, heading = state.robots, state.shelves_in_sight, 2 << state.facing
         own = state.is_loaded | heading | self._is_corridor(cells) << 5
         robots = partial(_in_sight, cells, cells, jnp.where(state.is_hit, 0, 1 | heading), 5)
         before, onwards = robots(range(_OWN_SLOT)), robots(range(_OWN_SLOT, 9))
         after = jnp.where(state.is_hit, onwards, onwards >> 5)
         shelves = jnp.where(state.is_hit, _pushed_along(shelves, by=onwards >> 20), shelves)
-
-        index = jnp.arange(2 + sum(_FLAGS))
-        obs, start = jnp.where(index == 0, cells[:, None] // STRIDE, cells[:, None] % STRIDE), 2
-        for word, count in zip((own, before, after, shelves), _FLAGS, strict=True):
-            obs = jnp.where(index >= start, word[:, None] >> (index - start) & 1, obs)
-            start += count
-        return jnp.int8(obs)
+        place = [cells[:, None] // STRIDE, cells[:, None] % STRIDE]
+        words = zip((own, before, after, shelves), _FLAGS_IN_WORD, strict=True)
+        flags = [word[:, None] >> jnp.arange(count) & 1 for word, count in words]
+        return jnp.concatenate([jnp.int8(part) for part in place + flags], axis=1)
 
 
 def _count_shelves(size: str) -> int:
