@@ -11,6 +11,7 @@ from jaxmarl_envs.errors import no_such
 from jaxmarl_port.bench import peers
 from jaxmarl_port.bench.flops import matmul
 from jaxmarl_port.bench.games import doudizhu_play, random_play
+from jaxmarl_port.bench.grid_games import GRID_GAMES, jumanji_play
 from jaxmarl_port.bench.learners import GAMES_OPTION, training
 from jaxmarl_port.bench.workload import Workload
 from jaxmarl_port.options.option import option
@@ -80,7 +81,7 @@ class Side(NamedTuple):
     @property
     def uses_jax(self) -> bool:
         """Any other side runs on one core, whatever the machine."""
-        return self.needs in ((), ("jaxmarl",))
+        return self.needs in ((), ("jaxmarl",), ("jumanji",))
 
     @property
     def missing(self) -> list[str]:
@@ -132,6 +133,10 @@ class Catalogue:
             if not continuous:
                 sides.append(Side("mpe2", partial(peers.mpe2_play, name), ("mpe2",)))
             yield Case(f"games/{name}", "steps", sides)
+        for name in GRID_GAMES:
+            theirs = partial(jumanji_play, name, n_games)
+            sides = [Side("ours", partial(random_play, name, n_games))]
+            yield Case(f"games/{name}", "steps", [*sides, Side("jumanji", theirs, ("jumanji",))])
         for name, observe in (("bare", False), ("observed", True)):
             sides = [
                 Side("ours", partial(doudizhu_play, asked or n_games // 4, observe)),
