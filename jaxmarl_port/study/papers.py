@@ -10,6 +10,7 @@ from jaxmarl_port.learners.dial.presets import FAST_LARGER_RIDDLE
 from jaxmarl_port.learners.dial.protocol import LOGIT_EDGES
 from jaxmarl_port.storage.stored import StoredRun
 from jaxmarl_port.study.figure import Figure, Histogram, Panel, Run
+from jaxmarl_port.study.grid_games import FORAGING, WAREHOUSE
 from jaxmarl_port.study.hanabi import HANABI
 from jaxmarl_port.study.strangers import STRANGERS
 
@@ -333,4 +334,6 @@ FIGURES = {
     "poker": _POKER,
     "strangers": STRANGERS,
     "hanabi": HANABI,
+    "rware": WAREHOUSE,
+    "lbf": FORAGING,
 }

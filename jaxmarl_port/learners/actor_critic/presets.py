@@ -68,6 +68,23 @@ _HANABI = (
     ),
 )
 
+_GRID = ("rware", "lbf")
+# Agents see little, so they need memory. Mava scores sampled actions, as greedy ones can circle.
+_GRID_GAMES = (
+    when(preset="fast", family=_GRID)
+    .use(epochs=1, anneal_to=0.0, gae_lambda=0.85, greedy=False, eval_every=100)
+    .use(gru_layers=1, layers=1, chunk=32, standardize_inputs=True),
+    when(preset="fast", family="rware")
+    .use(n_envs=64, rollout=64, minibatches=2, lr=2.5e-3, gae_lambda=0.9)
+    # Before the first delivery, standardised advantages are all noise, and can teach robots to halt.
+    .use(normalize_advantages=False)
+    .use(entropy=8e-4),  # with more, one robot idles on a goal
+    when(preset="fast", family="lbf").use(n_envs=128, rollout=32),
+    when(preset="fast", family="lbf", scenario=("8x8-2p-2f-coop", "2s-8x8-2p-2f-coop")).use(
+        width=32
+    ),
+)
+
 _FAST = (
     *_EVERY_PRESET,
     when(preset="fast")
@@ -131,6 +148,7 @@ _FAST = (
     .use(eval_episodes=2048, final_episodes=100_000),
     *_BEST_RESPONSE,
     *_HANABI,
+    *_GRID_GAMES,
     # One pass through the small network of Mnih et al. 2016 serves actor and critic.
     when(preset="fast", has_pixels=True)
     .use(critic="local", shared_trunk=True, value_weight=0.5)
@@ -233,6 +251,14 @@ MAPPO: Table = (
     .use(steps=1e10, n_envs=1024, rollout=128, epochs=4, minibatches=4, eval_every=400)
     .use(width=512, gru_layers=0, layer_norm=False, input_norm=False, mask_dead="none")
     .use(lr=5e-4, max_grad_norm=0.5, value_weight=0.5, value_norm=False, huber=1e9),
+    # From Mava's settings files. Each of its updates averages over two batches of 16 games.
+    when(preset="paper", family=_GRID)
+    .use(steps=2e7, n_envs=32, rollout=128, epochs=4, minibatches=2, chunk=None, eval_every=25)
+    .use(width=128, agent_id=True, layer_norm=False, input_norm=False, greedy=False)
+    .use(lr=2.5e-4, max_grad_norm=0.5, value_weight=0.5, value_norm=False, huber=1e9)
+    .use(proper_time_limits=False),
+    when(preset="paper", family="rware").use(gru_layers=0),
+    when(preset="paper", family="lbf").use(layers=1, head_layers=1),
     *_RIVALS_AT_ONCE,
 )
 
