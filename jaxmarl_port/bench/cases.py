@@ -12,6 +12,7 @@ from jaxmarl_port.bench import peers
 from jaxmarl_port.bench.battles import jaxmarl_battles, native_battles
 from jaxmarl_port.bench.flops import matmul
 from jaxmarl_port.bench.games import doudizhu_play, random_play
+from jaxmarl_port.bench.grid_games import GRID_GAMES, jumanji_play
 from jaxmarl_port.bench.hanabi import jaxmarl_hanabi, native_hanabi
 from jaxmarl_port.bench.learners import GAMES_OPTION, training
 from jaxmarl_port.bench.workload import Workload
@@ -82,7 +83,7 @@ class Side(NamedTuple):
     @property
     def uses_jax(self) -> bool:
         """Any other side runs on one core, whatever the machine."""
-        return self.needs in ((), ("jaxmarl",))
+        return self.needs in ((), ("jaxmarl",), ("jumanji",))
 
     @property
     def missing(self) -> list[str]:
@@ -139,6 +140,10 @@ class Catalogue:
             Side("jaxmarl", partial(jaxmarl_battles, "2s3z", n_games), ("jaxmarl",)),
         ]
         yield Case("games/smax/2s3z", "steps", sides)
+        for name in GRID_GAMES:
+            theirs = partial(jumanji_play, name, n_games)
+            sides = [Side("ours", partial(random_play, name, n_games))]
+            yield Case(f"games/{name}", "steps", [*sides, Side("jumanji", theirs, ("jumanji",))])
         for name, observe in (("bare", False), ("observed", True)):
             sides = [
                 Side("ours", partial(doudizhu_play, asked or n_games // 4, observe)),
