@@ -23,6 +23,9 @@ GAMES: dict[str, dict[str, Any]] = {
     "pong": {"engine": "device", "observation": "grey"},
     "doudizhu": {},
     "smax/smacv2_5_units": {},
+    "hanabi": {"knowledge": "beliefs"},
+    "rware/tiny-4ag": {},
+    "lbf/2s-10x10-3p-3f": {},
 }
 _N_GAMES, _MOST_STEPS = 8, 64
 
