@@ -22,6 +22,7 @@ ACTING: Table = (
     when(family="pong").use(eval_episodes=50, final_episodes=100),
     when(family="pong", needs_seats=True).give_the_game(n_agents=2),
     when(family="rware").use(steps=2e7, eval_episodes=32, final_episodes=1000),
+    when(preset="fast", family="rware").give_the_game(one_hot=True),
     when(family="lbf").use(steps=2e7, eval_episodes=128, final_episodes=2000),
     when(family="atari").use(eval_episodes=4, final_episodes=16),
     when(family="hanabi").use(eval_episodes=256, final_episodes=5000),

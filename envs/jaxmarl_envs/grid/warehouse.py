@@ -15,7 +15,7 @@ from gymnasium.spaces import Box, Discrete
 from jax import Array
 
 from jaxmarl_envs.core import TimeStep, freeze_finished
-from jaxmarl_envs.errors import MAX_STEPS, InputError, read_size, require_choice
+from jaxmarl_envs.errors import MAX_STEPS, InputError, read_size, require_choice, require_flag
 from jaxmarl_envs.grid import picture
 from jaxmarl_envs.grid.team import MAX_AGENTS, draw_distinct, team_step
 
@@ -52,14 +52,23 @@ class Warehouse:
     frame_seconds = 0.1
 
     def __init__(
-        self, scenario: str, size: str, n_agents: int, n_requests: int, max_steps: int
+        self,
+        scenario: str,
+        size: str,
+        n_agents: int,
+        n_requests: int,
+        max_steps: int,
+        one_hot: bool,
     ) -> None:
         self.scenario, self.n_agents, self.n_requests = scenario, n_agents, n_requests
         self.max_steps = read_size("max_steps", max_steps, maximum=MAX_STEPS)
         self.height, self.width = 9 * RACKS[size][0] + 2, 3 * RACKS[size][1] + 1
         self.n_shelves = _count_shelves(size)
         self.goals = [STRIDE * (self.height - 1) + self.width // 2 + x for x in (-1, 0)]
-        highest = np.array([self.height - 1, self.width - 1] + [1] * sum(_FLAGS_IN_WORD))
+        require_flag("one_hot", one_hot)
+        self._one_hot = one_hot
+        place = [1] * (self.height + self.width) if one_hot else [self.height - 1, self.width - 1]
+        highest = np.array(place + [1] * sum(_FLAGS_IN_WORD))
         self.observation_space: Box = Box(0, highest, dtype=np.int8)
         self.action_space: Discrete = Discrete(5)
         self.score_scales = {
@@ -179,7 +188,7 @@ class Warehouse:
         return shelves, reward
 
     def _observe(self, state: WarehouseState) -> Array:
-        """[A, 66]: its place and its own flags, the robots around it, and the shelves."""
+        """[A, features]: its place and its own flags, the robots around it, and the shelves."""
         cells, shelves, heading = state.robots, state.shelves_in_sight, 2 << state.facing
         own = state.is_loaded | heading | self._is_corridor(cells) << 5
         robots = partial(_in_sight, cells, cells, jnp.where(state.is_hit, 0, 1 | heading), 5)
@@ -187,6 +196,8 @@ class Warehouse:
         after = jnp.where(state.is_hit, onwards, onwards >> 5)
         shelves = jnp.where(state.is_hit, _pushed_along(shelves, by=onwards >> 20), shelves)
         place = [cells[:, None] // STRIDE, cells[:, None] % STRIDE]
+        if self._one_hot:
+            place = [place[0] == jnp.arange(self.height), place[1] == jnp.arange(self.width)]
         words = zip((own, before, after, shelves), _FLAGS_IN_WORD, strict=True)
         flags = [word[:, None] >> jnp.arange(count) & 1 for word, count in words]
         return jnp.concatenate([jnp.int8(part) for part in place + flags], axis=1)
@@ -255,7 +266,7 @@ def find_factory(name: str) -> Callable[..., Warehouse]:
             f"1 to {n_shelves - 1}. Choose {'fewer' if n_requests else 'more'} robots."
         )
 
-    def warehouse(max_steps: int = 500) -> Warehouse:
-        return Warehouse(name, size, n_agents, n_requests, max_steps)
+    def warehouse(max_steps: int = 500, one_hot: bool = False) -> Warehouse:
+        return Warehouse(name, size, n_agents, n_requests, max_steps, one_hot)
 
     return warehouse

@@ -197,9 +197,19 @@ def test_a_new_request_is_any_spare_shelf_alike():
     assert abs(counts - 1000).max() < 130
 
 
-@pytest.mark.parametrize("task", ["tiny-1ag", "small-4ag-hard"])
-def test_it_keeps_the_rules_of_a_game(task):
-    check_env(make(f"rware/{task}", max_steps=60))
+@pytest.mark.parametrize(("task", "one_hot"), [("tiny-1ag", False), ("small-4ag-hard", True)])
+def test_it_keeps_the_rules_of_a_game(task, one_hot):
+    check_env(make(f"rware/{task}", max_steps=60, one_hot=one_hot))
+
+
+def test_one_hot_places_say_the_same_as_numbers():
+    keys = jax.random.split(jax.random.key(0), 200)
+    plain, one_hot = (
+        jax.jit(jax.vmap(make("rware/small-4ag", one_hot=x).reset))(keys)[1].obs
+        for x in (False, True)
+    )
+    rows, columns = np.eye(20)[plain[..., 0]], np.eye(10)[plain[..., 1]]
+    np.testing.assert_array_equal(one_hot, np.concatenate([rows, columns, plain[..., 2:]], axis=-1))
 
 
 def test_a_frame_shows_robots_requests_and_goals():
@@ -228,6 +238,7 @@ def test_a_name_may_have_any_letter_case():
         ("tiny-1ag-hard", {}, "0 requests.*more robots"),
         ("tiny-16ag-easy", {}, "32 requests.*1 to 31.*fewer robots"),
         ("tiny-2ag", {"n_agents": 3}, "no option n_agents"),
+        ("tiny-2ag", {"one_hot": "yes"}, "one_hot must be true or false"),
         ("tiny-2ag", {"max_steps": 0}, "max_steps must be a whole number"),
     ],
 )
