@@ -269,7 +269,8 @@ def _judge(env: Env, before: TimeStep, step: TimeStep, time: Array) -> Verdicts:
         has_action, bool
     ).all()
 
-    if OptionalMembers.of(env).takes_turns is True:
+    takes_turns = OptionalMembers.of(env).takes_turns
+    if isinstance(takes_turns, bool | np.bool_) and takes_turns:
         rule = "must be true of the mover alone, as the game takes_turns"
         verdicts["alive", rule] = step.done | (step.alive.sum() <= 1)
 

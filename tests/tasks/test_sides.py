@@ -367,6 +367,7 @@ def test_a_game_may_give_an_array_and_a_winner(array):
         ({"sides": [[0], [1]]}, "sides must be 2 integer"),
         ({"takes_turns": "yes"}, "takes_turns must be True or False"),
         ({"takes_turns": True}, "alive must be true of the mover alone"),
+        ({"takes_turns": np.True_}, "alive must be true of the mover alone"),
         ({"winner": winner}, "needs two or more sides"),
         ({"sides": (1, 0), "winner": winner}, "numbered from 0"),
         ({"sides": (0, 1), "winner": 0}, "winner must be a function"),
