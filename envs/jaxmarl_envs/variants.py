@@ -4,7 +4,10 @@ Both are inherited, so that a wrapper which forwards every member is never unwra
 """
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
 
 class HasEngines:
@@ -13,6 +16,25 @@ class HasEngines:
 
     def on_engine(self, engine: str) -> Any:
         return self
+
+
+class EngineRequest(NamedTuple):
+    """How a run reaches a game that a factory makes, and may then change or wrap."""
+
+    engine: str | None
+    games: list[HasEngines]  # that have heard it
+
+
+ENGINE_REQUEST: ContextVar[EngineRequest | None] = ContextVar("engine_request", default=None)
+
+
+@contextmanager
+def requesting(engine: str | None) -> Iterator[EngineRequest]:
+    token = ENGINE_REQUEST.set(request := EngineRequest(engine, []))
+    try:
+        yield request
+    finally:
+        ENGINE_REQUEST.reset(token)
 
 
 class TakesOpponent(HasEngines, ABC):

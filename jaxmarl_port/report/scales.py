@@ -51,5 +51,6 @@ def scale_of(name: str, declared: Mapping[str, Any], values: np.ndarray) -> Scal
 
 
 def _holds(scale: Scale, values: np.ndarray) -> bool:
-    low, high = scale.low - ROUNDING * abs(scale.low), scale.high + ROUNDING * abs(scale.high)
+    low = scale.low - ROUNDING * max(abs(scale.low), 1)  # rewards that cancel may round past 0
+    high = scale.high + ROUNDING * max(abs(scale.high), 1)
     return not ((values < low) | (values > high)).any()

@@ -3,26 +3,27 @@
 from jaxmarl_port.study.figure import Figure, Panel, Run
 
 _BUDGET = ("steps", 20 * 10**6)
-_METHODS = ("mappo", "ippo")  # those that Mava's README plots
+_LEVELS = {
+    "tiny-2ag": {"Mava's MAPPO, 16 games": 16.0, "Mava's MAPPO, 256 games": 14.0},
+    "tiny-4ag": {"Mava's MAPPO, 16 games": 24.0, "Mava's MAPPO, 256 games": 33.0},
+}
+_FORAGING_TASK = "2s-8x8-2p-2f-coop"
 
-
-def _figure(family: str, title: str, levels_by_task: dict[str, dict[str, float]]) -> Figure:
-    runs, panels = [], []
-    for task, levels in levels_by_task.items():
-        game = {"env": f"{family}/{task}"}
-        own = [Run(f"{task}-{name}", name.upper(), name, _BUDGET, game) for name in _METHODS]
-        names = tuple(run.name for run in own)
-        runs += own
-        panels.append(Panel(f"{title}, {task}", "eval_return", levels=levels, runs=names))
-    return Figure(seeds=3, runs=runs, panels=panels)
-
-
-WAREHOUSE = _figure(
-    "rware",
-    "Robot warehouse",
-    {
-        "tiny-2ag": {"Mava's MAPPO, 16 games": 16, "Mava's MAPPO, 256 games": 14},
-        "tiny-4ag": {"Mava's MAPPO, 16 games": 24, "Mava's MAPPO, 256 games": 33},
-    },
+WAREHOUSE = Figure(
+    seeds=3,
+    runs=[Run(task, "MAPPO", "mappo", _BUDGET, {"env": f"rware/{task}"}) for task in _LEVELS],
+    panels=[
+        Panel(f"Robot warehouse, {task}", "eval_return", levels=levels, runs=(task,))
+        for task, levels in _LEVELS.items()
+    ],
 )
-FORAGING = _figure("lbf", "Foraging", {"2s-8x8-2p-2f-coop": {"Mava's recurrent MAPPO": 1.0}})
+FORAGING = Figure(
+    seeds=3,
+    runs=[
+        Run(name, name.upper(), name, _BUDGET, {"env": f"lbf/{_FORAGING_TASK}"})
+        for name in ("mappo", "ippo")
+    ],
+    panels=[
+        Panel(f"Foraging, {_FORAGING_TASK}", "eval_return", levels={"Mava's recurrent MAPPO": 1.0})
+    ],
+)

@@ -20,7 +20,7 @@ from jaxmarl_envs.registry import is_built_in, options_in_a_run
 from jaxmarl_envs.scales import Scales
 from jaxmarl_envs.sides import Sides, declared_sides
 from jaxmarl_envs.spaces import space_of
-from jaxmarl_envs.variants import HasEngines, TakesOpponent
+from jaxmarl_envs.variants import HasEngines, TakesOpponent, requesting
 from jaxmarl_port.options.option import flag
 from jaxmarl_port.options.players import Pool, listed
 from jaxmarl_port.storage.identity import FIRST_VERSION
@@ -64,6 +64,11 @@ class EnvSpec(NamedTuple):
         return any(self.sides)
 
 
+class _Made(NamedTuple):
+    env: Any
+    with_engines: HasEngines | None  # that game, or one inside it
+
+
 @dataclass(frozen=True)
 class Task:
     """The first use of its game refuses what that has no use for."""
@@ -104,16 +109,16 @@ class Task:
     @property
     def chosen_engine(self) -> str | None:
         """For a new run. A game may choose by its options, and by what is installed."""
-        if self.engine is None and isinstance(self._as_made, HasEngines):
-            return self._plain_env.engines[0]
-        return self.engine
+        if self.engine is not None or self._made.with_engines is None:
+            return self.engine
+        is_wrapped = not isinstance(self._as_made, HasEngines)
+        return (self._made.with_engines if is_wrapped else self._plain_env).engines[0]
 
     @property
     def former_engine(self) -> str | None:
         """For a stored run that names none. None leaves the game as it is made."""
-        game = self._as_made
-        has_one = isinstance(game, HasEngines) and game.former_engine in game.engines
-        return game.former_engine if has_one else None
+        game = self._made.with_engines
+        return game.former_engine if game and game.former_engine in game.engines else None
 
     @property
     def options_for_a_new_run(self) -> dict[str, Any]:
@@ -143,15 +148,19 @@ class Task:
                 try_out(self.eval_env, deadline or DEADLINE)
 
     @cached_property
-    def _as_made(self) -> Any:
+    def _made(self) -> _Made:
         return self._make()
+
+    @property
+    def _as_made(self) -> Any:
+        return self._made.env
 
     @cached_property
     def _plain_env(self) -> Any:
         if self.render and self.spec.on_host:
-            return self._make(render=True)
+            return self._make(render=True).env
         # A game's `for_evaluation` may have changed it in place.
-        return self._make() if self.spec.holds_out else self._as_made
+        return self._make().env if self.spec.holds_out else self._as_made
 
     @cached_property
     def _plain_eval_env(self) -> Env | HostGame:
@@ -175,18 +184,22 @@ class Task:
                 load_opponent(x, self.name, self.pool_checkpoint) for x in listed(self.opponent)
             ]
 
-    def _make(self, **more: Any) -> Any:
+    def _make(self, **more: Any) -> _Made:
         options = read_env_options(self.options)
         defaults = options_in_a_run(self.name, self.reads_global_state)
-        env = jaxmarl_envs.make(self.name, **defaults | options | more)
-        engines = env.engines if isinstance(env, HasEngines) else ()
+        with requesting(self.engine) as request:
+            env = jaxmarl_envs.make(self.name, **defaults | options | more)
+        game = env if isinstance(env, HasEngines) else next(iter(request.games), None)
+        engines = game.engines if game else ()
         for name in options.keys() & {"engine", "opponent", "render"}:
             if engines and is_built_in(self.name):
                 raise InputError(f"Give {name} as {flag(name)}, not in --env-options.")
         if self.engine not in (None, *engines):
             fix = f"Choose {' or '.join(engines)}." if engines else "Leave it out."
             raise InputError(f"{self.name} has no --engine {self.engine}. {fix}")
-        return env.on_engine(self.engine) if self.engine else env
+        if self.engine and isinstance(env, HasEngines):
+            env = env.on_engine(self.engine)
+        return _Made(env, game)
 
 
 def describe_env(env: Env | HostGame, eval_env: Env | HostGame | None = None) -> EnvSpec:

@@ -11,9 +11,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from jaxmarl_envs import InputError
 from jaxmarl_envs.hanabi.observation import sections
 from jaxmarl_port import IppoConfig, MappoConfig, MatConfig, PqnConfig, train
-from jaxmarl_port.acting.actor import Observation
+from jaxmarl_port.acting.actor import Observation, hears_for
+from jaxmarl_port.acting.rollout import observe
 from jaxmarl_port.core.learner import Split
 from jaxmarl_port.networks.hanabi import HintsByCard, encode_cards, read_cards
+from jaxmarl_port.xla.trees import add_axis
 from tests.hanabi import game_of, played
 
 SIZES = [(2, 200), pytest.param(4, 100, marks=pytest.mark.slow)]
@@ -156,3 +158,23 @@ def test_the_presets_leave_it_out_where_it_would_be_refused(options):
 def test_a_few_minutes_of_the_default_preset_score_twenty(tmp_path):
     run = train(IppoConfig(env="hanabi", steps=10**7, n_devices=1, out=tmp_path), quiet=True)
     assert run.summary["final"]["eval_return"][0] > 20
+
+
+@pytest.mark.parametrize(("channel", "is_shown"), [({}, False), ({"channel": "broadcast"}, True)])
+def test_by_default_mat_does_not_see_the_movers_cards(channel, is_shown):
+    config = MatConfig(env="hanabi/small", **channel)
+    game, team = config.task.env, config.make_algorithm(config.spec, Split()).actor
+    noise = np.random.default_rng(0).normal
+    shapes = jax.eval_shape(team.init, jax.random.key(0))
+    params = jax.tree.map(lambda x: np.float32(noise(0, 0.3, x.shape)), shapes)
+
+    @jax.jit
+    def movers_log_prob(hands):
+        state, step = game.start(hands)
+        hears = hears_for(team, game)
+        seen = observe(add_axis(step), False)._replace(hears=hears and hears(state)[None])
+        keys = jax.random.split(jax.random.key(0), 1)
+        return team.act(params, (), seen, keys, greedy=True)[2].log_prob[0, 0]
+
+    one, other = (movers_log_prob(np.array([own, [4, 64]])) for own in ([1, 1], [16, 512]))
+    assert (one != other) == is_shown

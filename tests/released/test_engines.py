@@ -21,7 +21,17 @@ STORED = RunFolder(Path(__file__).parent / "engines" / "ippo-smax")
 
 
 def own_battle(**options):
-    return make("smax/3m", **options)
+    game = make("smax/3m", **options)
+    game.return_convention = "our own"
+    return game
+
+
+class WrappedBattle:
+    def __init__(self, **options):
+        self.game = own_battle(**options)
+
+    def __getattr__(self, name):
+        return getattr(self.game, name)
 
 
 def test_it_scores_as_it_did_and_can_be_scored_on_our_engine():
@@ -53,11 +63,13 @@ def test_the_same_command_means_the_packages_engine():
         reconcile(IppoConfig(**command, engine="native"), STORED)
 
 
-def test_so_does_the_run_of_a_users_factory():
-    name = f"{__name__}:own_battle"
-    assert IppoConfig(env=name).task.env.engine == "native"
-    stored = restore(IppoConfig, {**STORED.read_identity().options, "env": name})
-    assert stored.task.env.engine == "jaxmarl"
+@pytest.mark.parametrize("factory", ["own_battle", "WrappedBattle"])
+def test_so_does_the_run_of_a_users_factory(factory):
+    name = f"{__name__}:{factory}"
+    new = restore(IppoConfig, IppoConfig(env=name).as_json())
+    old = restore(IppoConfig, {**STORED.read_identity().options, "env": name})
+    assert (new.task.env.engine, old.task.env.engine) == ("native", "jaxmarl")
+    assert new.spec.return_convention == old.spec.return_convention == "our own"
 
 
 @pytest.mark.parametrize(

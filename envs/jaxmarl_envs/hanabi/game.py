@@ -72,6 +72,10 @@ class _Fireworks:
             "perfect": jnp.float32(state.played == self.rules.all_kinds),
         }
 
+    def hears(self, state: Table) -> Array:
+        """Nobody hears anybody. A team that pooled its views would know its own cards."""
+        return jnp.zeros((self.n_agents, self.n_agents), bool)
+
     def draw_symmetry(self, key: Array) -> Symmetry:
         """Any order of the colours."""
         return recolouring(self.rules, jax.random.permutation(key, self.rules.colours))

@@ -56,6 +56,10 @@ class TinyHanabi:
         state, reward = freeze_finished(_is_over(state), state, after, jnp.full(2, pay))
         return state, self._show(state, reward)
 
+    def hears(self, state: Round) -> Array:
+        """Nobody hears anybody. A team that pooled its views would know both cards."""
+        return jnp.zeros((self.n_agents, self.n_agents), bool)
+
     def render(self, state: Round) -> np.ndarray:
         lines = [
             f"Player {seat} holds {card}" + (f" and plays {action}" if action >= 0 else "")

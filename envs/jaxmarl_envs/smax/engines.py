@@ -11,6 +11,7 @@ from jaxmarl_envs.errors import InputError, require_choice, spelled, suggest
 from jaxmarl_envs.smax.game import OnEitherEngine, Smax
 from jaxmarl_envs.smax.on_jaxmarl import make_on_jaxmarl
 from jaxmarl_envs.smax.scenarios import SCENARIOS
+from jaxmarl_envs.variants import ENGINE_REQUEST, EngineRequest
 
 logger = logging.getLogger(__name__)
 
@@ -44,12 +45,15 @@ def _make(scenario: str, /, *, engine: str | None = None, **options: Any) -> OnE
     beyond_ours += [f"scenario {scenario}"] * (scenario not in SCENARIOS)
     either = _ENGINES[::-1] if beyond_ours else _ENGINES
     engines = either if engine is None else (spelled("SMAX engine", engine, _ENGINES),)
-    if engines[0] == "native" and beyond_ours:
+    request = ENGINE_REQUEST.get() or EngineRequest(None, [])
+    chosen = request.engine if request.engine in engines else engines[0]
+    if chosen == "native" and beyond_ours:
         raise InputError(
             f"The native SMAX has no {' and no '.join(beyond_ours)}. Choose the engine jaxmarl."
         )
-    game = (Smax if engines[0] == "native" else make_on_jaxmarl)(scenario, **options)
+    game = (Smax if chosen == "native" else make_on_jaxmarl)(scenario, **options)
     game.engines, game.options = engines, options
+    request.games.append(game)
     return game
 
 

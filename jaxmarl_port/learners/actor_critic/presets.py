@@ -71,15 +71,14 @@ _HANABI = (
 _GRID = ("rware", "lbf")
 # Agents see little, so they need memory. Mava scores sampled actions, as greedy ones can circle.
 _GRID_GAMES = (
-    when(preset="fast", family=_GRID)
-    .use(epochs=1, anneal_to=0.0, gae_lambda=0.85, greedy=False, eval_every=100)
-    .use(gru_layers=1, layers=1, chunk=32, standardize_inputs=True),
-    when(preset="fast", family="rware")
-    .use(n_envs=64, rollout=64, minibatches=2, lr=2.5e-3, gae_lambda=0.9)
-    # Before the first delivery, standardised advantages are all noise, and can teach robots to halt.
-    .use(normalize_advantages=False)
-    .use(entropy=8e-4),  # with more, one robot idles on a goal
-    when(preset="fast", family="lbf").use(n_envs=128, rollout=32),
+    when(preset="fast", family=_GRID).use(gru_layers=1, layers=1, anneal_to=0.0, greedy=False),
+    # A batch must hold some of the first, rare deliveries, or its noise teaches robots to halt.
+    when(preset="fast", family="rware").use(
+        n_envs=256, rollout=64, chunk=16, minibatches=8, lr=4e-3, gae_lambda=0.9, eval_every=40
+    ),
+    when(preset="fast", family="lbf")
+    .use(n_envs=128, rollout=32, chunk=32, epochs=1, gae_lambda=0.85)
+    .use(standardize_inputs=True, eval_every=100),
     when(preset="fast", family="lbf", scenario=("8x8-2p-2f-coop", "2s-8x8-2p-2f-coop")).use(
         width=32
     ),
@@ -361,4 +360,4 @@ MAT: Table = (
 )
 
 TALKING: Table = _FAST
-IC3NET: Table = (*TALKING, when().use(critic="agent"))
+IC3NET: Table = (*TALKING, when().use(critic="agent"), when(**_FULL_HANABI).use(encoder="auto"))
