@@ -37,6 +37,7 @@ class Architecture:
     actor_value: bool
     gain: float  # of the action layer
     max_std: float | None = None  # of a Gaussian policy
+    value_gain: float = 1.0  # of the critic's last layer
 
     @property
     def has_one_pass(self) -> bool:
@@ -173,10 +174,10 @@ def _named_parts(own: dict[str, Any], state: dict[str, Any]) -> dict[str, Any]:
 def _critic_head(plan: Architecture) -> nn.Module:
     dueling = plan.critic_head == "dueling"
     if plan.critic_head == "value":
-        return StateValues(plan.style)
+        return StateValues(plan.style, plan.value_gain)
     if isinstance(plan.action_space, Box):
-        return BoxValues(plan.style, dueling, plan.action_space)
-    return ChoiceValues(plan.style, dueling)
+        return BoxValues(plan.style, dueling, plan.action_space, plan.value_gain)
+    return ChoiceValues(plan.style, dueling, plan.value_gain)
 
 
 def head_values(head: nn.Module, rows: Array, policy: Distribution, action: Array) -> Values:

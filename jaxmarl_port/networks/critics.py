@@ -41,6 +41,7 @@ class ChoiceValues(nn.Module):
 
     style: Style
     dueling: bool
+    gain: float = 1
 
     @nn.compact
     def __call__(self, x: Array, policy: Choices, action: Array) -> Values:
@@ -53,7 +54,7 @@ class ChoiceValues(nn.Module):
             out_axes=1,
             axis_size=agents * components,
         )
-        q = heads(choices, self.dueling, self.style.kernel_init(1), name="heads")(x)
+        q = heads(choices, self.dueling, self.style.kernel_init(self.gain), name="heads")(x)
         q = q.reshape(n, agents, components, choices)
         if self.dueling:  # the head centres its advantages over all choices, legal or not
             q += q.mean(axis=-1, keepdims=True) - q.mean(axis=-1, keepdims=True, where=policy.legal)
@@ -67,11 +68,12 @@ class BoxValues(nn.Module):
     style: Style
     dueling: bool
     space: Box
+    gain: float = 1
 
     @nn.compact
     def __call__(self, x: Array, policy: Gaussian, action: Array) -> Values:
         n, agents, components = action.shape
-        init = self.style.kernel_init(1)
+        init = self.style.kernel_init(self.gain)
         hidden = Blocks(self.style, 1)
         output = nn.Dense(1, kernel_init=init, name="advantage" if self.dueling else "q")
 

@@ -25,6 +25,7 @@ _BEFORE_THE_OPTION: dict[str, dict[str, Any]] = {
     "ActorCriticOptions": dict.fromkeys(("network", "cnn_padding", "delayed_gradient", "max_std"))
     | dict.fromkeys(("component_ratios", "lagged_values", "standardize_inputs"), False)
     | {"extra_loss": None, "extra_loss_weight": 1.0, "channel": "broadcast"},
+    "TwoNetworkOptions": {"value_gain": 1.0},
     "VariantOptions": {"anneal_entropy_to": None},
     "ValueOptions": {"wait_value": False},
     "DialConfig": dict.fromkeys(("logit_penalty", "listening_loss", "penalties_from"))

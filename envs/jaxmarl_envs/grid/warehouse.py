@@ -118,10 +118,10 @@ class Warehouse:
         state, board = jax.device_get(state), picture.Board(self.height, self.width)
         for goal in self.goals:
             board.square(divmod(goal, STRIDE), picture.GOAL, size=1)
-        for number, shelf in enumerate(state.shelves):
+        for number, shelf in enumerate(state.shelves.tolist()):
             colour = picture.WANTED if number < self.n_requests else picture.SHELF
             board.square(divmod(shelf, STRIDE), colour)
-        for robot, facing, is_loaded, is_hit in zip(*state[:4], strict=True):
+        for robot, facing, is_loaded, is_hit in np.stack(state[:4], axis=1).tolist():
             colour = picture.HIT if is_hit else picture.LOADED if is_loaded else picture.AGENT
             board.arrow(divmod(robot, STRIDE), colour, quarter_turns=facing)
         return board.frame()

@@ -42,6 +42,7 @@ class _PlainPpo:
     chunk: int | None = None
     influence_layers: int = 0
     head_layers: int = 0
+    value_gain: float = 1.0
     mask_dead: str = "policy"
     popart: bool = False
     standardize_inputs: bool = False
@@ -229,6 +230,9 @@ class TwoNetworkOptions(ActorCriticOptions, TrunkOptions):
     )
     head_layers: int = network_option(
         BY_PRESET, "blocks between the GRU and each output", minimum=0, maximum=64
+    )
+    value_gain: float = network_option(
+        BY_PRESET, "the scale of the critic's last layer's initial weights", minimum=0
     )
 
 

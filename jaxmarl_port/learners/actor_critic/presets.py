@@ -12,7 +12,7 @@ _EVERY_PRESET = (
     when()
     .use(encoder="auto", width=64, layers=2, cnn_layers=None, cnn_padding=None, activation="relu")
     .use(share_params=True, critic="central", shared_trunk=False, chunk=None, head_layers=0)
-    .use(standardize_inputs=False, gain=0.01, max_std=None, channel="broadcast")
+    .use(standardize_inputs=False, gain=0.01, value_gain=1.0, max_std=None, channel="broadcast")
     .use(clip=0.2, component_ratios=False, entropy=0.01, value_weight=1.0, huber=10.0)
     .use(gamma=0.99, gae_lambda=0.95, proper_time_limits=True, value_norm=True)
     .use(anneal_entropy_to=None, normalize_advantages=True, lagged_values=False),
@@ -72,10 +72,10 @@ _GRID = ("rware", "lbf")
 # Agents see little, so they need memory. Mava scores sampled actions, as greedy ones can circle.
 _GRID_GAMES = (
     when(preset="fast", family=_GRID).use(gru_layers=1, layers=1, anneal_to=0.0, greedy=False),
-    # A batch must hold some of the first, rare deliveries, or its noise teaches robots to halt.
-    when(preset="fast", family="rware").use(
-        n_envs=256, rollout=64, chunk=16, minibatches=8, lr=4e-3, gae_lambda=0.9, eval_every=40
-    ),
+    when(preset="fast", family="rware")
+    .use(n_envs=256, rollout=64, chunk=16, minibatches=8, lr=4e-3, gae_lambda=0.9, eval_every=40)
+    # The first deliveries are rare. A random critic's noise would drown them, and halt the robots.
+    .use(value_gain=0.0),
     when(preset="fast", family="lbf")
     .use(n_envs=128, rollout=32, chunk=32, epochs=1, gae_lambda=0.85)
     .use(standardize_inputs=True, eval_every=100),

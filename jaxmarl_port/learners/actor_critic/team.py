@@ -74,6 +74,7 @@ class Team:
             actor_value=config.actor_value_weight > 0,
             gain=config.gain,
             max_std=config.max_std,
+            value_gain=config.value_gain,
         )
         self.network = self.make_network()
         # A waiting agent is then in no loss, and has no memory that must see the others' moves.
