@@ -254,7 +254,7 @@ MAPPO: Table = (
     .use(steps=1e10, n_envs=1024, rollout=128, epochs=4, minibatches=4, eval_every=400)
     .use(width=128, gru_layers=0, layer_norm=False, input_norm=False, mask_dead="none")
     .use(lr=5e-4, anneal_to=0.0, max_grad_norm=0.5, value_weight=0.5, value_norm=False, huber=1e9)
-    .use(critic="local"),  # its "world state" is each player's own observation
+    .use(value_gain=0.01, critic="local"),  # its "world state" is each player's own observation
     # From Mava's settings files. Each of its updates averages over two batches of 16 games.
     when(preset="paper", family=_GRID)
     .use(steps=2e7, n_envs=32, rollout=128, epochs=4, minibatches=2, chunk=None, eval_every=25)
@@ -272,7 +272,7 @@ IPPO: Table = (
         lr=4e-3, clip=0.05, value_clip=0.05, entropy=0.01, shared_trunk=True, layers=0
     ),
     when(preset="paper", family="hanabi").use(
-        shared_trunk=True, layers=0, head_layers=1, width=512, anneal_to=1.0
+        shared_trunk=True, layers=0, head_layers=1, width=512, anneal_to=1.0, value_gain=1.0
     ),
 )
 
