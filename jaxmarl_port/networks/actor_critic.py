@@ -38,6 +38,7 @@ class Architecture:
     gain: float  # of the action layer
     max_std: float | None = None  # of a Gaussian policy
     value_gain: float = 1.0  # of the critic's last layer
+    death_masking: bool = False  # whether the state of an agent that is not alive is all zeros
 
     @property
     def has_one_pass(self) -> bool:
@@ -161,9 +162,15 @@ def critic_view(plan: Architecture, inputs: Inputs) -> Any:
     axes = inputs.action_mask.shape[:3]
     state = jax.tree.map(lambda x: jnp.repeat(x, axes[2], axis=2), inputs.global_state)
     parts = _named_parts(*(x if isinstance(x, dict) else {"": x} for x in (inputs.obs, state)))
+    if plan.death_masking:
+        parts = {name: _zero_for_the_dead(part, inputs.alive) for name, part in parts.items()}
     if isinstance(critic_space(plan.observation_space, plan.state_space, True), Dict):
         return parts
     return jnp.concatenate([parts[name].reshape(*axes, -1) for name in sorted(parts)], axis=-1)
+
+
+def _zero_for_the_dead(part: Array, alive: Array) -> Array:
+    return jnp.where(jnp.expand_dims(alive, range(3, part.ndim)), part, jnp.zeros_like(part))
 
 
 def _named_parts(own: dict[str, Any], state: dict[str, Any]) -> dict[str, Any]:

@@ -26,7 +26,7 @@ _BEFORE_THE_OPTION: dict[str, dict[str, Any]] = {
     | dict.fromkeys(("component_ratios", "lagged_values", "standardize_inputs"), False)
     | {"extra_loss": None, "extra_loss_weight": 1.0, "channel": "broadcast"},
     "TwoNetworkOptions": {"value_gain": 1.0},
-    "VariantOptions": {"anneal_entropy_to": None},
+    "VariantOptions": {"anneal_entropy_to": None, "death_masking": False},
     "ValueOptions": {"wait_value": False},
     "DialConfig": dict.fromkeys(("logit_penalty", "listening_loss", "penalties_from"))
     | {"env_options": None, "population": 1, "select_every": 1000}

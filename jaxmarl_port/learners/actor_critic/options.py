@@ -33,6 +33,7 @@ class _PlainPpo:
     anneal_entropy_to: float | None = None
     delayed_gradient: bool | None = None
     critic: str = "central"
+    death_masking: bool = False
     critic_head: str = "value"
     actor_value_weight: float = 0.0
     share_params: bool = True
@@ -185,6 +186,9 @@ class VariantOptions(ActorCriticOptions):
         "reads the global state (MAPPO), the agent's observation (IPPO), or both for each agent",
         choices=("central", "local", "agent"),
     )
+    death_masking: bool = network_option(
+        BY_PRESET, "with --critic agent: the critic of a dead agent reads only zeros"
+    )
     critic_head: str = network_option(
         "value", "a state value, Q-values, or dueling Q-values", choices=("value", "q", "dueling")
     )
@@ -199,6 +203,16 @@ class VariantOptions(ActorCriticOptions):
             rules.remarks.append(
                 "With --critic central, rivals share one value, which cannot be right for both. "
                 "--critic agent gives each its own."
+            )
+
+    def check(self) -> None:
+        super().check()
+        if self.death_masking and self.critic != "agent":
+            raise InputError("--death-masking needs --critic agent. Add that, or leave it out.")
+        if self.death_masking and self.spec.takes_turns:
+            raise InputError(
+                "--death-masking would take a waiting player of a game of turns for dead. "
+                "Leave it out."
             )
 
 

@@ -15,7 +15,8 @@ _EVERY_PRESET = (
     .use(standardize_inputs=False, gain=0.01, value_gain=1.0, max_std=None, channel="broadcast")
     .use(clip=0.2, component_ratios=False, entropy=0.01, value_weight=1.0, huber=10.0)
     .use(gamma=0.99, gae_lambda=0.95, proper_time_limits=True, value_norm=True)
-    .use(anneal_entropy_to=None, normalize_advantages=True, lagged_values=False),
+    .use(anneal_entropy_to=None, normalize_advantages=True, lagged_values=False)
+    .use(death_masking=False),
     when(says_who_hears=True).use(channel="limited"),
 )
 
@@ -218,6 +219,8 @@ MAPPO: Table = (
     # Winning takes each unit's own well-timed moves. On 2s3z, such short returns learn slowly.
     when(preset="fast", family="smax", scenario="5m_vs_6m").use(gae_lambda=0.7),
     when(preset="fast", family="smax", scenario="5m_vs_6m", critic="central").use(critic="agent"),
+    # A critic that still sees the battle after a unit's death lets the team settle for a charge.
+    when(preset="fast", family="smax", scenario="5m_vs_6m", critic="agent").use(death_masking=True),
     # From their training scripts. Those for football also serve any game that they did not play.
     when(preset="paper", family=other_than("mpe", "smax", "overcooked", "hanabi")).use(
         steps=25e6, n_envs=50, rollout=200, chunk=10, minibatches=2, lr=5e-4

@@ -75,6 +75,7 @@ class Team:
             gain=config.gain,
             max_std=config.max_std,
             value_gain=config.value_gain,
+            death_masking=config.death_masking,
         )
         self.network = self.make_network()
         # A waiting agent is then in no loss, and has no memory that must see the others' moves.

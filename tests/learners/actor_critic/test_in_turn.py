@@ -154,10 +154,33 @@ def test_an_agents_critic_reads_its_observation_and_the_state(observation):
     assert moved(obs=jax.tree.map(lambda x: x.at[:, :, 0].set(0), inputs.obs)) == [True, False]
 
 
+@pytest.mark.parametrize("observation", ["vector", pytest.param("mixed", marks=slow)])
+def test_death_masking_gives_the_dead_one_value_and_leaves_the_living_theirs(observation):
+    game, options = games.Quiz(observation), SMALL | {"critic": "agent", "agent_id": False}
+    plain, masked = (games.make_learner(game, **options, death_masking=x) for x in (False, True))
+    state, batch = jax.jit(plain.collect)(jax.jit(plain.init)(jax.random.key(0)))
+    alive = np.random.default_rng(0).random(batch.observation.alive.shape) < 0.5
+    inputs = as_inputs(batch.observation)._replace(alive=alive)
+
+    def values(learner):
+        arguments = state.params, inputs, Memory((), ()), batch.done, batch.extras.action
+        return jax.jit(learner.algorithm.team.unroll)(*arguments).values["critic_value"][0]
+
+    before, after = values(plain), values(masked)
+    np.testing.assert_allclose(after[alive], before[alive], atol=1e-6)
+    assert np.ptp(after[~alive]) < 1e-6 < np.ptp(before[~alive])
+
+
 @pytest.mark.parametrize(
     ("config", "options", "message"),
     [
         (HappoConfig, {"env": "tests.learners.games:Quiz"}, "happo needs one reward"),
+        (MappoConfig, {"death_masking": True}, "--death-masking needs --critic agent"),
+        (
+            MappoConfig,
+            {"env": "hanabi/small", "critic": "agent", "death_masking": True},
+            "a waiting player",
+        ),
         (MatConfig, {"heads": 3}, "--heads 3 does not divide --width 64"),
         (MatConfig, {"gru_layers": 1}, "no option gru_layers"),
         (HappoConfig, {"share_params": True}, "no option share_params"),
