@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -10,6 +11,10 @@ from jax import Array
 
 from jaxmarl_envs.core import Env, TimeStep
 from jaxmarl_envs.scope import in_game_scope
+
+# From this many bytes in a game's TimeStep, a CPU gains by finding the games that have ended.
+_LARGE = 1024
+_Games = tuple[Any, TimeStep]  # states, and what they show
 
 
 class BatchStep(NamedTuple):
@@ -56,20 +61,31 @@ class VmapBatch:
         step_keys, restart_keys = step_and_restart_keys(keys)
         state, outcome = jax.vmap(self.env.step)(state, action, step_keys)
         reading = jax.vmap(read)(state)
-        # A reset can cost more than a step, and on most steps no game needs one.
-        state, upcoming = jax.lax.cond(
-            outcome.done.any(),
-            jax.vmap(self._restart_if_done),
-            lambda state, outcome, keys: (state, outcome),
-            state,
-            outcome,
-            restart_keys,
-        )
+        games = state, outcome
+        if sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(outcome)) < _LARGE * len(keys):
+            state, upcoming = self._reset_all_and_select(games, restart_keys)
+        else:
+            state, upcoming = jax.lax.platform_dependent(
+                games, restart_keys, cpu=self._reset_ended, default=self._reset_all_and_select
+            )
         return state, BatchStep(outcome, upcoming), reading
 
-    def _restart_if_done(self, state: Any, outcome: TimeStep, key: Array) -> tuple[Any, TimeStep]:
-        return jax.tree.map(
-            lambda restarted, continued: jnp.where(outcome.done, restarted, continued),
-            self.env.reset(key),
-            (state, outcome),
-        )
+    def _reset_all_and_select(self, games: _Games, keys: Array) -> _Games:
+        def restart_if_done(game: _Games, key: Array) -> _Games:
+            return jax.tree.map(partial(jnp.where, game[1].done), self.env.reset(key), game)
+
+        # A reset can cost more than a step, and on most steps no game needs one.
+        is_needed = games[1].done.any()
+        return jax.lax.cond(is_needed, jax.vmap(restart_if_done), lambda x, _: x, games, keys)
+
+    def _reset_ended(self, games: _Games, keys: Array) -> _Games:
+        """The same result, from resetting an eighth of the batch at a time while any is left."""
+        done, size = games[1].done, len(keys)
+        ended, at_once = jnp.flatnonzero(done, size=size, fill_value=size), -(-size // 8)
+
+        def restart_some(turn: Array, games: _Games) -> _Games:
+            some = jax.lax.dynamic_slice_in_dim(ended, turn * at_once, at_once)
+            fresh = jax.vmap(self.env.reset)(keys[jnp.minimum(some, size - 1)])
+            return jax.tree.map(lambda x, new: x.at[some].set(new, mode="drop"), games, fresh)
+
+        return jax.lax.fori_loop(0, -(-done.sum() // at_once), restart_some, games)
