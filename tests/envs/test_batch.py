@@ -6,6 +6,8 @@ import pytest
 from jax.sharding import Mesh, PartitionSpec
 
 from jaxmarl_envs import VmapBatch, make
+from jaxmarl_envs.batch import step_and_restart_keys
+from jaxmarl_port.xla.trees import take
 
 BATCH = VmapBatch(make("switch"))
 TELLS = np.random.default_rng(0).random((12, 6)) < 0.15  # [T, B], so that endings are staggered
@@ -61,3 +63,23 @@ def test_it_plays_the_same_under_shard_map_and_vmap(played, keys):
     chex.assert_trees_all_equal(jax.device_get(jax.jit(sharded)(TELLS, keys)), played)
     mapped = jax.jit(jax.vmap(play))(TELLS[None], keys[None])
     chex.assert_trees_all_equal(jax.tree.map(lambda x: x[0], mapped), played)
+
+
+@pytest.mark.parametrize("size", [1, 19])
+def test_a_game_with_large_steps_restarts_alike_however_many_end(size):
+    """Of 19, a CPU resets three at a time, which does not divide them."""
+    batch = VmapBatch(make("hanabi"))
+    keys = jax.random.split(jax.random.key(0), (2, size))
+    state, _ = jax.jit(batch.reset)(keys[0])
+    fresh = jax.jit(batch.reset)(step_and_restart_keys(keys[1])[1])
+    step, plays = jax.jit(batch.step), jnp.full((size, 2), 5)
+    assert "scatter" in step.lower(state, plays, keys[1]).as_text()
+    order = np.random.default_rng(0).permutation(size)
+    for n_ended in range(size + 1):
+        ends = order < n_ended
+        before = state._replace(lives=jnp.where(ends, 0, state.lives))
+        after, (outcome, upcoming) = jax.device_get(step(before, plays, keys[1]))
+        np.testing.assert_array_equal(outcome.done, ends)
+        chex.assert_trees_all_equal(*take((fresh, (after, upcoming)), ends))
+        chex.assert_trees_all_equal(*take((outcome, upcoming), ~ends))
+        assert (after.mover[~ends] == 1).all()

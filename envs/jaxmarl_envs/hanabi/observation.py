@@ -1,9 +1,6 @@
-"""What a player sees, in the order of the Hanabi Learning Environment (Bard et al. 2020).
+"""What a player sees, in the order of the Hanabi Learning Environment (Bard et al. 2020)."""
 
-Every entry is one bit of one of the table's few dozen numbers, so all players' observations are a
-single look-up by a constant table.
-"""
-
+from collections import OrderedDict
 from functools import cache
 from typing import Any
 
@@ -17,8 +14,8 @@ from jaxmarl_envs.hanabi import cards
 from jaxmarl_envs.hanabi.cards import RANKS
 from jaxmarl_envs.hanabi.rules import Rules, Table
 
-_WORD = 32
-_DECK_BITS = 20  # in each of its two words
+# Each is an array, or a list with one for each seat. JAX would sort a plain dict by its names.
+_Parts = OrderedDict[str, Any]
 
 
 def observe(rules: Rules, table: Table, with_beliefs: bool) -> tuple[Array, Array]:
@@ -26,28 +23,17 @@ def observe(rules: Rules, table: Table, with_beliefs: bool) -> tuple[Array, Arra
 
     They are bytes, or else floats in which each card's possible kinds are weighted as in jaxmarl.
     """
-    words = [x.ravel() for _, x in sorted(_words(table).items())]
-    word, bit = np.divmod(_sources(rules), _WORD)
-    is_belief = np.zeros(word.shape, bool)
-    if with_beliefs:  # each is a whole word
-        beliefs, places = _beliefs(rules, table), sections(rules)["knowledge"][..., : rules.kinds]
-        numbered = sum(map(len, words)) + np.arange(beliefs.size).reshape(beliefs.shape)
-        word[:, places] = [np.roll(numbered, -viewer, axis=0) for viewer in range(rules.players)]
-        is_belief[:, places] = True
-        words.append(jax.lax.bitcast_convert_type(beliefs.ravel(), jnp.int32))
+    dtype = jnp.float32 if with_beliefs else jnp.uint8
 
-    def look_up(word: Any, bit: Any, is_belief: np.ndarray) -> Array:
-        found = jnp.concatenate(words).at[word].get(mode="promise_in_bounds")
-        if not with_beliefs:
-            return (found >> bit & 1).astype(jnp.uint8)
-        belief = jax.lax.bitcast_convert_type(found, jnp.float32)
-        return jnp.where(is_belief, belief, found >> bit & 1)
+    def as_rows(parts: Any) -> Any:
+        parts = _stored(jax.tree.map(lambda x: x.astype(dtype), parts))
+        return _stored(jax.tree.map(jnp.ravel, parts))
 
-    # With one index for all games, XLA would put the games last, and then transpose slowly.
-    zero, size = jnp.minimum(table.mover, 0), observation_size(rules)
-    obs = look_up(word[:, :size] + zero, bit[:, :size], is_belief[:, :size])
-    state = look_up(jnp.asarray(word)[table.mover], jnp.asarray(bit)[table.mover], is_belief[0])
-    return jax.lax.optimization_barrier(obs), state  # lest each reader look it up again
+    parts = as_rows(_parts(rules, table, with_beliefs))
+    views = [_view(parts, viewer) for viewer in range(rules.players)]
+    obs = _stored(jnp.concatenate(jax.tree.leaves(views)))
+    obs = _stored(obs.reshape(rules.players, -1))
+    return obs, jnp.concatenate(as_rows([obs[table.mover], _own_hand(rules, table)]))
 
 
 @cache
@@ -56,8 +42,15 @@ def sections(rules: Rules) -> dict[str, np.ndarray]:
 
     The last, `own_hand`, is in the global state alone.
     """
+
+    def first_state(hands: Array) -> _Parts:
+        table = rules.start(hands)
+        parts = _view(_parts(rules, table, False), 0) | {"own_hand": _own_hand(rules, table)}
+        return OrderedDict((name, jnp.asarray(part)) for name, part in parts.items())
+
+    hands = jax.ShapeDtypeStruct((rules.players, rules.hand_size), jnp.int32)
     places, start = {}, 0
-    for name, part in _arrange(rules, _numbered_bits(rules), viewer=0).items():
+    for name, part in jax.eval_shape(first_state, hands).items():
         places[name] = start + np.arange(part.size).reshape(part.shape)
         start += part.size
     return places
@@ -86,75 +79,74 @@ def recolouring(rules: Rules, order: Array) -> Symmetry:
     )
 
 
-def _beliefs(rules: Rules, table: Table) -> Array:
-    """[P, H, kinds]: each possible kind's share of the copies neither played nor discarded."""
-    spent = cards.members(cards.with_card(table.discards, table.played), rules.kinds).sum(axis=0)
-    weights = cards.members(table.possible, rules.kinds) * (rules.copies - spent)
-    return jnp.float32(weights / jnp.maximum(weights.sum(axis=-1, keepdims=True), 1))
+def _parts(rules: Rules, table: Table, with_beliefs: bool) -> _Parts:
+    move, kinds = table.last_move, rules.kinds
+    kind, copy = np.argwhere(rules.copies[:, None] > np.arange(3)).astype(np.int32).T
+    first, second, third = table.discards
+    marks = [_marks(rules, *of_hand) for of_hand in zip(table.possible, table.told, strict=True)]
+    return OrderedDict(
+        hands=[cards.members(hand, kinds) for hand in table.hands],
+        short_hands=list(table.hands[:, -1] == 0),
+        deck=np.arange(rules.n_draws) < _stored(cards.count(table.deck)),
+        piles=cards.members(table.played & ~cards.rank_below(table.played), kinds),
+        tokens=np.arange(rules.tokens) < table.tokens,
+        lives=np.arange(rules.lives) < table.lives,
+        discards=jnp.where(copy == 0, first, jnp.where(copy == 1, second, third)) >> kind & 1,
+        actor=list(cards.members(move.actor, rules.players)),
+        kind=cards.members(move.kind, 4),
+        target=list(cards.members(move.target, rules.players)),
+        told=cards.members(move.told, rules.colours + RANKS),
+        touched=cards.members(move.touched, rules.hand_size),
+        place=cards.members(move.place, rules.hand_size),
+        card=cards.members(move.card, kinds),
+        gains=cards.members(move.gains, 2),
+        knowledge=_beliefs(rules, table, marks) if with_beliefs else marks,
+    )
 
 
-def _words(table: Table) -> dict[str, Array]:
-    def unary(number: Array) -> Array:
-        return (1 << number) - 1
-
-    in_deck = cards.count(table.deck) - np.array([0, _DECK_BITS], np.int32)
-    return {
-        "hands": table.hands,
-        "short_hands": cards.as_set(table.hands[:, -1] == 0),
-        "deck": unary(in_deck.clip(0, _DECK_BITS)),
-        "piles": table.played & ~cards.rank_below(table.played),
-        "tokens": unary(table.tokens),
-        "lives": unary(table.lives),
-        "discards": table.discards,
-        "possible": table.possible,
-        "told_of_each": table.told,
-        **table.last_move._asdict(),
-    }
+def _view(parts: _Parts, viewer: int) -> _Parts:
+    view = OrderedDict(
+        (name, x[viewer:] + x[:viewer] if isinstance(x, list) else x) for name, x in parts.items()
+    )
+    return view | {"hands": view["hands"][1:]}
 
 
-def _arrange(rules: Rules, bits: dict[str, np.ndarray], viewer: int) -> dict[str, np.ndarray]:
-    """The parts of an observation, from the `bits` of each of `_words`, [..., 32]."""
-
-    def by_seat(x: np.ndarray) -> np.ndarray:
-        return np.roll(x[: rules.players], -viewer, axis=0)
-
-    kinds, hints = rules.kinds, rules.colours + RANKS
-    kind, copy = np.nonzero(rules.copies[:, None] > np.arange(3))
-    knowledge = bits["possible"][..., :kinds], bits["told_of_each"][..., :hints]
-    return {
-        "hands": by_seat(bits["hands"])[1:, :, :kinds],
-        "short_hands": by_seat(bits["short_hands"]),
-        "deck": bits["deck"][:, :_DECK_BITS].ravel()[: rules.n_draws],
-        "piles": bits["piles"][:kinds],
-        "tokens": bits["tokens"][: rules.tokens],
-        "lives": bits["lives"][: rules.lives],
-        "discards": bits["discards"][copy, kind],
-        "actor": by_seat(bits["actor"]),
-        "kind": bits["kind"][:4],
-        "target": by_seat(bits["target"]),
-        "told": bits["told"][:hints],
-        "touched": bits["touched"][: rules.hand_size],
-        "place": bits["place"][: rules.hand_size],
-        "card": bits["card"][:kinds],
-        "gains": bits["gains"][:2],
-        "knowledge": by_seat(np.concatenate(knowledge, axis=-1)),
-        "own_hand": bits["hands"][viewer, :, :kinds],
-    }
+def _own_hand(rules: Rules, table: Table) -> Array:
+    """The mover's, [H, kinds]."""
+    return cards.members(table.hands[table.mover], rules.kinds)
 
 
-@cache
-def _numbered_bits(rules: Rules) -> dict[str, np.ndarray]:
-    hands = jax.ShapeDtypeStruct((rules.players, rules.hand_size), jnp.int32)
-    shapes = jax.eval_shape(lambda hands: _words(rules.start(hands)), hands)
-    bits, start = {}, 0
-    for name, words in sorted(shapes.items()):
-        bits[name] = start + np.arange(words.size * _WORD, dtype=np.int32).reshape(*words.shape, -1)
-        start += bits[name].size
-    return bits
+def _marks(rules: Rules, possible: Array, told: Array) -> Array:
+    """[H, kinds + hints]: what each card of a hand may be, and what was told of it."""
+    is_kind, bit = _knowledge_entries(rules)
+    return jnp.where(is_kind, possible[:, None], told[:, None]) >> bit & 1
 
 
-@cache
-def _sources(rules: Rules) -> np.ndarray:
-    """Which of the bits of all `_words` each entry of `sections` shows, [P, entries]."""
-    views = [_arrange(rules, _numbered_bits(rules), viewer) for viewer in range(rules.players)]
-    return np.stack([np.concatenate([part.ravel() for part in view.values()]) for view in views])
+def _beliefs(rules: Rules, table: Table, marks: list[Array]) -> list[Array]:
+    """`marks`, with each possible kind's share of the copies neither played nor discarded."""
+    is_kind, bit = _knowledge_entries(rules)
+    spent = _stored(cards.with_card(table.discards, table.played))
+    left = rules.copies[bit] - sum(each >> bit & 1 for each in spent)
+    left = _stored(jnp.float32(jnp.where(is_kind, left, 1)))
+    whole_deck = cards.as_set(rules.copies > jnp.arange(3)[:, None])
+    totals = cards.count(whole_deck, table.possible) - cards.count(spent, table.possible)
+    totals = _stored(jnp.float32(jnp.maximum(totals, 1)))
+    return [
+        jnp.where(marked > 0, left / jnp.where(is_kind, total[:, None], 1), 0)
+        for marked, total in zip(marks, totals, strict=True)
+    ]
+
+
+def _knowledge_entries(rules: Rules) -> tuple[np.ndarray, np.ndarray]:
+    """For each of a card's: whether it is of a kind or else of a hint, and which of those."""
+    entry = np.arange(rules.kinds + rules.colours + RANKS, dtype=np.int32)
+    is_kind = entry < rules.kinds
+    return is_kind, np.where(is_kind, entry, entry - rules.kinds)
+
+
+def _stored(arrays: Any) -> Any:
+    """Keeps a CPU from fusing them with their readers, so that joining the parts is a plain copy.
+
+    Fused with a reshape or a join, each entry would work out where it comes from.
+    """
+    return jax.lax.platform_dependent(arrays, cpu=jax.lax.optimization_barrier, default=lambda x: x)
