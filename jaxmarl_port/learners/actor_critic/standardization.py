@@ -4,6 +4,7 @@ The moments lie among the weights, so that whatever plays or stores a policy has
 gradient, and move between updates only, so that a rollout's first ratio is still 1.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -11,10 +12,13 @@ import jax.numpy as jnp
 from gymnasium.spaces import Dict, Space
 from jax import Array
 
+from jaxmarl_port.core.learner import Split
 from jaxmarl_port.networks.actor_critic import Architecture, Inputs
 from jaxmarl_port.networks.encoders import as_floats, form_of, parts_of
-from jaxmarl_port.rl.averages import masked_count, masked_moments
+from jaxmarl_port.rl.averages import Axes, masked_count
 from jaxmarl_port.rl.normalizer import Normalizer
+from jaxmarl_port.xla.platforms import by_platform
+from jaxmarl_port.xla.trees import add_axis
 
 MOMENTS = "input_moments"
 # Categories have no scale, and among entities a row of zeros has a meaning.
@@ -64,8 +68,8 @@ def observe_inputs(
 
     def with_batch(running: Normalizer, x: Array) -> Normalizer:
         x = x.reshape(*x.shape[:3], -1)
-        x = jnp.broadcast_to(x, (*alive.shape, x.shape[-1]))  # all agents have the global state
-        mean, variance = jax.vmap(lambda x: masked_moments(x, alive, **over), -1, -1)(x)
+        mean = _mean_of(lambda x: x, x, alive, **over)
+        variance = _mean_of(lambda x: (x - mean) ** 2, x, alive, **over)
         flat = jax.tree.map(lambda moment: moment.reshape(mean.shape), running)
         moved = flat.observe(mean, variance, is_empty)
         return jax.tree.map(lambda moment: moment.reshape(running.mean.shape), moved)
@@ -75,6 +79,22 @@ def observe_inputs(
         parts = _floats(space, getattr(inputs, field), moments[field])
         observed[field] = {name: with_batch(m, parts[name]) for name, m in moments[field].items()}
     return observed
+
+
+def _mean_of(
+    term: Callable[[Array], Array], x: Array, alive: Array, axis: Axes, split: Split
+) -> Array:
+    """Of the living, on all devices. `x` is [T, B, A, F], or [T, B, 1, F] for the global state."""
+
+    def total(x: Array, alive: Array) -> Array:
+        return jnp.where(alive[..., None], term(x), 0).sum(axis or (0, 1, 2))
+
+    # A CPU stores what it sums, and a whole rollout's terms would not fit in its cache.
+    def step_by_step(*rollout: Array) -> Array:
+        return jax.lax.map(lambda step: total(*add_axis(step)), rollout).sum(axis=0)
+
+    count = jnp.maximum(masked_count(alive, axis=axis, split=split), 1)[..., None]
+    return split.sum(by_platform(x, alive, cpu=step_by_step, accelerator=total)) / count
 
 
 def _spaces(plan: Architecture) -> dict[str, Space]:
