@@ -128,7 +128,7 @@ def _beliefs(rules: Rules, table: Table, marks: list[Array]) -> list[Array]:
     spent = _stored(cards.with_card(table.discards, table.played))
     left = rules.copies[bit] - sum(each >> bit & 1 for each in spent)
     left = _stored(jnp.float32(jnp.where(is_kind, left, 1)))
-    whole_deck = cards.as_set(rules.copies > jnp.arange(3)[:, None])
+    whole_deck = cards.as_set(jnp.arange(3)[:, None] < rules.copies)
     totals = cards.count(whole_deck, table.possible) - cards.count(spent, table.possible)
     totals = _stored(jnp.float32(jnp.maximum(totals, 1)))
     return [
