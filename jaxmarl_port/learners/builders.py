@@ -14,7 +14,7 @@ from jaxmarl_envs.errors import InputError, describe_failure
 from jaxmarl_envs.hanabi.observation import observation_size
 from jaxmarl_envs.hanabi.rules import VARIANTS, Rules
 from jaxmarl_envs.host.steps import array_shapes
-from jaxmarl_port.learners.network_options import NetworkOptions
+from jaxmarl_port.learners.network_options import HANABI_ENCODER, NetworkOptions
 from jaxmarl_port.networks.blocks import Cell, Style
 from jaxmarl_port.networks.encoders import Convolution, Encoding, form_of, parts_of, read_by
 from jaxmarl_port.networks.recurrence import Cells, initial_state
@@ -52,7 +52,7 @@ def make_encoding(
         channels_first=spec.channels_first,
         padding=bool(config.cnn_padding),
         module=None if config.network is None else _load_module(config.network),
-        hanabi=_hanabi_rules(spec) if config.encoder == "hanabi" else None,
+        hanabi=_hanabi_rules(spec) if config.encoder == HANABI_ENCODER else None,
     )
     spaces = {"the observation": spec.observation_space, "the global state": state_space}
     for name, space in spaces.items():

@@ -13,6 +13,7 @@ from jaxmarl_port.learners.schedules import ramped
 from jaxmarl_port.options.option import BY_PRESET, option
 from jaxmarl_port.options.options import Resolver
 
+HANABI_ENCODER = "hanabi"
 network_option = partial(option, group="Network")
 optimizer_option = partial(option, group="Optimiser")
 
@@ -47,7 +48,7 @@ class NetworkOptions(AdamOptions, AlgorithmConfig):
         BY_PRESET,
         "auto follows the observation's form, mlp flattens any, hanabi reads that game's cards, "
         "and the rest insist on a form",
-        choices=("auto", "mlp", "cnn", "attention", "mixed", "hanabi"),
+        choices=("auto", "mlp", "cnn", "attention", "mixed", HANABI_ENCODER),
     )
     width: int = network_option(BY_PRESET, "units in each layer", minimum=1)
     layers: int = network_option(BY_PRESET, "dense blocks in the encoder", minimum=0, maximum=64)
@@ -78,9 +79,9 @@ class NetworkOptions(AdamOptions, AlgorithmConfig):
             rules.prefer("--network", layers=int(self.agent_id))
         if not rules.is_open("cnn_layers"):
             rules.prefer("--cnn-layers", encoder="auto")
-        if self.encoder in ("mlp", "hanabi"):
+        if self.encoder in ("mlp", HANABI_ENCODER):
             rules.require(f"--encoder {self.encoder}", **of_forms)
-        if self.encoder == "hanabi" and self.other_play:
+        if self.encoder == HANABI_ENCODER and self.other_play:
             rules.remarks.append(
                 "--encoder hanabi plays alike in every order of the colours, so --other-play "
                 "teaches it nothing more. Add --encoder mlp to see what other-play does."

@@ -36,4 +36,4 @@ class _OnTrainingData(Task):
 
     @cached_property
     def eval_env(self) -> Any:
-        return self._make()
+        return self._make().env

@@ -63,7 +63,7 @@ def test_a_game_gets_text_or_a_number_as_it_declares(typed, wanted, caplog):
     name = typed.partition("=")[0]
     stored = json.loads(json.dumps(config.as_json()))
     assert stored["env_options"] == f"{name}={wanted!r}"
-    assert repr(restore(MappoConfig, stored).task._make().given[name]) == repr(wanted)
+    assert repr(restore(MappoConfig, stored).task._make().env.given[name]) == repr(wanted)
     assert not caplog.text
 
 
@@ -90,6 +90,6 @@ def test_a_stored_number_stays_one_and_its_command_still_resumes(tmp_path):
     folder = RunFolder(tmp_path)
     folder.write_config(restore(MappoConfig, stored))
     resumed = reconcile(command("ratio=0.50,data=202401"), folder)
-    assert resumed.task._make().given["data"] == 202401
+    assert resumed.task._make().env.given["data"] == 202401
     with pytest.raises(InputError, match=r"is data=202402,ratio=0\.50 but was data=202401"):
         reconcile(command("ratio=0.50,data=202402"), folder)

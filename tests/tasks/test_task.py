@@ -23,7 +23,9 @@ PONG = "jaxmarl_envs.pong:make_pong"
 OF_LIBRARIES = {
     "atari/Pong": "envpool",
     "football/academy_corner": "numpy",
+    "lbf/8x8-2p-2f": "numpy",
     "overcooked/cramped_room": "jaxmarl",
+    "rware/tiny-2ag": "numpy",
     "smax/3m": "numpy",
 }
 
@@ -83,11 +85,12 @@ def unchecked(monkeypatch):
 def test_every_built_in_game_says_what_it_is(name):
     pytest.importorskip("mlxtend" if "mnist" in name else OF_LIBRARIES.get(name, "numpy"))
     task, (family, _, scenario) = Task(name), name.partition("/")
-    assert (task.spec.family, task.spec.scenario) == (family, scenario or None)
+    scenario = "full" if name == "hanabi" else scenario or None
+    assert (task.spec.family, task.spec.scenario) == (family, scenario)
     for game in (task.env, task.eval_env):
         assert (game.family, str(game.version)) == (family, task.spec.version)
     assert task.spec.holds_out == (family == "mnist")
-    assert task.spec.says_who_hears == (family in ("switch", "digits", "mnist"))
+    assert task.spec.says_who_hears == (family in ("switch", "digits", "mnist", "hanabi"))
 
 
 def test_no_family_of_built_in_games_is_left_out():

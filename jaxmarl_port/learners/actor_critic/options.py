@@ -10,6 +10,7 @@ from gymnasium.spaces import Box, MultiDiscrete
 from jaxmarl_envs import InputError
 from jaxmarl_port.core.config import PAPER_OR_FAST, preset_option
 from jaxmarl_port.learners.network_options import (
+    HANABI_ENCODER,
     NetworkOptions,
     SharedNetworkOptions,
     TrunkOptions,
@@ -115,7 +116,7 @@ class ActorCriticOptions(_PlainPpo, NetworkOptions):
         super().check()
         if not (self.layers or self.shared_trunk or self.network):
             raise InputError("--layers 0 leaves no dense block without --shared-trunk. Give 1.")
-        if self.encoder == "hanabi" and (self.standardize_inputs or self.critic == "agent"):
+        if self.encoder == HANABI_ENCODER and (self.standardize_inputs or self.critic == "agent"):
             raise InputError(
                 "--encoder hanabi reads the game's own observation or global state, so it cannot "
                 "go with --standardize-inputs or --critic agent. Use --encoder auto."
@@ -325,7 +326,7 @@ class MatOptions(HearingOptions):
         super().check()
         if not self.layers:
             raise InputError("--layers 0 leaves the observation no embedding. Give 1.")
-        if self.encoder == "hanabi":
+        if self.encoder == HANABI_ENCODER:
             raise InputError(
                 "--encoder hanabi names no colour, which MAT's decoder needs for a hint. "
                 "Use --encoder auto."
