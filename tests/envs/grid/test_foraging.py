@@ -36,11 +36,17 @@ class Pair:
         return self.ours.step(state, action, key)
 
     def script(self, state, step):
-        """All walk to the first food that is left, and load it."""
-        food, agents = state.is_eaten.argmin(), state.agents
+        """All walk to the food that is nearest to the team, and load it."""
+        agents = state.agents
+        walks = abs(state.food.row[:, None] - agents.row)
+        walks += abs(state.food.column[:, None] - agents.column)
+        food = jnp.where(state.is_eaten, jnp.inf, walks.sum(axis=1)).argmin()
         down, right = state.food.row[food] - agents.row, state.food.column[food] - agents.column
         vertical, sideways = jnp.where(down > 0, DOWN, UP), jnp.where(right > 0, RIGHT, LEFT)
-        action = jnp.where(abs(down) > abs(right), vertical, sideways)
+        moves = jnp.stack([vertical, sideways])
+        is_free = step.action_mask[jnp.arange(len(down)), moves]
+        gaps = jnp.where(is_free, jnp.stack([abs(down), abs(right)]), -1)
+        action = jnp.where(gaps[0] > gaps[1], vertical, sideways)
         return jnp.where(abs(down) + abs(right) == 1, LOAD, action)
 
     def events(self, state, step, action, after, shown):
