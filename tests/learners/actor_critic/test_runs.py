@@ -109,5 +109,5 @@ def test_memory_is_flat_at_ten_times_the_steps(tmp_path, method):
         command = [sys.executable, "-c", program, "train", method, "--gru-layers", "1", *arguments]
         return int(subprocess.check_output(command).split()[-1]) / 1024
 
-    peak_megabytes("compiling", "1")  # which would otherwise be the peak
+    peak_megabytes("compiling", "1e4")  # which would otherwise be the peak
     assert peak_megabytes("long", "1.2e6") < peak_megabytes("short", "1.2e5") + 50
