@@ -97,17 +97,20 @@ def test_one_update_on_every_game(env, env_options):
 
 @pytest.mark.learning
 @pytest.mark.parametrize("method", ["mappo", "qmix"])
-@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes on Linux only")
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc")
 def test_memory_is_flat_at_ten_times_the_steps(tmp_path, method):
+    # Not ru_maxrss, which a child inherits from this process.
     program = (
-        "import resource, sys; from jaxmarl_port.cli import main; assert not main(sys.argv[1:]); "
-        "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+        "import sys; from jaxmarl_port.cli import main; assert not main(sys.argv[1:]); "
+        "print(open('/proc/self/status').read())"
     )
 
     def peak_megabytes(name, steps):
         arguments = ["--steps", steps, "--schedule-updates", "99", "--out", tmp_path / name]
+        arguments += ["--checkpoint-seconds", "1"]  # so that the short run also saves as it trains
         command = [sys.executable, "-c", program, "train", method, "--gru-layers", "1", *arguments]
-        return int(subprocess.check_output(command).split()[-1]) / 1024
+        status = subprocess.check_output(command, text=True)
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
     peak_megabytes("compiling", "1e4")  # which would otherwise be the peak
     assert peak_megabytes("long", "1.2e6") < peak_megabytes("short", "1.2e5") + 50
