@@ -37,11 +37,10 @@ class Pair:
 
     def script(self, state, step):
         """All walk to the food that is nearest to the team, and load it."""
-        agents = state.agents
-        walks = abs(state.food.row[:, None] - agents.row)
-        walks += abs(state.food.column[:, None] - agents.column)
-        food = jnp.where(state.is_eaten, jnp.inf, walks.sum(axis=1)).argmin()
-        down, right = state.food.row[food] - agents.row, state.food.column[food] - agents.column
+        down = state.food.row[:, None] - state.agents.row
+        right = state.food.column[:, None] - state.agents.column
+        food = jnp.where(state.is_eaten, jnp.inf, (abs(down) + abs(right)).sum(axis=1)).argmin()
+        down, right = down[food], right[food]
         vertical, sideways = jnp.where(down > 0, DOWN, UP), jnp.where(right > 0, RIGHT, LEFT)
         moves = jnp.stack([vertical, sideways])
         is_free = step.action_mask[jnp.arange(len(down)), moves]
