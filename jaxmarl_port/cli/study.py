@@ -12,6 +12,7 @@ from jaxmarl_port.study.file import read_study_file
 from jaxmarl_port.study.job import Job, JobOptions
 from jaxmarl_port.study.plan import PlannedRun, list_runs, plan_runs
 from jaxmarl_port.study.training import require_metric
+from jaxmarl_port.study.tuning import plan_tuning
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +35,8 @@ def main(arguments: list[str]) -> int:
     with located(f"In {path}"):
         runs = plan_runs(list_runs(study, given.get("trust", []), options.wandb), out)
         require_metric([run.config for run in runs], study.report.metric)
-        job = Job(runs, out, options)
+        runs, tuned = plan_tuning(runs, study)
+        job = Job(runs, out, options, tuned)
 
     def report(finished: list[PlannedRun], problems: list[str]) -> None:
         folders = [run.folder.path for run in finished]

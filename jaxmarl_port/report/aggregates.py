@@ -65,6 +65,12 @@ def aggregate(scores: Scores) -> dict[str, Estimate]:
     }
 
 
+def iqm_and_mean(scores: Scores) -> tuple[float, float]:
+    """Without intervals, which take far longer."""
+    values, counts = np.concatenate(scores), _counts(scores)
+    return float(_iqm(values, counts)), float(_by_game(values, counts).mean())
+
+
 def sample_efficiency(curves: Scores) -> Estimate:
     """The IQM at each point. Each game's curves are [points, seeds]."""
     counts = _counts(curves)

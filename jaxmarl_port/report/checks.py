@@ -19,6 +19,25 @@ def compare(
     notes: list[str],
     better: str | None = None,
 ) -> Comparison:
+    comparison = score(cells, metric, checkpoint, notes, better)
+    for check in (_of_scales, _of_games, _of_budgets, _of_play, _of_seeds):
+        notes += check(comparison)
+    if comparison.best_settings:
+        notes.append(
+            "A best setting is chosen on the seeds that score it, which flatters it. "
+            "Train it again on other seeds, as a study does with tune-seeds."
+        )
+    if len(comparison.drawn) < len(comparison.labels):
+        notes.append(
+            f"The figures show the {'best' if comparison.has_direction else 'first'} "
+            f"{len(comparison.drawn)} of {len(comparison.labels)} labels. The tables have all."
+        )
+    return comparison
+
+
+def score(
+    cells: list[Cell], metric: str, checkpoint: str | None, notes: list[str], better: str | None
+) -> Comparison:
     """Without a `checkpoint`, it is the best if every run has kept that."""
     cells = _by_convention(_with_metric(cells, metric, notes), notes)
     if metric == "exploitability" and checkpoint is None:
@@ -36,20 +55,7 @@ def compare(
         )
     checkpoint = checkpoint or ("last" if lacking else "best")
     cells = [_with_scores(cell, metric, checkpoint, notes) for cell in cells]
-    comparison = Comparison({(c.label, c.game): c for c in cells}, metric, checkpoint, better)
-    for check in (_of_scales, _of_games, _of_budgets, _of_play, _of_seeds):
-        notes += check(comparison)
-    if comparison.best_settings:
-        notes.append(
-            "A best setting is chosen on the seeds that score it, which flatters it. "
-            "Train it again on other seeds."
-        )
-    if len(comparison.drawn) < len(comparison.labels):
-        notes.append(
-            f"The figures show the {'best' if comparison.has_direction else 'first'} "
-            f"{len(comparison.drawn)} of {len(comparison.labels)} labels. The tables have all."
-        )
-    return comparison
+    return Comparison({(c.label, c.game): c for c in cells}, metric, checkpoint, better)
 
 
 def _with_metric(cells: list[Cell], metric: str, notes: list[str]) -> list[Cell]:

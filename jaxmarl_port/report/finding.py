@@ -9,11 +9,14 @@ from typing import Any, NamedTuple
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.methods import METHODS
+from jaxmarl_port.files.disk import safe_name
 from jaxmarl_port.options.sweep import Sweep
+from jaxmarl_port.report.marks import some
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import Identity
-from jaxmarl_port.storage.listing import SET_ASIDE, Listed, read_listing
+from jaxmarl_port.storage.listing import LISTING, SET_ASIDE, TUNING, Listed, read_listing
 from jaxmarl_port.storage.metrics import read_metrics
+from jaxmarl_port.storage.tuning import Tuning, read_tunings
 
 _SIGNS = {"config.json", "metrics.csv", "summary.json"}  # any one of them, as a run may be damaged
 _WITHIN_A_RUN = {"checkpoints", "kept", "recordings", "tensorboard", "wandb"}
@@ -25,6 +28,7 @@ class FoundRun(NamedTuple):
     sweep: Sweep | None
     study: Path | None = None  # whose listing has it
     listed: Listed | None = None
+    tuning: Tuning | None = None  # which chose its setting
 
     @property
     def method(self) -> str:
@@ -48,15 +52,48 @@ class FoundRun(NamedTuple):
 
 class RunFinder:
     def __init__(self) -> None:
-        self.listing_in = cache(read_listing)
+        self.listing_in, self.tunings_in = cache(read_listing), cache(read_tunings)
 
     def open(self, path: Path) -> FoundRun:
         run = open_alone(path, RunFolder(path).read_identity())
-        whole = Path(os.path.abspath(path))  # noqa: PTH100 - a link to a run keeps its place
+        whole = _whole(path)
         for study in whole.parents:
             if listed := self.listing_in(study).get(whole):
-                return run._replace(study=study, listed=listed)
+                tuning = self.tunings_in(study).get(listed.label)
+                return run._replace(study=study, listed=listed, tuning=tuning)
         return run
+
+
+def without_tried(runs: Sequence[FoundRun], notes: list[str]) -> list[FoundRun]:
+    """A tuned method is one label, so its settings' own runs never stand beside it.
+
+    Those are its tuning runs, and any from before the study had `tune-seeds`.
+    """
+    studies = {run.study for run in runs if run.study}
+    tuned = {(run.study, safe_name(run.listed.label)) for run in runs if run.listed and run.tuning}
+
+    def is_tried(run: FoundRun) -> bool:
+        tops = (
+            top for top in (_whole(run.path), *_whole(run.path).parents) if top.parent in studies
+        )
+        return any(
+            top.name == TUNING or (not run.listed and _is_setting(top, tuned)) for top in tops
+        )
+
+    if tried := [str(run.path) for run in runs if is_tried(run)]:
+        notes.append(f"Left out, as a tuned method reports only its choice: {some(tried)}.")
+    return [run for run in runs if not is_tried(run)]
+
+
+def _is_setting(folder: Path, methods: set[tuple[Path | None, str]]) -> bool:
+    """Whether a grid would have named it, for one of these labels in that study."""
+    return "=" in folder.name and any(
+        folder.parent == study and folder.name.startswith(f"{label} ") for study, label in methods
+    )
+
+
+def _whole(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 - a link to a run keeps its place
 
 
 def open_alone(path: Path, identity: Identity) -> FoundRun:
@@ -86,7 +123,8 @@ def find_folders(roots: Sequence[Path], notes: list[str]) -> Iterator[Path]:
                 continue
             seen.add(real)
             is_run = bool(_SIGNS & set(files))
-            folders[:] = sorted(set(folders) - (_WITHIN_A_RUN if is_run else {SET_ASIDE}))
+            apart = {SET_ASIDE, TUNING} if LISTING in files else {SET_ASIDE}
+            folders[:] = sorted(set(folders) - (_WITHIN_A_RUN if is_run else apart))
             if is_run:
                 yield Path(here)
 

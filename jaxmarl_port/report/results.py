@@ -15,12 +15,13 @@ from jaxmarl_port.core.methods import is_greedy
 from jaxmarl_port.files.figures import printable
 from jaxmarl_port.options.sweep import Trial
 from jaxmarl_port.report.curves import LARGEST, read_columns
-from jaxmarl_port.report.finding import FoundRun, RunFinder, find_folders
+from jaxmarl_port.report.finding import FoundRun, RunFinder, find_folders, without_tried
 from jaxmarl_port.report.marks import some
 from jaxmarl_port.report.naming import grouped, name_games, name_methods, variant_of
 from jaxmarl_port.report.table import trained_best
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.listing import Listed
+from jaxmarl_port.storage.tuning import Tuning
 from jaxmarl_port.tasks.agents import part_agents
 
 _USUAL_CONVENTION = "the mean over agents"
@@ -63,6 +64,7 @@ class Cell(NamedTuple):
     seeds: list[Seed]  # without the lost ones
     n_lost: int
     run: Finished  # the first that has a seed left. If no run has finished, another label's
+    tuning: Tuning | None = None
 
     def __str__(self) -> str:
         return f"{self.label} on {self.game}"
@@ -73,14 +75,15 @@ class Cell(NamedTuple):
 
 
 def read_cells(roots: Sequence[Path], notes: list[str]) -> list[Cell]:
-    finder, runs, results = RunFinder(), [], []
+    finder, runs, results = RunFinder(), [], {}
     for path in find_folders(roots, notes):
         try:
             run = finder.open(path)
-            results.append(read_finished(run))
+            results[path] = read_finished(run)
             runs.append(run)
         except (InputError, OSError) as error:
             notes.append(f"Left out: {error}")
+    runs = without_tried(runs, notes)
     games = name_games(runs)
     labels = name_methods(runs, games)
 
@@ -92,14 +95,15 @@ def read_cells(roots: Sequence[Path], notes: list[str]) -> list[Cell]:
     order = sorted(range(len(runs)), key=lambda i: (label_places[labels[i]], game_places[games[i]]))
 
     parts: list[tuple[FoundRun, Cell]] = []
-    for run, result, label, game in ((runs[i], results[i], labels[i], games[i]) for i in order):
+    for run, label, game in ((runs[i], labels[i], games[i]) for i in order):
+        result = results[run.path]
         notes += [f"In {label} on {game}, {change}." for change in run.identity.changes]
         is_as_listed = run.listed and run.listed.label == label
         family = printable(run.listed.family if run.listed and is_as_listed else label)
         for setting, lost in result.lost.items():
             notes += [f"Lost: in {run.path}, {phrase}." for phrase in lost]
             name = printable(f"{label} {setting}" if setting else label)
-            own = [run.path], result.seeds.get(setting, []), len(lost), result
+            own = [run.path], result.seeds.get(setting, []), len(lost), result, run.tuning
             parts.append((run, Cell(name, family, printable(game), run.env, variant_of(run), *own)))
     cells = _pooled([*(cell for _, cell in parts), *_unfinished(parts, finder, notes)])
     game_order = {printable(game): place for game, place in game_places.items()}
@@ -145,7 +149,12 @@ def _unfinished(
             notes.append(f"The study's run of {name} has no result, so it counts as lost.")
             for own in of_label[study, entry.label].values():
                 yield of_game[study, entry.game]._replace(
-                    label=own.label, family=own.family, folders=[], seeds=[], n_lost=own.n_seeds
+                    label=own.label,
+                    family=own.family,
+                    folders=[],
+                    seeds=[],
+                    n_lost=own.n_seeds,
+                    tuning=own.tuning,
                 )
     if left_out:
         notes.append(f"Left out, as the study has no result for it: {some(left_out)}.")

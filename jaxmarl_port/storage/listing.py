@@ -10,6 +10,7 @@ from jaxmarl_port.files.disk import read_text, write_output
 
 # What a study keeps beside its runs.
 LISTING, REPORT, SET_ASIDE, FAILURES = "study.json", "report", "set-aside", ".failures"
+TUNING = "tuning-runs"
 
 
 class Listed(NamedTuple):

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxmarl_envs.errors import InputError, located, suggest
+from jaxmarl_port.core.config import MAX_TRIALS
+from jaxmarl_port.options.option import Option
 from jaxmarl_port.options.toml import name_of_key, read_options, read_toml, refuse_list_of_seeds
 from jaxmarl_port.report.files import ReportOptions
 from jaxmarl_port.tasks.env_options import write_env_options
@@ -16,6 +18,9 @@ Table = dict[str, Any]
 
 _PARTS = ("methods", "games", "report")
 _TAKE_LISTS = ("sweep", "keep", "sides")  # as one value, and so as no grid
+_TUNE_SEEDS = Option(
+    None, "", name="tune_seeds", kind=int, optional=True, minimum=1, maximum=MAX_TRIALS
+)
 _EXAMPLE = 'games = ["mpe/simple_spread"], and then a table such as [methods.mappo]'
 
 
@@ -49,6 +54,7 @@ class StudyFile(NamedTuple):
     methods: list[Entry]
     games: list[Entry]  # empty if each method plays its default
     report: ReportOptions
+    tune_seeds: int | None
 
 
 def read_study_file(path: Path) -> StudyFile:
@@ -59,6 +65,7 @@ def read_study_file(path: Path) -> StudyFile:
 
 def _read(table: Table) -> StudyFile:
     parts = {name: table.pop(name, None) for name in _PARTS}
+    tune_seeds = _TUNE_SEEDS.read(table.pop("tune_seeds", None))
     for key in table.keys() & {"method", "env", "game"}:
         raise InputError(f"There is no top-level {key}. Write {_EXAMPLE}.")
     methods = _entries(parts["methods"], "methods", "method")
@@ -84,7 +91,8 @@ def _read(table: Table) -> StudyFile:
     if not isinstance(parts["report"] or {}, dict):
         raise InputError('report must be a table, such as [report] and then metric = "win_rate".')
     report = ReportOptions(**read_options(parts["report"] or {}, ReportOptions))
-    return StudyFile({k: x for k, x in table.items() if k not in grid}, methods, games, report)
+    options = {name: value for name, value in table.items() if name not in grid}
+    return StudyFile(options, methods, games, report, tune_seeds)
 
 
 def _entries(written: Any, part: str, naming_key: str) -> list[Entry]:
@@ -140,6 +148,8 @@ def _options(table: Mapping[str, Any], parts: tuple[str, ...]) -> Table:
             raise InputError(f"There is no table {key}. {hint} A grid is a list: width = [32, 64].")
         if value == [] and name not in parts:
             raise InputError(f"{key} is an empty list. Give it values, or leave it out.")
+        if name == "tune_seeds" and isinstance(value, list):
+            raise InputError(f"{key} is how many seeds to tune on. Write {key} = {len(value)}.")
         refuse_list_of_seeds(name, value)
         options[name] = value
     return options

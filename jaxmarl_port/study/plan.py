@@ -18,8 +18,9 @@ from jaxmarl_port.options.toml import read_options
 from jaxmarl_port.runner.devices import MAX_CPU_DEVICES, find_devices
 from jaxmarl_port.runner.machine import count_cores
 from jaxmarl_port.storage.folder import RunFolder
-from jaxmarl_port.storage.listing import FAILURES, LISTING, REPORT, SET_ASIDE, Listed
+from jaxmarl_port.storage.listing import FAILURES, LISTING, REPORT, SET_ASIDE, TUNING, Listed
 from jaxmarl_port.storage.trust import code_named_in, require_consent, require_typed
+from jaxmarl_port.storage.tuning import CHOICES
 from jaxmarl_port.study.file import Entry, StudyFile, Table
 from jaxmarl_port.user_code.fingerprint import digest
 
@@ -61,8 +62,12 @@ class PlannedRun:
         except FileNotFoundError:
             return None
 
+    @property
+    def is_tuning(self) -> bool:
+        return self.listed.folder.startswith(f"{TUNING}/")
+
     def __str__(self) -> str:
-        return f"{self.listed.label} on {self.listed.game}"
+        return f"{self.listed.label} on {self.listed.game}" + " (tuning)" * self.is_tuning
 
 
 def plan_runs(specs: Sequence[RunSpec], out: Path) -> list[PlannedRun]:
@@ -100,7 +105,7 @@ def list_runs(study: StudyFile, trusted: Collection[str], wandb: bool = False) -
                     given |= _layered(cls, [study.options, of_game, of_method, of_both])
                     _require_trusted(code_named_in(given, cls), trusted)
                     require_typed(given, ["wandb"] * wandb)
-                    listed = _listed(label, method.label, game_label or default_game(cls))
+                    listed = listed_as(label, method.label, game_label or default_game(cls))
                     specs.append(RunSpec(listed, cls, given))
     return specs
 
@@ -134,6 +139,8 @@ def _layered(cls: type[Config], layers: Sequence[Table]) -> Table:
     for layer in layers:
         for name in layer.keys() & {"env", *_SET_BY_THE_STUDY}:
             raise InputError(f"The study itself sets {name}. Leave it out.")
+        if "tune_seeds" in layer:
+            raise InputError("tune-seeds holds for all methods. Put it above the first table.")
         given |= read_options(layer, cls)
     return given | {"keep": str(Keep.read(given.get("keep"))._replace(best=True))}
 
@@ -156,14 +163,14 @@ def default_game(cls: type[Config]) -> str:
     return (METHODS[cls.method].game if cls.method in METHODS else None) or "its own game"
 
 
-def _listed(label: str, family: str, game: str) -> Listed:
+def listed_as(label: str, family: str, game: str) -> Listed:
     """A game's slashes make folders. All else that is unsafe in a name is spelt out."""
     parts = [safe_name(part) for part in (label, *game.split("/"))]
     if not all(0 < len(part.encode()) <= _LONGEST_NAME for part in parts):
         raise InputError(
             f"A label must have 1 to {_LONGEST_NAME} bytes, to name a folder. Change it."
         )
-    if label.lower() in (LISTING, REPORT, SET_ASIDE):
+    if label.lower() in (LISTING, REPORT, SET_ASIDE, TUNING, CHOICES):
         raise InputError(f"The study needs the name {label} for itself. Choose another label.")
     return Listed("/".join(parts), label, family, game)
 

@@ -24,6 +24,7 @@ from jaxmarl_port.storage.identity import SCHEDULE, Identity
 from jaxmarl_port.storage.listing import SET_ASIDE
 from jaxmarl_port.storage.migrations import completed
 from jaxmarl_port.study.plan import PlannedRun
+from jaxmarl_port.study.tuning import TunedMethod
 from jaxmarl_port.tasks.options import TaskOptions
 
 logger = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ class State(Enum):
     FINISHED = "finished"
     OUTGROWN = "to train anew"  # unasked, as it has no results or only a smaller budget
     STALE = "stale"
+    UNCHOSEN = "to train after tuning"
 
 
 class Standing(NamedTuple):
@@ -48,19 +50,38 @@ class Standing(NamedTuple):
 
 
 def assess(runs: Sequence[PlannedRun]) -> dict[PlannedRun, Standing]:
+    assessor = _Assessor()
+    return {run: assessor.assess(run) for run in runs}
+
+
+def assess_tuned(method: TunedMethod, chosen: str | None) -> dict[PlannedRun, Standing]:
+    """The runs that it reports. Until a setting is `chosen`, those of its first stand for them.
+
+    A run of another of its settings is not stale, as it is the study that has chosen anew.
+    """
     assessor, standings = _Assessor(), {}
-    for run in runs:
-        with located(f"For {run}"):
-            standings[run] = assessor.standing_of(run.config, run.folder)
-    # Weights that this study is about to replace are as good as changed.
-    sources = {run: (run.config.init_from, *run.config.pool_folders) for run in runs}
+    for game, run in enumerate(method.runs_of(chosen or next(iter(method.settings)))):
+        standing = assessor.assess(run)
+        others = (assessor.assess(method.runs_of(setting)[game]) for setting in method.settings)
+        if standing.state == State.STALE and any(x.state != State.STALE for x in others):
+            standing = Standing(State.OUTGROWN, standing.reasons)
+        if not chosen and standing.state != State.STALE:
+            standing = Standing(State.UNCHOSEN, ["its tuning has not finished"])
+        standings[run] = standing
+    return standings
+
+
+def with_sources(standings: dict[PlannedRun, Standing]) -> dict[PlannedRun, Standing]:
+    """Weights that this study is about to replace are as good as changed."""
+    sources = {run: (run.config.init_from, *run.config.pool_folders) for run in standings}
+    stale = {}
     if any(map(any, sources.values())):
-        unfinished = {x.folder.path.resolve() for x in runs if not standings[x].is_finished}
+        unfinished = {x.folder.path.resolve() for x in standings if not standings[x].is_finished}
         for run, folders in sources.items():
             changing = [x for x in folders if x and x.resolve() in unfinished]
             if changing and run.folder.has_begun() and standings[run].state != State.OUTGROWN:
-                standings[run] = Standing(State.STALE, [f"{changing[0]} is yet to be trained"])
-    return standings
+                stale[run] = Standing(State.STALE, [f"{changing[0]} is yet to be trained"])
+    return standings | stale
 
 
 def refuse_stale(standings: dict[PlannedRun, Standing], fix: str) -> None:
@@ -107,6 +128,10 @@ class _Assessor:
     def __init__(self) -> None:
         self._identifier = Identifier()
         self._count_devices = cache(lambda n_settings: len(find_devices(None, n_settings)))
+
+    def assess(self, run: PlannedRun) -> Standing:
+        with located(f"For {run}"):
+            return self.standing_of(run.config, run.folder)
 
     def standing_of(self, config: Config, folder: RunFolder) -> Standing:
         """A folder that is damaged fails in its turn."""

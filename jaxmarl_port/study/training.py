@@ -5,7 +5,7 @@ import gc
 import sys
 import time
 import traceback
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 import jax
 from tqdm import tqdm
@@ -87,11 +87,9 @@ def require_trainable(runs: Sequence[PlannedRun]) -> None:
                 tried.add(requirements)
 
 
-def train_all(waiting: Sequence[PlannedRun], n_runs: int) -> None:
+def train_all(waiting: Iterable[PlannedRun], n_done: int, n_runs: int) -> None:
     """In the bar, every run counts as much as any other."""
-    for run in waiting:
-        run.failure.unlink(missing_ok=True)
-    n_done, is_plain = n_runs - len(waiting), not sys.stderr.isatty()
+    is_plain = not sys.stderr.isatty()
     with tqdm(total=n_runs, initial=n_done, bar_format=_BAR, smoothing=0, disable=is_plain) as bar:
         for n_before, run in enumerate(waiting, start=n_done):
             progress = _RunProgress(bar, n_before, run)
