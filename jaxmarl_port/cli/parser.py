@@ -96,7 +96,7 @@ def in_groups(options: type[Options]) -> dict[str, dict[str, Option]]:
 
 def _shape_of(spec: Option) -> dict[str, Any]:
     if spec.is_list:
-        return {"nargs": "+", "metavar": spec.metavar}
+        return {"nargs": "+", "action": "extend", "metavar": spec.metavar}
     if spec.reader is not None:
         return {"action": "append", "metavar": spec.metavar or "NAME=X,Y"}
     if spec.kind is bool:

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from jaxmarl_port.cli.parser import Parser
-from jaxmarl_port.report.files import ReportOptions, write_report
+from jaxmarl_port.report.files import write_report
+from jaxmarl_port.report.options import ReportOptions
 
 
 def main(arguments: list[str]) -> int:

@@ -10,7 +10,7 @@ from jaxmarl_port.report.files import write_report
 from jaxmarl_port.storage.listing import REPORT
 from jaxmarl_port.study.file import read_study_file
 from jaxmarl_port.study.job import Job, JobOptions
-from jaxmarl_port.study.plan import PlannedRun, list_runs, plan_runs
+from jaxmarl_port.study.plan import PlannedRun, list_runs, plan_layout, plan_runs
 from jaxmarl_port.study.training import require_metric
 from jaxmarl_port.study.tuning import plan_tuning
 
@@ -36,10 +36,11 @@ def main(arguments: list[str]) -> int:
         runs = plan_runs(list_runs(study, given.get("trust", []), options.wandb), out)
         require_metric([run.config for run in runs], study.report.metric)
         runs, tuned = plan_tuning(runs, study)
+        layout = plan_layout(runs, study.report)
         job = Job(runs, out, options, tuned)
 
     def report(finished: list[PlannedRun], problems: list[str]) -> None:
         folders = [run.folder.path for run in finished]
-        print(write_report(folders, out / REPORT, study.report, problems))
+        print(write_report(folders, out / REPORT, study.report, problems, layout))
 
     return job.run(report, with_listing=True)

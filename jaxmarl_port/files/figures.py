@@ -4,7 +4,7 @@ import io
 import logging
 import unicodedata
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,11 +20,12 @@ logger = logging.getLogger(__name__)
 
 @contextmanager
 def figure_at(
-    path: Path, size: tuple[float, float], names: Iterable[str] = (), also_svg: bool = False
+    path: Path, size: tuple[float, float], names: Iterable[str] = (), also: Sequence[str] = ()
 ) -> Iterator["Figure"]:
     """A figure of `size` inches to draw on, then saved as the PNG, SVG or PDF that `path` names.
 
-    `names` are the user's own texts in it, which may need other fonts.
+    `names` are the user's own texts in it, which may need other fonts. `also` are further formats,
+    for files beside it, in which a PNG is fine enough to print.
     """
     import matplotlib  # takes half a second, which commands that draw nothing should not pay
     from matplotlib.figure import Figure
@@ -41,19 +42,19 @@ def figure_at(
         "axes.spines.top": False,
         "axes.spines.right": False,
     }
-    content, svg = io.BytesIO(), io.BytesIO()
+    content, others = io.BytesIO(), {other: io.BytesIO() for other in also}
     with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
         if missing:
             warnings.filterwarnings("ignore", message="Glyph .* missing from|.* does not support")
         figure = Figure(figsize=size, layout="constrained")
         yield figure
         figure.savefig(content, format=file_format, dpi=150)
-        if also_svg:
+        for other, file in others.items():
             figure.set_layout_engine("none")  # it is laid out, which takes most of the time
-            figure.savefig(svg, format="svg")
+            figure.savefig(file, format=other, dpi=300)
     write_output(path, content.getvalue())
-    if also_svg:
-        write_output(path.with_suffix(".svg"), svg.getvalue())
+    for other, file in others.items():
+        write_output(path.with_suffix(f".{other}"), file.getvalue())
     # An SVG keeps text as text, so the viewer's fonts fill in what is missing here.
     if missing and file_format != "svg":
         logger.warning(

@@ -78,9 +78,9 @@ def sample_efficiency(curves: Scores) -> Estimate:
     return _around(iqms, welch_margin(_winsorized(curves), iqms[1:].std(axis=0)), curves)
 
 
-def performance_profile(scores: Scores) -> Estimate:
-    """The share of a game's seeds that are above each of `THRESHOLDS`, as a mean over games."""
-    is_above = [(of_game > THRESHOLDS[:, None]).astype(np.float32) for of_game in scores]
+def performance_profile(scores: Scores, thresholds: np.ndarray = THRESHOLDS) -> Estimate:
+    """The share of a game's seeds that are above each threshold, as a mean over games."""
+    is_above = [(of_game > thresholds[:, None]).astype(np.float32) for of_game in scores]
     counts = _counts(scores)
     shares = _bootstrap(is_above, lambda x: _by_game(x, counts).mean(axis=-1).T, _RESAMPLES)
     return _estimate(shares, proportion_interval([is_above], _PSEUDO_SEEDS), scores)

@@ -1,15 +1,20 @@
 """Decides what can be compared, and says what cannot."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from jaxmarl_envs.errors import InputError, suggest
 from jaxmarl_port.report.comparison import Comparison, plays_of
 from jaxmarl_port.report.curves import LARGEST
+from jaxmarl_port.report.layout import Layout
 from jaxmarl_port.report.marks import some
 from jaxmarl_port.report.results import Cell
+from jaxmarl_port.storage.tuning import Tuning
 
 FEWEST_SEEDS = 5
+_NUMBER = re.compile(r"(\w+)=(-?\d+(?:\.\d+)?(?:e[-+]\d+)?)(?!\S)")
 
 
 def compare(
@@ -18,9 +23,20 @@ def compare(
     checkpoint: str | None,
     notes: list[str],
     better: str | None = None,
+    layout: Layout | None = None,
 ) -> Comparison:
-    comparison = score(cells, metric, checkpoint, notes, better)
-    for check in (_of_scales, _of_games, _of_budgets, _of_play, _of_seeds):
+    layout = layout or Layout()
+    scored = score(layout.ordered(cells), metric, checkpoint, notes, better)
+    comparison = replace(scored, layout=layout)
+    for check in (
+        _of_scales,
+        _of_games,
+        _of_budgets,
+        _of_play,
+        _of_seeds,
+        _of_reference,
+        _of_tuning,
+    ):
         notes += check(comparison)
     if comparison.best_settings:
         notes.append(
@@ -150,6 +166,31 @@ def _of_play(comparison: Comparison) -> Iterator[str]:
             f"On {some(mixed)}, some scores are of greedy play and some of sampled play. To "
             "compare like with like, train the sampled ones with --greedy."
         )
+
+
+def _of_reference(comparison: Comparison) -> Iterator[str]:
+    if (asked := comparison.layout.reference) and not comparison.reference:
+        why = "it has no scores" if asked not in comparison.labels else "no two methods are ranked"
+        yield f"Nothing is compared with the reference, {asked}, as {why}."
+
+
+def _of_tuning(comparison: Comparison) -> Iterator[str]:
+    if edges := [
+        f"{label} ({name})" for label, own in comparison.tunings.items() for name in _at_an_end(own)
+    ]:
+        yield (
+            f"Tuning chose the lowest or the highest value tried for {some(edges)}. "
+            "A better one may lie beyond it."
+        )
+
+
+def _at_an_end(tuning: Tuning) -> Iterator[str]:
+    """The options of which three numbers or more were tried, and an outer one chosen."""
+    tried = [dict(_NUMBER.findall(setting)) for setting in tuning.settings]
+    for name, chosen in _NUMBER.findall(tuning.chosen):
+        values = sorted({float(own[name]) for own in tried if name in own})
+        if len(values) > 2 and float(chosen) in (values[0], values[-1]):
+            yield name
 
 
 def _of_seeds(comparison: Comparison) -> Iterator[str]:

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -13,10 +13,13 @@ import numpy as np
 from jaxmarl_port.report import aggregates
 from jaxmarl_port.report.aggregates import Estimate
 from jaxmarl_port.report.curves import LARGEST, Curve
+from jaxmarl_port.report.layout import Layout
 from jaxmarl_port.report.marks import best_of_mark, exceeds, lost_mark, play_mark
 from jaxmarl_port.report.naming import grouped
 from jaxmarl_port.report.results import Cell, Seed
 from jaxmarl_port.report.scales import ROUNDING, Scale, scale_of
+from jaxmarl_port.report.words import metric_words
+from jaxmarl_port.storage.tuning import Tuning
 
 MAX_DRAWN = 12  # labels
 _EFFICIENCY_POINTS = 51
@@ -28,6 +31,7 @@ class Comparison:
     metric: str
     checkpoint: str  # best or last
     better: str | None = None  # if the user says so, whatever the runs do
+    layout: Layout = field(default_factory=Layout)
 
     @cached_property
     def labels(self) -> list[str]:
@@ -39,7 +43,32 @@ class Comparison:
 
     @cached_property
     def by_game(self) -> dict[str, list[Cell]]:
-        return grouped(self.cells.values(), lambda cell: cell.game)
+        cells = sorted(self.cells.values(), key=lambda cell: self.layout.place(cell.game))
+        return grouped(cells, lambda cell: cell.game)
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """By label, what the page, the figures and the LaTeX call it."""
+        return self.layout.name_labels(self.cells.values())
+
+    @cached_property
+    def game_names(self) -> dict[str, str]:
+        return self.layout.name_games(self.cells.values())
+
+    @property
+    def metric_name(self) -> str:
+        return self.layout.y_label or metric_words(self.metric)
+
+    @cached_property
+    def tunings(self) -> dict[str, Tuning]:
+        """By label, of those whose setting a study chose."""
+        return {cell.label: cell.tuning for cell in self.cells.values() if cell.tuning}
+
+    @cached_property
+    def reference(self) -> str | None:
+        """The label that was asked for, if others can be compared with it."""
+        asked = self.layout.reference
+        return asked if asked in self.labels and len(self.labels) > 1 and self.is_ranked else None
 
     @cached_property
     def shared_games(self) -> list[str]:
@@ -192,14 +221,20 @@ class Comparison:
             for label in sorted(self.labels, key=self._standing, reverse=True)
         }
         ranked = sorted(self.labels, key=self.merit, reverse=True)
-        chosen = sorted(ranked, key=places.__getitem__)[:MAX_DRAWN]
+        chosen = sorted(ranked, key=lambda x: (x != self.reference, places[x]))[:MAX_DRAWN]
         return [label for label in self.labels if label in chosen]
 
     @cached_property
     def improvements(self) -> dict[tuple[str, str], Estimate]:
-        """Of the first label on the second, for each order of two that are drawn."""
+        """Of the first label on the second, for each order of two that are drawn.
+
+        The reference is compared with every label.
+        """
+        pairs = list(itertools.combinations(self.drawn if self.is_ranked else (), 2))
+        if self.reference:
+            pairs += [(label, self.reference) for label in self.labels if label not in self.drawn]
         found = {}
-        for x, y in itertools.combinations(self.drawn if self.is_ranked else (), 2):
+        for x, y in pairs:
             found[x, y] = aggregates.probability_of_improvement(self.scores[x], self.scores[y])
             found[y, x] = found[x, y].complement()
         return found

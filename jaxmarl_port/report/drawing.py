@@ -12,16 +12,16 @@ from jaxmarl_port.report.curves import Curve
 from jaxmarl_port.report.marks import marked
 
 AXIS_NAMES = {"env_steps": "game steps", "update": "updates", "train_s": "seconds of training"}
-_COLOURS = 10  # in matplotlib's cycle
-_DASHES = ("-", "--", ":", "-.")
-MAX_NAMED = _COLOURS * len(_DASHES)  # any more would look the same as these
+N_COLOURS = 10  # in matplotlib's cycle
+DASHES = ("-", "--", ":", "-.")
+MAX_NAMED = N_COLOURS * len(DASHES)  # any more would look the same as these
 
 Panels = Mapping[str, Sequence[tuple[int, Curve]]]  # by title: curves, with their labels' indices
 
 
 def style_of(index: int) -> dict[str, str]:
-    colour = f"C{index % _COLOURS}" if index < MAX_NAMED else "0.8"
-    return {"color": colour, "ls": _DASHES[index // _COLOURS % len(_DASHES)]}
+    colour = f"C{index % N_COLOURS}" if index < MAX_NAMED else "0.8"
+    return {"color": colour, "ls": DASHES[index // N_COLOURS % len(DASHES)]}
 
 
 def draw_panels(
@@ -88,10 +88,16 @@ def add_legend(figure: Any, names: Mapping[int, Sequence[str]], characters: int)
     }
     widest = max((len(line) for x in shown.values() for line in x.splitlines()), default=0)
     lines = [Line2D([], [], **style_of(index)) for index in shown]  # type: ignore[arg-type]
-    n_columns = max(1, characters // (widest + 7))
+    n_rows = math.ceil(len(lines) / max(1, characters // (widest + 6)))
+    spacing = {"ncols": math.ceil(len(lines) / max(n_rows, 1)) or 1, "columnspacing": 1.2}
     # matplotlib hides a label that starts with `_`, so the texts go in afterwards.
     legend = figure.legend(
-        lines, ["run"] * len(lines), loc="outside lower center", ncols=n_columns, frameon=False
+        lines,
+        ["run"] * len(lines),
+        loc="outside lower center",
+        frameon=False,
+        handletextpad=0.5,
+        **spacing,
     )
     for text, name in zip(legend.get_texts(), shown.values(), strict=True):
         text.set_text(name)

@@ -5,28 +5,27 @@ import json
 import logging
 import math
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_envs.scales import DIRECTIONS
 from jaxmarl_port.files.figures import printable
-from jaxmarl_port.options.option import option
-from jaxmarl_port.options.options import Options
 from jaxmarl_port.report.aggregates import Estimate
 from jaxmarl_port.report.checks import compare
 from jaxmarl_port.report.comparison import Comparison
 from jaxmarl_port.report.latex import as_latex
+from jaxmarl_port.report.layout import Layout, read_layout
 from jaxmarl_port.report.marks import PLAYS
 from jaxmarl_port.report.marl_eval import as_marl_eval
+from jaxmarl_port.report.options import ReportOptions
 from jaxmarl_port.report.page import as_page
 from jaxmarl_port.report.paper_figures import draw_figures
 from jaxmarl_port.report.publishing import publish
 from jaxmarl_port.report.results import Cell, read_cells
 from jaxmarl_port.report.score_table import (
     AGGREGATE_NAMES,
+    IMPROVEMENT,
     Row,
     as_csv,
     describe_wins,
@@ -38,26 +37,17 @@ from jaxmarl_port.report.table import align
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReportOptions(Options):
-    """Compares the runs below some folders, and writes a page, tables and figures for a paper."""
-
-    metric: str = option("eval_return", "a score of the runs' summaries, such as win_rate")
-    better: str | None = option(
-        None, "which way the metric is better; by default as the runs say", choices=DIRECTIONS
-    )
-    checkpoint: str | None = option(
-        None,
-        "whose scores count; by default the best if every run has kept them",
-        choices=("best", "last"),
-    )
-    title: str = option("Report", "of the page")
-
-
 def write_report(
-    roots: Sequence[Path], out: Path, options: ReportOptions, failures: Sequence[str] = ()
+    roots: Sequence[Path],
+    out: Path,
+    options: ReportOptions,
+    failures: Sequence[str] = (),
+    layout: Layout | None = None,
 ) -> str:
-    """Returns a table for the terminal. It logs its notes, apart from a study's `failures`."""
+    """Returns a table for the terminal. It logs its notes, apart from a study's `failures`.
+
+    A study gives the `layout`, which may name its runs that failed.
+    """
     notes: list[str] = []
     try:
         cells = read_cells(roots, notes)
@@ -66,7 +56,10 @@ def write_report(
                 f"There is no finished run in {', '.join(map(str, roots[:3]))}. "
                 "Name a run, or a folder that holds runs."
             )
-        comparison = compare(cells, options.metric, options.checkpoint, notes, options.better)
+        families, games = {x.label: x.family for x in cells}, dict.fromkeys(x.game for x in cells)
+        layout = layout or read_layout(options, families, games)
+        asked = options.metric, options.checkpoint
+        comparison = compare(cells, *asked, notes, options.better, layout)
         for_marl_eval = as_marl_eval(comparison, notes)
     finally:
         for note in notes:
@@ -107,6 +100,7 @@ def _aggregates(comparison: Comparison, label: str) -> dict[str, Any]:
         chances = {rival: as_list(estimate) for rival, estimate in improvements.items()}
         return {**dict.fromkeys(AGGREGATE_NAMES), **own, "probability_of_improvement": chances}
 
+    tuning = comparison.tunings.get(label)
     return {
         "tasks": [cell.game for cell in comparison.aggregated(label)],
         "scores": list(itertools.zip_longest(*by_game)),
@@ -116,6 +110,8 @@ def _aggregates(comparison: Comparison, label: str) -> dict[str, Any]:
         "marks": comparison.aggregate_marks(label),
         "lost_seeds": sum(cell.n_lost for cell in cells),
         "runs": {cell.game: _about(comparison, cell) for cell in cells},
+        "name": comparison.names[label],
+        "tuning": tuning and tuning.as_json(),
     }
 
 
@@ -133,7 +129,7 @@ def _about(comparison: Comparison, cell: Cell) -> dict[str, Any]:
 
 def _for_terminal(comparison: Comparison, rows: Sequence[Row]) -> str:
     """The aggregates, after the games' own scores if there is one game or some label has none."""
-    shown = [row for row in rows if row.statistic in ("iqm", "mean", "optimality_gap")]
+    shown = [row for row in rows if row.statistic in ("iqm", "mean", "optimality_gap", IMPROVEMENT)]
     n_games = max(map(len, comparison.scores.values()), default=0)
     weights = f"{comparison.metric} of the {comparison.checkpoint} weights"
     about = f"The mean {weights}."
@@ -146,13 +142,13 @@ def _for_terminal(comparison: Comparison, rows: Sequence[Row]) -> str:
         tables = [*([row] for row in rows if not row.statistic), *[shown] * bool(shown)]
     else:
         tables = [shown]
-    lines = [line for table in tables for line in _aligned(table)]
+    lines = [line for table in tables for line in _aligned(table, comparison.layout.names)]
     wins = describe_wins(comparison)
     best = (f"Best setting of {k}: {x}. {wins[k]}" for k, x in comparison.best_settings.items())
     return "\n".join([*lines, about, *list_remarks(comparison), *best])
 
 
-def _aligned(rows: Sequence[Row]) -> list[str]:
+def _aligned(rows: Sequence[Row], names: Mapping[str, str]) -> list[str]:
     """A line for each label of the first row."""
 
     def text(row: Row, label: str) -> str:
@@ -161,7 +157,8 @@ def _aligned(rows: Sequence[Row]) -> list[str]:
         return f"{row.number(row.entries[label].point)} {row.interval(label)}".strip()
 
     cells = rows[0].cells
-    lines = [("", *(row.name for row in rows))]
-    lines += [(label, *(text(row, label) for row in rows)) for label in cells]
-    marks = ["", *(", ".join(rows[-1].marks.get(x) or rows[0].marks[x]) for x in cells)]
+    lines = [("", *(row.heading if row.statistic else row.name for row in rows))]
+    lines += [(names.get(label, label), *(text(row, label) for row in rows)) for label in cells]
+    last = [row for row in rows if row.statistic != IMPROVEMENT][-1]
+    marks = ["", *(", ".join(last.marks.get(x) or rows[0].marks[x]) for x in cells)]
     return [f"{x}  {y}".rstrip() for x, y in zip(align(lines, n_texts=1), marks, strict=True)]

@@ -1,8 +1,9 @@
 """A report as one HTML page, which holds its figures, loads nothing and runs nothing."""
 
 import base64
+import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
 from jaxmarl_port.files.figures import printable
@@ -10,6 +11,8 @@ from jaxmarl_port.report.comparison import Comparison
 from jaxmarl_port.report.marks import PLAYS, marked
 from jaxmarl_port.report.paper_figures import Drawn
 from jaxmarl_port.report.score_table import Row, describe_scores, describe_wins, list_remarks
+from jaxmarl_port.report.words import metric_words, setting_words
+from jaxmarl_port.storage.tuning import Tuning
 
 _HEAD = """<!DOCTYPE html>
 <html lang="en">
@@ -28,7 +31,9 @@ th, td { padding: .3rem .7rem; text-align: right; border-bottom: 1px solid #ddd 
 td { white-space: nowrap }
 th:first-child, .text th, .text td { text-align: left; white-space: normal }
 tbody th { font-weight: normal }
-thead th, tbody:has(+ tbody) tr:last-child > * { border-bottom: 2px solid #444 }
+.chosen > * { font-weight: bold }
+.group { background: #f2f2f2 }
+thead th { vertical-align: bottom; border-bottom: 2px solid #444 }
 small { color: #5c5c5c; display: block }
 .figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(24rem, 100%), 1fr));
   gap: 1.5rem 3rem; align-items: start }
@@ -52,7 +57,9 @@ def as_page(
     parts += [_scores(comparison, rows), _element("p", " ".join(list_remarks(comparison)))]
     for family, how in describe_wins(comparison).items():
         best = comparison.best_settings[family]
-        parts.append(_element("p", f"The best setting of {family} is {best}. {how}"))
+        parts.append(
+            _element("p", f"The best setting of {family} is {comparison.names[best]}. {how}")
+        )
 
     curves = [figure for figure in figures if figure.svg.stem.startswith("curves")]
     others = [figure for figure in figures if figure not in curves]
@@ -69,21 +76,55 @@ def as_page(
         parts.append(_element("h2", "Probability of improvement"))
         about = "Of the row on the column, with 95% intervals that are widened for few seeds."
         parts += [_element("p", about), _improvements(comparison)]
+    parts += _tuning(comparison) if comparison.tunings else []
     return "\n".join([*parts, _element("h2", "Runs"), _runs(comparison), "</html>\n"])
 
 
 def _scores(comparison: Comparison, rows: Sequence[Row]) -> str:
-    def line(row: Row) -> str:
-        cells = []
-        for label in comparison.labels:
-            point = row.number(row.entries[label].point) if label in row.entries else ""
-            point = f"<b>{point}</b>" if label in row.leaders else point
-            small = [row.interval(label), *row.all_marks(label)] if point else []
-            cells.append(point + "".join(_element("small", text) for text in small))
-        return _line(row.name, cells)
+    def cell(row: Row, label: str) -> str:
+        if label not in row.entries:
+            return ""
+        point = row.number(row.entries[label].point)
+        point = f"<b>{point}</b>" if label in row.leaders else point
+        small = [row.interval(label), *row.all_marks(label)]
+        return point + "".join(_element("small", text) for text in small)
 
-    games, aggregates = ([line(r) for r in rows if bool(r.statistic) == x] for x in (False, True))
-    return _table(["", *comparison.labels], games, aggregates)
+    lines = [_line(name, (cell(row, x) for row in rows)) for x, name in comparison.names.items()]
+    return _table(["Method", *(row.heading for row in rows)], lines)
+
+
+def _tuning(comparison: Comparison) -> list[str]:
+    about = (
+        "Every setting was trained on tuning seeds, which count nowhere else on this page. The "
+        "chosen one is bold: of those that lost the fewest seeds, it has the best IQM, and then "
+        "the best mean. Both are normalised within one method, and cannot be compared across."
+    )
+    games = list(dict.fromkeys(x for own in comparison.tunings.values() for x in own.games))
+
+    def lines(label: str, tuning: Tuning) -> Iterator[str]:
+        how = f"{metric_words(tuning.metric)} of the {tuning.checkpoint} weights"
+        method = f"{comparison.names[label]}: {how} on seeds {_ranges(tuning.seeds)}"
+        yield f'<tr><th class="group" colspan="{len(games) + 4}">{_text(method)}</th></tr>'
+        for setting, tried in tuning.settings.items():
+            means = (tried.games.get(game) for game in games)
+            numbers = ["" if x is None else f"{x:#.4g}".removesuffix(".") for x in means]
+            numbers += ["" if x is None else f"{x:.3f}" for x in (tried.iqm, tried.mean)]
+            line = _line(setting_words(setting), [*numbers, f"{tried.lost_seeds:,}"])
+            yield (
+                line.replace("<tr>", '<tr class="chosen">', 1) if setting == tuning.chosen else line
+            )
+
+    names = [comparison.game_names.get(game, game) for game in games]
+    bodies = itertools.starmap(lines, comparison.tunings.items())
+    table = _table(["Setting", *names, "IQM", "Mean", "Lost seeds"], *bodies)
+    return [_element("h2", "Tuning"), _element("p", about), table]
+
+
+def _ranges(numbers: Iterable[int]) -> str:
+    """Such as "0 to 2, 4"."""
+    runs = itertools.groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
+    spans = ([number for _, number in run] for _, run in runs)
+    return ", ".join(f"{x[0]} to {x[-1]}" if len(x) > 1 else str(x[0]) for x in spans)
 
 
 def _improvements(comparison: Comparison) -> str:
@@ -95,9 +136,12 @@ def _improvements(comparison: Comparison) -> str:
         small += ["with more steps"] * comparison.had_more_than(x, y)
         return f"{point:.2f}" + "".join(_element("small", text) for text in small)
 
-    labels = comparison.drawn
-    names = {x: marked(x, comparison.aggregate_marks(x)) for x in labels}
-    return _table(["", *labels], [_line(names[x], [cell(x, y) for y in labels]) for x in labels])
+    labels, names = comparison.drawn, comparison.names
+    lines = [
+        _line(marked(names[x], comparison.aggregate_marks(x)), [cell(x, y) for y in labels])
+        for x in labels
+    ]
+    return _table(["", *(names[label] for label in labels)], lines)
 
 
 def _runs(comparison: Comparison) -> str:
@@ -105,10 +149,11 @@ def _runs(comparison: Comparison) -> str:
     for cell in comparison.cells.values():
         run, folders = cell.run, ", ".join(map(str, cell.folders))
         how = [f"{run.steps:,}", f"{run.episodes:,}", PLAYS[run.is_greedy], run.convention]
-        texts = [cell.game, f"{cell.n_seeds:,}", f"{cell.n_lost:,}"]
+        numbers = _ranges(seed.number for seed in cell.seeds if seed.number is not None)
+        texts = [comparison.game_names[cell.game], numbers, f"{cell.n_lost:,}"]
         texts += [*(how if cell.folders else [""] * len(how)), folders]
-        lines.append(_line(cell.label, map(_text, texts)))
-    heading = ["method", "game", "seeds", "lost", "steps", "episodes", "play", "return", "folders"]
+        lines.append(_line(comparison.names[cell.label], map(_text, texts)))
+    heading = ["Method", "Game", "Seeds", "Lost", "Steps", "Episodes", "Play", "Return", "Folders"]
     return f'<div class="text">{_table(heading, lines)}</div>'
 
 

@@ -35,6 +35,7 @@ _SIGNS = {
     _PAGE: rb"content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\"",
 }
 _CAPTION = re.compile(rb"\(([a-z]+(?:-\d+)?)\.pdf\)</figcaption>")
+_ENDINGS = ("pdf", "svg", "png")
 _A_COLUMN_WIDE = rb"/MediaBox \[ 0 0 234 "
 
 Record = dict[str, str]
@@ -146,10 +147,11 @@ def _find_unrecorded(out: Path) -> list[str]:
     if not _has(out / _PAGE, _SIGNS[_PAGE]):
         return []
     stems = dict.fromkeys(x.decode() for x in _CAPTION.findall((out / _PAGE).read_bytes()))
-    signs = {f"{stem}.{ending}": rb"Matplotlib" for stem in stems for ending in ("pdf", "svg")}
+    signs = {f"{stem}.{ending}": rb"Matplotlib" for stem in stems for ending in _ENDINGS}
     for path in sorted(out.glob("games/**/*.pdf")):
-        if _has(path, rb"Matplotlib"):
-            signs[path.relative_to(out).as_posix()] = _A_COLUMN_WIDE
+        if _has(path, rb"Matplotlib") and _has(path, _A_COLUMN_WIDE):
+            for each in (path, path.with_suffix(".png")):
+                signs[each.relative_to(out).as_posix()] = rb"Matplotlib"
     return [name for name, sign in (signs | _SIGNS).items() if _has(out / name, sign)]
 
 

@@ -33,6 +33,7 @@ class Seed(NamedTuple):
     curves: dict[str, np.ndarray]  # by metric, [evaluations]. Some are measured only at the end
     last: dict[str, float]  # by metric, on fresh episodes
     best: dict[str, float] | None  # the same for the best weights, if they were kept
+    number: int | None = None
 
     def final(self, checkpoint: str) -> dict[str, float]:
         return self.best if self.best and checkpoint == "best" else self.last
@@ -65,6 +66,7 @@ class Cell(NamedTuple):
     n_lost: int
     run: Finished  # the first that has a seed left. If no run has finished, another label's
     tuning: Tuning | None = None
+    place: int = 0  # of its family, among all that its study has, whichever are reported
 
     def __str__(self) -> str:
         return f"{self.label} on {self.game}"
@@ -108,6 +110,8 @@ def read_cells(roots: Sequence[Path], notes: list[str]) -> list[Cell]:
     cells = _pooled([*(cell for _, cell in parts), *_unfinished(parts, finder, notes)])
     game_order = {printable(game): place for game, place in game_places.items()}
     label_order = _places([cell.label for cell in cells])
+    places = _places([*(printable(entry.family) for entry in listed), *(x.family for x in cells)])
+    cells = [cell._replace(place=places[cell.family]) for cell in cells]
     return sorted(cells, key=lambda cell: (label_order[cell.label], game_order[cell.game]))
 
 
@@ -226,7 +230,7 @@ def _read_seeds(
             lost[trial.setting or ""].append(f"the return of seed {trial} is not finite")
             continue
         best = scores(kept, index) if kept else None
-        seed = Seed(columns["env_steps"][rows], curves, last, best)
+        seed = Seed(columns["env_steps"][rows], curves, last, best, trial.seed)
         seeds.setdefault(trial.setting or "", []).append(seed)
     return seeds, lost
 

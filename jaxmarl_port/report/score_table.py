@@ -14,8 +14,10 @@ from jaxmarl_port.report.comparison import Comparison, fewest_steps, had_more, p
 from jaxmarl_port.report.marks import best_of_mark, describe_play, name_plays, some
 from jaxmarl_port.report.results import Cell
 from jaxmarl_port.report.statistics import mean_interval
+from jaxmarl_port.report.words import capitalized, metric_words, setting_words
 
 _SUMMING_ERROR = 1e-12  # of normalised scores
+IMPROVEMENT = "probability_of_improvement"  # on the reference
 AGGREGATE_NAMES = {
     "iqm": "IQM",
     "mean": "Mean",
@@ -34,6 +36,7 @@ class Row(NamedTuple):
     """A game's mean scores, or an aggregate of the normalised ones."""
 
     name: str
+    heading: str  # in words
     statistic: str | None  # of an aggregate
     entries: dict[str, Entry]  # by label
     cells: dict[str, list[Cell]]  # by label, those that its entry is over
@@ -69,13 +72,14 @@ def list_rows(comparison: Comparison) -> list[Row]:
         merits = {label: sign * entry.point for label, entry in entries.items()}
         leaders = _leaders(comparison, merits, cells) if comparison.is_ranked else set()
         picked = {x: mark for x, mark in _picked(leaders, cells).items() if mark not in marks[x]}
-        rows += [Row(name, statistic, entries, cells, leaders, marks, picked)] if entries else []
-    return rows
+        rows += [Row(name, name, statistic, entries, cells, leaders, marks, picked)] * bool(entries)
+    return rows + [_improvement_row(comparison, x) for x in [comparison.reference] if x]
 
 
 def describe_scores(comparison: Comparison) -> str:
+    metric = comparison.layout.y_label or capitalized(comparison.metric_name)
     return (
-        f"{comparison.metric} of each seed's {comparison.checkpoint} weights, on fresh episodes. "
+        f"{metric} of each seed's {comparison.checkpoint} weights, on fresh episodes. "
         "A game has the mean over seeds, and the aggregates are of normalised scores. "
         "aggregate.json also has rliable's plain intervals."
     )
@@ -83,14 +87,22 @@ def describe_scores(comparison: Comparison) -> str:
 
 def list_remarks(comparison: Comparison) -> Iterator[str]:
     """What every form of the table says beneath it."""
-    scales, metric = comparison.scales, comparison.metric
+    scales, metric = comparison.scales, comparison.metric_name
+
+    def named(games: Iterable[str]) -> str:
+        return some(comparison.game_names[game] for game in games)
+
     if any(len(cell.seeds) > 1 for cell in comparison.cells.values()):
         yield "A game's mean has Student's 95% interval."
     if any(min(map(len, scores)) > 1 for scores in comparison.scores.values()):
         yield "An aggregate has rliable's 95% bootstrap interval, widened for few seeds."
-    for better, words in (("lower", "A lower {} is better"), (None, "{} is not ranked")):
+    if comparison.reference:
+        name = comparison.names[comparison.reference]
+        yield f"Beats {name}: the probability that a seed scores better than one of {name}."
+    yield from _describe_tuning(comparison)
+    for better, words in (("lower", "A lower {} is better"), (None, "The {} is not ranked")):
         if games := [game for game, scale in scales.items() if scale.better == better]:
-            where = f" on {some(games)}" if len(games) < len(scales) else ""
+            where = f" on {named(games)}" if len(games) < len(scales) else ""
             yield f"{words.format(metric)}{where}."
     if any(cell.n_lost for cell in comparison.cells.values()):
         yield "A lost seed turned NaN or has no result. A game's mean is over the others."
@@ -98,17 +110,29 @@ def list_remarks(comparison: Comparison) -> Iterator[str]:
             yield "In the aggregates, and for bold, a lost seed has the worst score."
     yield from describe_play(comparison.plays)
     if comparison.unequal_games:
-        yield f"The budgets differ on {some(comparison.unequal_games)}."
+        yield f"The budgets differ on {named(comparison.unequal_games)}."
         yield "No score is bold over one that had fewer steps."
     if comparison.unlike_games:
-        yield f"The game's options differ on {some(comparison.unlike_games)}."
+        yield f"The game's options differ on {named(comparison.unlike_games)}."
         yield "No score over unlike game options is bold."
     if comparison.constant_games:
-        yield f"The aggregates leave out {some(comparison.constant_games)}: all scores are equal."
+        yield f"The aggregates leave out {named(comparison.constant_games)}: all scores are equal."
     if 0 < len(comparison.shared_games) < len(scales):
         yield "The aggregates are over the games that every method has."
     elif not comparison.shared_games:
         yield "Each method's aggregates are over its own games."
+
+
+def _describe_tuning(comparison: Comparison) -> Iterator[str]:
+    tunings, names = comparison.tunings, comparison.names
+    for count, metric in dict.fromkeys((len(x.seeds), x.metric) for x in tunings.values()):
+        words = comparison.metric_name if metric == comparison.metric else metric_words(metric)
+        seeds = f"{count:,} other seed{'s' * (count > 1)}"
+        yield f"Settings were chosen by the IQM of the {words} on {seeds}."
+    for label, own in tunings.items():
+        yield f"{names[label]}: {setting_words(own.chosen)}, of {len(own.settings):,} settings."
+    if tunings and (others := [names[x] for x in comparison.labels if x not in tunings]):
+        yield f"Not tuned: {some(others)}."
 
 
 def describe_best(comparison: Comparison) -> str:
@@ -135,7 +159,7 @@ def describe_wins(comparison: Comparison) -> dict[str, str]:
 def as_csv(comparison: Comparison, rows: Iterable[Row]) -> str:
     text = io.StringIO()
     names = "label game statistic value low high seeds env_steps metric checkpoint best_setting "
-    names += "lost_seeds play unequal_budgets better in_aggregates marks"
+    names += "lost_seeds play unequal_budgets better in_aggregates marks name reference"
     writer = csv.DictWriter(text, names.split(), lineterminator="\n")
     writer.writeheader()
     best = set(comparison.best_settings.values())
@@ -153,10 +177,13 @@ def as_csv(comparison: Comparison, rows: Iterable[Row]) -> str:
                 "play": name_plays(plays_of(cells)),
                 "unequal_budgets": "yes" * any(c.game in comparison.unequal_games for c in cells),
                 "marks": ", ".join(row.all_marks(label)),
+                "name": _text(comparison.names[label]),
             }
             if row.statistic:
                 line["statistic"] = f"normalized_{row.statistic}"
                 line["seeds"] = sum(cell.n_seeds for cell in cells)
+                if row.statistic == IMPROVEMENT:
+                    line |= {"statistic": IMPROVEMENT, "reference": _text(row.name)}
             else:
                 line |= {
                     "game": _text(row.name),
@@ -186,7 +213,20 @@ def _game_row(comparison: Comparison, game: str) -> Row:
     marks = {label: comparison.marks(own) for label, own in cells.items()}
     size = max((abs(x.point) for x in entries.values() if not math.isnan(x.point)), default=0)
     digits = 3 if size <= 1 else max(0, 2 - math.floor(math.log10(size)))  # about 3 significant
-    return Row(game, None, entries, cells, leaders, marks, _picked(leaders, cells), digits)
+    heading, picked = comparison.game_names[game], _picked(leaders, cells)
+    return Row(game, heading, None, entries, cells, leaders, marks, picked, digits)
+
+
+def _improvement_row(comparison: Comparison, reference: str) -> Row:
+    cells = {label: comparison.aggregated(label) for label in comparison.labels}
+    marks = {label: comparison.aggregate_marks(label, reference) for label in cells}
+    entries = {
+        label: Entry(*map(float, comparison.improvements[label, reference].widened))
+        for label in cells
+        if label != reference
+    }
+    heading = f"Beats {comparison.names[reference]}"
+    return Row(reference, heading, IMPROVEMENT, entries, cells, set(), marks, {}, digits=2)
 
 
 def _mean_of(comparison: Comparison, cell: Cell) -> Entry:

@@ -27,6 +27,10 @@ class Tuning(NamedTuple):
     checkpoint: str
     settings: dict[str, Tried]
 
+    @property
+    def games(self) -> list[str]:
+        return list(self.settings[self.chosen].games)
+
     def as_json(self) -> dict[str, Any]:
         return self._asdict() | {"settings": {k: x._asdict() for k, x in self.settings.items()}}
 

@@ -10,7 +10,7 @@ from jaxmarl_envs.errors import InputError, located, suggest
 from jaxmarl_port.core.config import MAX_TRIALS
 from jaxmarl_port.options.option import Option
 from jaxmarl_port.options.toml import name_of_key, read_options, read_toml, refuse_list_of_seeds
-from jaxmarl_port.report.files import ReportOptions
+from jaxmarl_port.report.options import ReportOptions
 from jaxmarl_port.tasks.env_options import write_env_options
 
 MAX_RUNS = 10_000

@@ -12,9 +12,12 @@ from jaxmarl_envs.registry import canonical_name
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.methods import METHODS, find_built_in, load_own_config
 from jaxmarl_port.files.disk import safe_name
+from jaxmarl_port.files.figures import printable
 from jaxmarl_port.options.keep import Keep
 from jaxmarl_port.options.options import describe, make
 from jaxmarl_port.options.toml import read_options
+from jaxmarl_port.report.layout import Layout, read_layout
+from jaxmarl_port.report.options import ReportOptions
 from jaxmarl_port.runner.devices import MAX_CPU_DEVICES, find_devices
 from jaxmarl_port.runner.machine import count_cores
 from jaxmarl_port.storage.folder import RunFolder
@@ -83,6 +86,18 @@ def plan_runs(specs: Sequence[RunSpec], out: Path) -> list[PlannedRun]:
             _ = config.resolved
         runs.append(PlannedRun(listed, config, out))
     return runs
+
+
+def plan_layout(runs: Sequence[PlannedRun], options: ReportOptions) -> Layout:
+    """So that a misspelt label is refused before anything trains."""
+    families = {
+        printable(f"{run.listed.label} {setting}".removesuffix(" ")): printable(run.listed.family)
+        for run in runs
+        for setting in (run.config.sweep.labels if run.config.sweep else [""])
+    }
+    games = dict.fromkeys(printable(run.listed.game) for run in runs)
+    with located("under report"):
+        return read_layout(options, families, games)
 
 
 def list_runs(study: StudyFile, trusted: Collection[str], wandb: bool = False) -> list[RunSpec]:

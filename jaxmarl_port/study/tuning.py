@@ -18,9 +18,9 @@ from jaxmarl_port.options.options import make
 from jaxmarl_port.report.aggregates import iqm_and_mean
 from jaxmarl_port.report.checks import score
 from jaxmarl_port.report.comparison import Comparison, share_lost
-from jaxmarl_port.report.files import ReportOptions
 from jaxmarl_port.report.finding import open_alone
 from jaxmarl_port.report.naming import grouped, variant_of
+from jaxmarl_port.report.options import ReportOptions
 from jaxmarl_port.report.results import Cell, read_finished
 from jaxmarl_port.report.scales import scale_of
 from jaxmarl_port.runner.summary import score_facts
@@ -74,10 +74,10 @@ def plan_tuning(
     """The runs to report, where a tuned method has its first setting's, and the tuned methods."""
     if study.tune_seeds is None:
         return list(runs), []
-    for method in study.methods:
-        for name in (x for x in method.axes if x in TASK_OPTIONS):
+    for entry in study.methods:
+        for name in (x for x in entry.axes if x in TASK_OPTIONS):
             raise InputError(
-                f"{method.label} has a list for {name}, so tuning would choose the easiest game. "
+                f"{entry.label} has a list for {name}, so tuning would choose the easiest game. "
                 "Put that list under a game."
             )
     reported, tuned = [], []

@@ -70,8 +70,12 @@ def compared(folder, metric="eval_return", checkpoint=None, better=None):
     return comparison, "\n".join(notes)
 
 
+def lines_of(svg):
+    return ["".join(text.itertext()) for text in ElementTree.parse(svg).iterfind(".//{*}text")]
+
+
 def texts_of(svg):
-    return {"".join(text.itertext()) for text in ElementTree.parse(svg).iterfind(".//{*}text")}
+    return set(lines_of(svg))
 
 
 def typeset(table, folder):

@@ -15,7 +15,7 @@ from jaxmarl_port.report.page import as_page
 from jaxmarl_port.report.score_table import describe_wins, list_rows
 from jaxmarl_port.report.table import format_table
 from jaxmarl_port.storage.listing import Listed, write_listing
-from tests.report.runs import compared, texts_of, write_run
+from tests.report.runs import compared, lines_of, write_run
 
 GAME, OTHER = "mpe/simple_spread", "smax/3m"
 SWEEP = [{"lr": 0.1}, {"lr": 0.2}, {"lr": 0.3}]
@@ -71,8 +71,7 @@ def test_a_best_setting_says_how_it_won(tmp_path, options, ending):
 def test_aggregates_over_unlike_games_are_marked(tmp_path):
     runs = {("a", GAME): (9, {}), ("a", "third"): (9, {}), ("b", OTHER): (1, {})}
     lines = typeset_lines(write_study(tmp_path, runs))
-    (above,) = (line for line in lines if "Aggregates" in line)
-    assert re.findall(r"over its own \w+ \w+", above) == [
+    assert re.findall(r"over its own \w+ \w+", "".join(lines)) == [
         "over its own 2 games",
         "over its own 1 game",
     ]
@@ -86,9 +85,9 @@ def test_the_best_of_a_sweep_says_so_where_it_is_bold(tmp_path):
     write_run(tmp_path / "b", [[0, 5]], method="ippo")
     comparison = compared(tmp_path)[0]
     lines = typeset_lines(comparison)
-    (game,) = (n for n, line in enumerate(lines) if "spread" in line and "mathbf" in line)
-    assert lines[game + 1] == r" &  & {\scriptsize best of 3} &  \\"
-    assert r"\emph{Aggregates} &  & {\scriptsize best of 3} &  \\" in lines
+    bold = [n for n, line in enumerate(lines) if "mathbf" in line]
+    assert ["best of 3" in "".join(lines[n : n + 3]) for n in bold] == [True, True]
+    assert "".join(lines).count("best of 3") == 2  # for the game, and for all the aggregates
     page = as_page(comparison, list_rows(comparison), [], [], "")
     assert [cell.count("best of 3") for cell in re.findall("<td><b>.*?</td>", page)] == [1] * 5
 
@@ -111,7 +110,7 @@ def test_a_probability_of_improvement_says_which_of_its_two_had_more_steps(repor
     assert [row.count("with more steps") for row in rows] == [2, 1, 0]
     aggregates = json.loads((report / "aggregate.json").read_text()).values()
     assert [own["more_steps_than"] for own in aggregates] == [["a 2", "b"], ["b"], []]
-    assert any("a 2 (fewer" in text for text in texts_of(report / "improvement.svg"))
+    assert "over a 2 (fewer steps)" in " ".join(lines_of(report / "improvement.svg"))
 
 
 def test_the_terminal_and_the_data_say_how_the_best_setting_won(report):

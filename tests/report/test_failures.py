@@ -190,7 +190,7 @@ def test_the_latex_has_them_outside_its_comments(report):
     assert [shown.count(f"{mark}}}") for mark in MARKS] == [
         2
     ] * 3  # for the game and the aggregates
-    assert not re.search(r"(?m)^[^&]*& \$\\mathbf", shown)
+    assert set(re.findall(r"(?m)^(\w*) &.*mathbf", shown)) == {"PQN"}
 
 
 @needs_latex

@@ -8,6 +8,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 import scipy.stats
+from PIL import Image
 
 from jaxmarl_port.cli import main
 from jaxmarl_port.report.aggregates import aggregate
@@ -70,7 +71,10 @@ def test_figures_are_vectors_as_wide_as_a_column_or_a_page(report):
         widths[path.relative_to(report).with_suffix("").as_posix()] = float(points) / 72
     narrow = ["aggregate", "efficiency", "improvement", "profiles", *(f"games/{x}" for x in GAMES)]
     assert widths == {"curves": 6.75} | dict.fromkeys(narrow, 3.25)
-    assert {*GAMES, *LABELS} <= texts_of(report / "curves.svg")
+    assert {"MPE simple spread", "SMAX 3m", *LABELS} <= texts_of(report / "curves.svg")
+    for name, inches in widths.items():
+        with Image.open(report / f"{name}.png") as image:
+            assert image.width == 300 * inches
 
 
 @needs_latex

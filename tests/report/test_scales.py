@@ -94,7 +94,7 @@ def test_without_a_direction_a_label_that_lost_a_seed_has_no_aggregates(tmp_path
     assert len(re.findall(r"lr=1 +4\.00 +1 of 2 seeds lost", capsys.readouterr().out)) == 2
     aggregates = json.loads((out / "aggregate.json").read_text()).values()
     assert [own["iqm"] is None for own in aggregates] == [True, False]
-    assert "episode\\_length is not ranked" in (out / "table.tex").read_text()
+    assert "episode length is not ranked" in (out / "table.tex").read_text()
 
 
 def test_exact_return_stays_within_its_range_and_needs_no_curve(tmp_path):

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from jaxmarl_port.storage.tuning import read_tunings
 from jaxmarl_port.study.file import read_study_file
 from jaxmarl_port.study.plan import list_runs, plan_runs
 from jaxmarl_port.study.tuning import FIRST_SEED, plan_tuning
-from tests.processes import contents
+from tests.processes import ROOT, checkpoints, contents, running
 from tests.report.runs import write_run
 
 TOY, GAME = "tests.toy:ToyConfig", "its own game"
@@ -85,6 +86,18 @@ def test_the_chosen_setting_is_a_plain_run_on_other_seeds(trained):
     assert float(row["value"]) == pytest.approx(np.mean(scores))
 
 
+def test_the_report_says_what_was_tried_and_chosen_and_on_which_seeds(trained):
+    page = (trained / "report/report.html").read_text()
+    chosen = re.findall('<tr class="chosen"><th>(.*?)</th>', page)
+    assert chosen == ["learning rate 0.2", "learning rate 0.02"]
+    assert page.count("<th>learning rate") == 5
+    assert "the highest value tried for swept (lr)." in page
+    assert (page.count("on seeds 1000000 to 1000001"), page.count("<td>0 to 2</td>")) == (2, 2)
+    assert "swept: learning rate 0.2, of 3 settings." in (trained / "report/table.tex").read_text()
+    tunings = {k: x["tuning"] for k, x in read(trained / "report/aggregate.json").items()}
+    assert tunings == read(trained / "tuning.json")
+
+
 def test_no_tuning_run_reaches_a_later_report(out, tmp_path):
     shutil.copytree(out / "tuning-runs/listed lr=0.02", out / "listed lr=0.02")  # once untuned
     everything = [str(path) for path in out.iterdir() if path.is_dir()]
@@ -123,6 +136,31 @@ def test_a_new_winner_takes_the_place_of_the_old_but_not_while_a_setting_has_fai
     assert study(tmp_path, edited) == 0
     rates = [read(x / "listed" / GAME / "config.json")["lr"] for x in (out, out / "set-aside/1")]
     assert (rates, read_tunings(out)["listed"].chosen) == ([0.1, 0.02], "lr=0.1")
+
+
+@pytest.mark.slow
+def test_a_killed_study_ends_with_the_same_tables_and_another_seed_tunes_nothing(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(ROOT)
+    text = "updates = 4000\neval-every = 20\ncheckpoint-seconds = 0.1\n"
+    text += STUDY.partition("[methods.listed]")[0]
+    whole, killed = tmp_path / "whole", tmp_path / "killed"
+    for folder in (whole, killed):
+        folder.mkdir()
+    assert study(whole, text) == 0
+    command = ["study", str(whole / "study.toml"), "--out", str(killed / "out"), "--trust", TOY]
+    last = killed / "out/swept" / GAME
+    with running(sys.executable, "-m", "jaxmarl_port", *command, until=lambda: checkpoints(last)):
+        pass
+    assert not (killed / "out/report").exists()
+    tuning = contents(killed / "out/tuning-runs/swept")
+    assert study(killed, text) == 0
+    for name in ("table.csv", "aggregate.json"):
+        assert len({(x / "out/report" / name).read_text() for x in (whole, killed)}) == 1
+    assert study(killed, f"seed = 7\n{text}", "--retrain") == 0
+    assert read(last / "summary.json")["seeds"] == [7, 8, 9]
+    assert contents(killed / "out/tuning-runs/swept") == tuning
 
 
 def choice(folder, scores, text=SWEPT, lost=()):
