@@ -12,7 +12,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Sp
 from jax import Array
 
 from jaxmarl_envs.core import Env, Observation, OptionalMembers, TimeStep
-from jaxmarl_envs.errors import InputError, describe_failure, require_count
+from jaxmarl_envs.errors import InputError, describe_failure, require_count, require_metric_names
 from jaxmarl_envs.host.game import HostGame
 from jaxmarl_envs.other_play import check_symmetries
 from jaxmarl_envs.sides import declared_sides
@@ -83,7 +83,8 @@ def _read_ends(env: Env, read: Callable[["_Episode"], Any], episodes: int, seed:
     keys = jax.random.split(jax.random.key(seed), episodes)
     # The program runs once and briefly, so optimising it would take longer than it saves.
     play = jax.jit(jax.vmap(lambda key: read(_play(env, key))), compiler_options=_UNOPTIMISED)
-    return jax.device_get(_call("reset or step", play, keys))
+    with jax.disable_jit(False):  # that the game can be compiled is one of the rules
+        return jax.device_get(_call("reset or step", play, keys))
 
 
 def _require(holds: Any, field: str, rule: str) -> None:
@@ -175,6 +176,13 @@ def _check_shapes(env: Env) -> None:
         scores = _call("scores", jax.eval_shape, optional.scores, second[0])
         is_scalar = isinstance(scores, dict) and all(x.shape == () for x in scores.values())
         _require(is_scalar, "scores", "must return a dict of scalars")
+    if callable(optional.step_metrics):
+        reported = _call("step_metrics", jax.eval_shape, optional.step_metrics, second[0])
+        is_scalar = isinstance(reported, dict) and all(
+            getattr(x, "shape", None) == () for x in reported.values()
+        )
+        _require(is_scalar, "step_metrics", "must return a dict of scalars")
+        require_metric_names("step_metrics", tuple(reported))
     _check_talk(env, first[0], action)
 
 

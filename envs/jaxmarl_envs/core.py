@@ -76,6 +76,7 @@ class OptionalMembers(NamedTuple):
     score_names: tuple[str, ...] = ()  # what evaluations report besides the return
     scores: Callable[[Any], dict[str, Array]] | None = None  # each of those, [], from a last state
     score_scales: Scales | None = None  # their ranges, and which way is better
+    step_metrics: Callable[[Any], dict[str, Array]] | None = None  # each [], from a step's state
     cooperative: bool = False  # whether the agents are one team, even if they are paid unequally
     sides: Sequence[int] | None = None  # a number for each agent. Those with one are partners
     takes_turns: bool = False  # whether an agent that is not alive is only waiting

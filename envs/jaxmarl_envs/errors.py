@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import re
 import sysconfig
 import traceback
 from collections.abc import Collection, Iterable, Iterator
@@ -83,6 +84,18 @@ def read_size(name: str, value: Any, minimum: int = 1, maximum: int = MAX_SIZE) 
 def require_flag(name: str, value: object) -> None:
     if not isinstance(value, bool):
         raise InputError(f"{name} must be true or false, not {value!r}.")
+
+
+def require_metric_names(member: str, names: Any) -> None:
+    """Each will name a column, and a flag's value."""
+    if not isinstance(names, tuple | list):
+        raise InputError(f"The game's {member} must be a tuple of names, not {names!r:.200}.")
+    for name in names:
+        if not (isinstance(name, str) and re.fullmatch(r"[\w./-]+", name)):
+            raise InputError(
+                f"The game's {member} has the name {name!r:.200}. Use only letters, digits and "
+                "the marks _ . / -"
+            )
 
 
 def describe_failure(error: BaseException) -> str:

@@ -29,8 +29,8 @@ class OtherPlay:
         optional = OptionalMembers.of(env)
         assert optional.draw_symmetry
         self._draw_symmetry = optional.draw_symmetry
-        for name in ("hears", "last_shaping"):  # what training reads from a state
-            if read := getattr(optional, name):
+        for name in ("hears", "last_shaping", "step_metrics"):  # what training reads from a state
+            if callable(read := getattr(optional, name)):
                 setattr(self, name, _of_the_game(read))
 
     def reset(self, key: Array) -> tuple[OtherPlayState, TimeStep]:

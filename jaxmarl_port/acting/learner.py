@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxmarl_envs import VmapBatch
+from jaxmarl_envs.core import OptionalMembers
 from jaxmarl_envs.other_play import OtherPlay
 from jaxmarl_port.acting.actor import Actor, Transition, follows_partners, hears_for
 from jaxmarl_port.acting.exploitability import with_exploitability
@@ -18,9 +19,11 @@ from jaxmarl_port.acting.options import ActingOptions
 from jaxmarl_port.acting.outcomes import judge
 from jaxmarl_port.acting.policy import DevicePolicy
 from jaxmarl_port.acting.pools import seats_in_evaluation, seats_in_training
-from jaxmarl_port.acting.rollout import RolloutCarry, Rollouts
+from jaxmarl_port.acting.rollout import RolloutCarry, Rollouts, part_step_metrics
 from jaxmarl_port.acting.seats import OWN, Cast, Seats, SidesApart, cast_of
 from jaxmarl_port.core.learner import Evaluation, Metrics, Split, join_state, part_state
+from jaxmarl_port.tasks.step_metrics import mean_step_metrics
+from jaxmarl_port.xla.eager import shapes_of
 
 
 class Games(NamedTuple):
@@ -115,6 +118,7 @@ class AlgorithmLearner:
 
     def learn(self, state: RunState, batch: Transition) -> tuple[RunState, Metrics]:
         before, key = state.algorithm_state, learning_key(state.key, state.update)
+        batch, reported = part_step_metrics(batch)
         if self.config.team_reward or self.config.needs_team_reward:
             batch = batch._replace(reward=self._shared(batch.reward))
         played, batch = batch, self.league.seats.for_learning(batch) if self.league else batch
@@ -130,6 +134,7 @@ class AlgorithmLearner:
             (batch.episode_return.sum(where=batch.done), batch.done.sum())
         )
         metrics = {"train_return": total / episodes} | metrics  # NaN if no episode has ended
+        metrics |= mean_step_metrics(reported, self.split)
         return state.with_algorithm_state(after)._replace(update=state.update + 1), metrics
 
     def _shared(self, reward: Array) -> Array:
@@ -142,7 +147,7 @@ class AlgorithmLearner:
     def state_shapes(self) -> RunState:
         """Of a whole seed, without its environments."""
         whole = AlgorithmLearner(self.config, Split())
-        return jax.eval_shape(lambda: whole.init(jax.random.key(0)))
+        return shapes_of(lambda: whole.init(jax.random.key(0)))
 
     def rollout_shapes(self, n_games: int | None = None) -> Transition:
         params = self.behaviour_params(self.state_shapes)
@@ -169,8 +174,10 @@ class DeviceLearner(AlgorithmLearner):
         params = self.behaviour_params(state)
         shaping = partial(self.shaping, state.update) if self.task.spec.has_shaping else None
         hears = hears_for(self.rollouts.actor, self.batch.env)
+        report = OptionalMembers.of(self.batch.env).step_metrics
+        report = report if callable(report) else None  # an older game may mean something else
         carry, batch = self.rollouts.collect(
-            self.batch, params, state.games.rollout, keys, shaping, hears
+            self.batch, params, state.games.rollout, keys, shaping, hears, report
         )
         return state._replace(games=state.games._replace(rollout=carry)), batch
 

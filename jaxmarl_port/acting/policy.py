@@ -22,6 +22,7 @@ from jaxmarl_port.acting.seats import Seats, cast_of
 from jaxmarl_port.core.learner import episode_keys
 from jaxmarl_port.files.disk import output_format
 from jaxmarl_port.files.gif import GifRecorder
+from jaxmarl_port.xla.eager import is_eager, while_each
 from jaxmarl_port.xla.trees import add_axis, drop_axis
 
 
@@ -110,7 +111,11 @@ class DevicePolicy(ActorPolicy):
         def play_one(key: Array, memory: Any) -> Episode:
             return jax.lax.while_loop(self._goes_on, self._advance, self._begin(key, memory))
 
-        ended = jax.vmap(play_one)(episode_keys(key, episodes), first_carry(self._actor, episodes))
+        firsts = episode_keys(key, episodes), first_carry(self._actor, episodes)
+        if is_eager():
+            ended = while_each(self._goes_on, self._advance, jax.vmap(self._begin)(*firsts))
+        else:
+            ended = jax.vmap(play_one)(*firsts)
         game = OptionalMembers.of(self.env)
         own = jax.vmap(game.scores)(ended.state) if game.score_names and game.scores else {}
         scores = {"eval_return": ended.episode_return, "episode_length": ended.length, **own}
@@ -131,11 +136,13 @@ class DevicePolicy(ActorPolicy):
                 "returns a uint8 RGB array."
             )
         seated = self._as_replayed()
-        advance, episode = jax.jit(seated._advance), self._begin(key, seated.start())
+        # With the weights as arguments, the cache of programs serves every replay of a run.
+        advance = jax.jit(lambda params, episode: replace(seated, params=params)._advance(episode))
+        params, episode = jax.device_put(seated.params), self._begin(key, seated.start())
         recorder = GifRecorder(optional.frame_seconds)
         recorder.add(optional.render(episode.state))
         while self._goes_on(episode):
-            episode = advance(episode)
+            episode = advance(params, episode)
             recorder.add(optional.render(episode.state))
         recorder.write_gif(Path(path))
 

@@ -14,6 +14,7 @@ from jax import Array
 from jaxmarl_envs import Batch, BatchStep, TimeStep
 from jaxmarl_port.acting.actor import Actor, Observation, Transition
 from jaxmarl_port.acting.seats import Seats
+from jaxmarl_port.xla.eager import shapes_of
 from jaxmarl_port.xla.packing import packed_scan
 from jaxmarl_port.xla.trees import add_axis
 
@@ -33,6 +34,24 @@ class Decision(NamedTuple):
     carry: Any  # [B, ...]
     action: Array  # [B, A, ...]
     extras: Any  # [B, ...]
+
+
+class Reported(NamedTuple):
+    """A rollout's `extras` on their way to the learner, if the game has step metrics."""
+
+    extras: Any
+    step_metrics: dict[str, Array]  # [T, B]
+
+
+def with_step_metrics(steps: Transition, reported: dict[str, Any] | None) -> Transition:
+    return steps._replace(extras=Reported(steps.extras, reported)) if reported else steps
+
+
+def part_step_metrics(steps: Transition) -> tuple[Transition, dict[str, Array]]:
+    """The rollout as an algorithm takes it, and what the game reported."""
+    if not isinstance(steps.extras, Reported):
+        return steps, {}
+    return steps._replace(extras=steps.extras.extras), steps.extras.step_metrics
 
 
 def observe(step: TimeStep, with_global_state: bool = False) -> Observation:
@@ -76,28 +95,30 @@ class Rollouts:
         keys: Array,
         shaping: Callable[[Any], Array] | None = None,
         hears: Callable[[Any], Array] | None = None,
+        report: Callable[[Any], dict[str, Array]] | None = None,
     ) -> tuple[RolloutCarry, Transition]:
         """An environment's steps depend only on its own entry of `keys`, [B].
 
         `shaping` of a `VmapBatch`'s state, [A], is added to the reward but not to the return.
-        `hears` of it, [A, A], is part of each observation.
+        `hears` of it, [A, A], is part of each observation. `report` gives its step metrics.
         """
 
-        def read(state: Any) -> tuple[Array | None, Array | None]:
-            return shaping(state) if shaping else None, hears(state) if hears else None
+        def read(state: Any) -> list[Any]:
+            return [reader(state) if reader else None for reader in (shaping, hears, report)]
 
         def advance(now: RolloutCarry, keys: tuple[Array, Array]) -> tuple[RolloutCarry, Any]:
             heard = jax.vmap(hears)(now.state) if hears else None
             seen = observe(now.step)._replace(hears=heard)
             decision = self.decide(params, now.carry, seen, keys[0])
-            if shaping is None and hears is None:
+            if not (shaping or hears or report):
                 state, step = batch.step(now.state, decision.action, keys[1])
                 return self.record(now._replace(state=state), decision, step)
-            state, step, (shaped, heard_next) = batch.step_and_read(
+            state, step, (shaped, heard_next, reported) = batch.step_and_read(
                 now.state, decision.action, keys[1], read
             )
             after, row = self.record(now._replace(state=state), decision, step, (heard, heard_next))
-            return after, row if shaped is None else row._replace(reward=row.reward + shaped)
+            row = row if shaped is None else row._replace(reward=row.reward + shaped)
+            return after, with_step_metrics(row, reported)
 
         return packed_scan(advance, before, keys_by_step(keys, self.length))
 
@@ -143,7 +164,7 @@ class Rollouts:
 
         return jax.tree.map(
             lambda x: jax.ShapeDtypeStruct((self.length, n_envs, *x.shape[1:]), x.dtype),
-            jax.eval_shape(one_row, params),
+            shapes_of(one_row, params),
         )
 
     @cached_property

@@ -12,6 +12,7 @@ from jaxmarl_port.core.config import Config
 from jaxmarl_port.core.methods import config_class
 from jaxmarl_port.options.option import flag
 from jaxmarl_port.options.options import changed, describe
+from jaxmarl_port.runner.debugging.mode import debugging
 from jaxmarl_port.runner.devices import reserve_cpu_devices
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import SCHEDULE
@@ -40,7 +41,8 @@ def main(arguments: list[str]) -> int:
     n_devices = parser.parse_known_args(arguments)[0].n_devices
     reserve_cpu_devices(describe(Config)["n_devices"].read(n_devices))
     reopening = Reopening(folder.read_identity(), typed, "--accept-changes" in others)
-    stored = reopening.open_config(folder, config_class, to_train=True)
+    with debugging("--debug" in others):  # as checking the game passes its breakpoints
+        stored = reopening.open_config(folder, config_class, to_train=True)
 
     parser = Parser("jaxmarl-port resume", _ABOUT)
     parser.add_options(type(stored))

@@ -17,6 +17,7 @@ from jaxmarl_port.runner.compile_ahead import TARGETS, AbsentGpu, compile_ahead
 from jaxmarl_port.runner.cuda import describe_mismatch
 from jaxmarl_port.runner.launch import as_it_would_run
 from jaxmarl_port.storage.trust import code_named_in, require_consent, require_typed
+from jaxmarl_port.xla.eager import is_eager
 
 
 def main(arguments: list[str]) -> int:
@@ -64,6 +65,10 @@ def train_from_flags(options: type[Config], program: str, arguments: list[str]) 
         print(describe_options(as_it_would_run(config), dict.fromkeys(from_file, str(path))))
         return 0
     if gpu is not None:
+        if config.debug or is_eager():
+            raise InputError(
+                "--compile-for compiles, which --debug and JAX_DISABLE_JIT turn off. Use only one."
+            )
         print(compile_ahead(config, gpu))
         return 0
     return train_and_print(config)
@@ -84,8 +89,9 @@ def train_and_print(config: Config) -> int:
 
     if not config.process_id:
         print(format_table(run.summary))
+        verb = "Started" if config.debug or is_eager() else "Compiled"
         print(
-            f"Compiled in {run.summary['compile_s']:.1f} s and trained in "
+            f"{verb} in {run.summary['compile_s']:.1f} s and trained in "
             f"{run.summary['train_s']:.1f} s. The run is in {run.folder}"
         )
     return 1 if run.summary["failed"] else 0

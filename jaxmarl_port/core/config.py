@@ -134,6 +134,13 @@ class Config(Options, ABC):
     final_episodes: int = _evaluation(
         BY_PRESET, "fresh episodes for the summary", minimum=1, may_change_on_resume=True
     )
+    replay_every: int | None = _evaluation(
+        None,
+        "write a replay of the first seed to replays/ at every Nth evaluation, and at the last",
+        minimum=1,
+        stored=False,
+        may_change_on_resume=True,
+    )
     checkpoint_seconds: float = _run(
         30.0,
         "seconds between checkpoints; more, in proportion, if one costs training over a second",
@@ -146,6 +153,12 @@ class Config(Options, ABC):
     # Not stored, as a run from someone else must not start an upload.
     wandb: bool = _run(
         False, "also log the metrics to Weights & Biases", stored=False, may_change_on_resume=True
+    )
+    debug: bool = _run(
+        False,
+        "run without compiling, so that breakpoint() shows numbers and a NaN names its line",
+        stored=False,
+        may_change_on_resume=True,
     )
 
     coordinator: str | None = _cluster(None, "HOST:PORT, where process 0 listens")

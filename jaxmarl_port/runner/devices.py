@@ -15,6 +15,7 @@ from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.learner import BATCH_AXIS, Split
 from jaxmarl_port.runner.cluster.processes import ProcessGroup
 from jaxmarl_port.runner.machine import count_cores
+from jaxmarl_port.xla.eager import is_eager
 from jaxmarl_port.xla.platforms import VMAP_SWITCH, imitates_accelerator
 
 SEED_AXIS = "seeds"
@@ -43,6 +44,7 @@ class Layout:
     ) -> "Layout":
         """Seeds spread over devices first. Devices left over split each seed's batch."""
         processes = processes or ProcessGroup()
+        devices = devices[:1] if is_eager() else devices
         groups = min(len(devices), n_seeds)
         per_seed = next((k for k in range(len(devices) // groups, 1, -1) if can_split(k)), 1)
         if groups * per_seed < processes.count:
@@ -74,7 +76,7 @@ class Layout:
     @property
     def vmaps_seeds(self) -> bool:
         """Whether a device's seeds run side by side, as an accelerator needs, or in turn."""
-        return not self.on_cpu or imitates_accelerator()
+        return (not self.on_cpu or imitates_accelerator()) and not is_eager()
 
     def pad(self, per_seed: Any, slots: slice = slice(None)) -> Any:
         """[seeds, ...] to these of [slots, ...], by repeating the last seed."""

@@ -1,6 +1,7 @@
 """Scores every seed, and does so in compiled programs for games on the device."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Container
 from concurrent.futures import Future
 from typing import Any, NamedTuple, Protocol
@@ -46,7 +47,7 @@ class Score(NamedTuple):
 
 
 class Evaluator(Protocol):
-    names: list[str]  # of the metrics
+    names: list[str]  # of the metrics, as far as they are known before any is scored
 
     def get_ready(self, final_episodes: int) -> None:
         """Returns once it can score the curve without compiling."""
@@ -104,7 +105,7 @@ class DeviceEvaluator:
         size = self._expect(n_episodes) if stream == Stream.FINAL else self._batch_size
         prepared = self._preparing.result()(params, self._trials[1]) if self._preparing else params
         play_batch = self._playing[size].result()
-        moments = {name: np.zeros((3, self._layout.n_seeds)) for name in self.names}
+        moments: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((3, self._layout.n_seeds)))
         for first in range(0, n_episodes, size):
             self._between_batches()
             batch = self._per_slot(stream, update, first, n_episodes)

@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.core.config import Config, count_trials, default_seeds, given_sweep, list_settings
 from jaxmarl_port.core.learner import Split
@@ -16,6 +18,7 @@ from jaxmarl_port.runner.backend import require_one_program
 from jaxmarl_port.runner.cluster.processes import ProcessGroup
 from jaxmarl_port.runner.compilation import enable_compilation_cache
 from jaxmarl_port.runner.cuda import check_cuda
+from jaxmarl_port.runner.debugging.mode import WHAT_IT_DOES, debugging, require_debuggable
 from jaxmarl_port.runner.devices import (
     Layout,
     describe_devices,
@@ -27,6 +30,7 @@ from jaxmarl_port.runner.loop import OnRow, TrainingLoop
 from jaxmarl_port.runner.memory import require_memory, worth_splitting
 from jaxmarl_port.runner.origin import origin_of
 from jaxmarl_port.runner.progress import Progress
+from jaxmarl_port.runner.replays import Replays
 from jaxmarl_port.runner.resume import reconcile, require_free_or_resumed
 from jaxmarl_port.runner.tensorboard import require_tensorboard
 from jaxmarl_port.runner.wandb import require_wandb
@@ -35,6 +39,7 @@ from jaxmarl_port.storage.identify import Identifier
 from jaxmarl_port.storage.identity import INIT_WEIGHTS
 from jaxmarl_port.storage.migrations import restore
 from jaxmarl_port.storage.trust import given_code, remember_trust
+from jaxmarl_port.xla.eager import is_eager
 from jaxmarl_port.xla.out_of_memory import advising_on_memory
 
 logger = logging.getLogger(__name__)
@@ -44,9 +49,13 @@ def run_training(
     config: Config, progress: Progress, on_row: OnRow | None = None
 ) -> tuple[RunFolder, dict[str, Any]]:
     """Trains every seed. Returns the folder, which only process 0 opens, and its summary."""
+    given = config.given_options  # as reading an option would build the game, and start JAX
+    require_debuggable(given)
     with ProcessGroup.join(config) as processes, ExitStack() as held:
+        held.enter_context(debugging(given.get("debug", False)))
         check_cuda()
         config = _agreed(config, processes)
+        require_debuggable(config.resolved.values)
         if processes.is_first and config.tensorboard:
             require_tensorboard()
         remarks = config.resolved.remarks
@@ -62,10 +71,12 @@ def run_training(
         learner = config.make_learner(layout.split)
         config.require_ready()
         _require_learning(config)
-        require_one_program(learner, config)
+        with jax.disable_jit(False):  # it only traces
+            require_one_program(learner, config)
         if processes.is_first and config.wandb:
             require_wandb(config)
         origin = origin_of(config, learner) if processes.is_first else None
+        replays = Replays(config, processes)
         identity = Identifier().of(config, with_start=False)
         code = {
             f"the fingerprint of {x.name}": x.fingerprint for x in (identity.code or {}).values()
@@ -79,10 +90,11 @@ def run_training(
         path = _take_folder(config, held).path if processes.is_first else None
         folder = RunFolder(Path(processes.all_gather(str(path))[0]))
         progress = progress if processes.is_first else Progress(quiet=True)
-        loop = TrainingLoop(config, folder, identity, progress, processes, on_row)
+        loop = TrainingLoop(config, folder, identity, progress, processes, replays, on_row)
         for remark in remarks:
             progress.say(remark)
-        progress.say(describe_devices(layout, len(devices), n_asked_for, layout != widest))
+        where = describe_devices(layout, len(devices), n_asked_for, layout != widest)
+        progress.say(WHAT_IT_DOES if is_eager() else where)
         return folder, loop.run(learner, layout, len(devices), origin)
 
 
@@ -90,6 +102,7 @@ def as_it_would_run(config: Config) -> Config:
     """With nothing left open, in one process. It writes nothing."""
     alone = ProcessGroup()
     config = _agreed(config, alone)
+    require_debuggable(config.resolved.values)
     for remark in config.resolved.remarks:
         logger.warning("%s", remark)
     config = _settle(config, alone)[0]

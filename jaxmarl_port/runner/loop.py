@@ -16,12 +16,14 @@ from jaxmarl_port.core.learner import HostLearner, Learner
 from jaxmarl_port.runner.backend import backend_of
 from jaxmarl_port.runner.cluster.processes import ProcessGroup
 from jaxmarl_port.runner.compilation import lean_tracing, mending_cache
+from jaxmarl_port.runner.debugging.breakpoints import has_quit_debugger
 from jaxmarl_port.runner.devices import Layout
 from jaxmarl_port.runner.evaluator import Score
 from jaxmarl_port.runner.keeper import Keeper, validation_config
 from jaxmarl_port.runner.origin import Origin, transplant
 from jaxmarl_port.runner.progress import Progress
 from jaxmarl_port.runner.records import Records
+from jaxmarl_port.runner.replays import Replays
 from jaxmarl_port.runner.resume import describe_rate, how_to_resume, require_within_budget
 from jaxmarl_port.runner.saver import Saver, Write
 from jaxmarl_port.runner.seeds import Stream
@@ -35,6 +37,7 @@ from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.identity import Identity
 from jaxmarl_port.storage.metrics import last_update
 from jaxmarl_port.tasks.agents import part_agents
+from jaxmarl_port.xla.eager import is_eager
 from jaxmarl_port.xla.trees import count_floats
 
 logger = logging.getLogger(__name__)
@@ -59,10 +62,11 @@ class TrainingLoop:
         identity: Identity,
         progress: Progress,
         processes: ProcessGroup,
+        replays: Replays,
         on_row: OnRow | None,
     ) -> None:
         self._config, self._folder = config, folder
-        self._progress, self._processes = progress, processes
+        self._progress, self._processes, self._replays = progress, processes, replays
         self._trials = list_trials(config)
         self._score_facts = score_facts(config)  # now, as it may refuse them
         self._on_row = on_row if processes.is_first else None
@@ -102,7 +106,10 @@ class TrainingLoop:
             except Abandoned:
                 raise
             except BaseException as error:
-                if self._save_after_a_fault() and isinstance(error, EngineError):
+                is_saved = self._save_after_a_fault()
+                if has_quit_debugger(error) and (is_saved or not self._update):
+                    raise self._interruption() from None
+                if is_saved and isinstance(error, EngineError):
                     saved = f"The run is saved at update {self._update}."
                     raise EngineError(f"{error} {saved} {how_to_resume(self._folder)}") from error
                 raise
@@ -117,7 +124,8 @@ class TrainingLoop:
         """Compiles every program, several at once, and gives the seeds their states."""
         config = self._config
         settings = f" of each of {config.n_settings} settings" if config.sweep else ""
-        self._progress.say(f"Compiling {config.method} for {config.seeds} seed(s){settings}.")
+        verb = "Starting" if is_eager() else "Compiling"
+        self._progress.say(f"{verb} {config.method} for {config.seeds} seed(s){settings}.")
         started = time.perf_counter()
         evaluation = evaluation_of(learner, config, layout.split)
         backend = backend_of(evaluation)(layout, self._stop_if_asked)
@@ -274,7 +282,8 @@ class TrainingLoop:
             scores = validator.score(params, episodes, Stream.CHOICE, self._update, self._failed)
             returns = scores["eval_return"].mean
         self._keeper.consider(np.where(is_lost, np.nan, returns), self._trainer.weights)
-        columns = of_training | team | agents
+        self._replays.write_if_due(self._folder.replays, self._trainer, self._update, self._failed)
+        columns = team | of_training | team | agents  # the scores come first, and win
         position = {
             "update": self._update,
             "env_steps": self._update * self._config.steps_per_update,

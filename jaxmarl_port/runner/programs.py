@@ -1,5 +1,6 @@
 """The programs that start and update all seeds, before they are compiled for any device."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -22,6 +23,8 @@ from jaxmarl_port.core.learner import (
     join_state,
     part_state,
 )
+from jaxmarl_port.runner.debugging.nans import explain_failure
+from jaxmarl_port.runner.debugging.uncompiled import Uncompiled
 from jaxmarl_port.runner.devices import SEED_AXIS, Layout
 from jaxmarl_port.runner.memory import advise_on_idleness
 from jaxmarl_port.runner.seeds import (
@@ -33,10 +36,13 @@ from jaxmarl_port.runner.seeds import (
     stream_key,
 )
 from jaxmarl_port.runner.swept import Settings, settings_of, sweeping
+from jaxmarl_port.xla.eager import is_eager
 from jaxmarl_port.xla.factorisations import one_matrix_at_a_time
 from jaxmarl_port.xla.precision import in_precision
 from jaxmarl_port.xla.trees import stacked_shapes, take
 from jaxmarl_port.xla.unrolling import with_scans_unrolled
+
+logger = logging.getLogger(__name__)
 
 ROLLOUT_SPEC = PartitionSpec(SEED_AXIS, None, BATCH_AXIS)  # [slots, T, B, ...]
 
@@ -79,7 +85,7 @@ class SeedPrograms(ABC):
     ) -> None:
         self.config, self.layout = config, layout
         self.trials = trials_by_slot(config, layout)
-        if layout.on_cpu:
+        if layout.on_cpu and not is_eager():
             init, update = one_matrix_at_a_time(init), one_matrix_at_a_time(update)
         self._init, self._inputs = init, inputs
         update = in_precision(update, config.precision)
@@ -90,7 +96,7 @@ class SeedPrograms(ABC):
         self.run_shapes: SeedRun = self.start.eval_shape(*self._trial_shapes)
 
     @abstractmethod
-    def lower_update(self) -> Lowered:
+    def lower_update(self) -> Any:
         """From shapes alone, so that it needs no device."""
 
     def lower_start(self) -> Lowered:
@@ -107,6 +113,8 @@ class SeedPrograms(ABC):
 
     def _start_seed(self, seed: Array, setting: Settings) -> SeedRun:
         state = self._init(stream_key(seed, Stream.TRAINING), **setting)
+        if is_eager():  # the first update names the metrics, as a trace of it would have no numbers
+            return starting_run(state, ())
         return starting_run(state, self._update.eval_shape(state, *self._inputs, **setting)[1])
 
     def _update_seed(self, run: SeedRun, setting: Settings, is_due: Array, *inputs: Any) -> SeedRun:
@@ -119,6 +127,9 @@ class SeedPrograms(ABC):
         if HAD_NO_DATA in metrics:
             finite[0] |= metrics[HAD_NO_DATA]
         failed = self.layout.split.sum(jnp.int32(~jnp.stack(finite).all())) > 0
+        if is_eager() and failed:
+            loss = None if finite[0] else metrics["loss"]
+            logger.warning("%s", explain_failure(loss, state.params))
         totals = _accumulate(run.totals, metrics, restart=run.update % self.config.eval_every == 0)
         params, record = state.params, (run.update + 1, failed, totals)
         if self.layout.vmaps_seeds:
@@ -134,7 +145,9 @@ class DevicePrograms(SeedPrograms):
         swept = sweeping(learner, config, layout.split)
         super().__init__(swept.init, swept.update, config, layout)
 
-    def lower_update(self) -> Lowered:
+    def lower_update(self) -> Any:
+        if is_eager():
+            return Uncompiled(self._advance_eagerly, _with_same_totals)
         # Around the loop, vmap would choose between the old and the new state at every update.
         over = over_devices if self.layout.vmaps_seeds else over_seeds
         specs = (RUN_SPECS, PER_SEED, PER_SEED)
@@ -156,6 +169,12 @@ class DevicePrograms(SeedPrograms):
             lambda run: is_due(run).any(), lambda run: update(run, setting, is_due(run)), run
         )
 
+    def _advance_eagerly(self, run: SeedRun, setting: Settings, until: Array) -> SeedRun:
+        """JAX's own loop would answer some faults in a user's code by tracing it."""
+        while is_due := (run.update < until) & ~run.failed:
+            run = self._update_seed(run, setting, is_due)
+        return run
+
 
 class HostPrograms(SeedPrograms):
     """The update takes the runs, their settings, whether each is due, [slots], and rollouts."""
@@ -168,7 +187,9 @@ class HostPrograms(SeedPrograms):
         # A CPU's update may be too long to wait for, so a stop saves the state from before it.
         self.donates_state = layout.vmaps_seeds
 
-    def lower_update(self) -> Lowered:
+    def lower_update(self) -> Any:
+        if is_eager():
+            return Uncompiled(self._learn, _with_same_totals)
         specs = (RUN_SPECS, PER_SEED, PER_SEED, ROLLOUT_SPEC)
         donated = (0,) if self.donates_state else ()
         program = over_seeds(self._learn, self.layout, specs, RUN_SPECS, donate_argnums=donated)
@@ -190,11 +211,18 @@ def trials_by_slot(config: Config, layout: Layout) -> tuple[np.ndarray, Settings
 def _accumulate(totals: Metrics, metrics: Metrics, restart: Array) -> Metrics:
     """Summing on the device makes the means independent of where chunks and resumes fall."""
 
-    def add(total: Array, value: Array) -> Array:
+    def add(total: Array | float, value: Array) -> Array:
         entry = jnp.where(jnp.isnan(value), 0.0, jnp.array([value, 1.0], jnp.float32))
         return jnp.where(restart, 0.0, total) + entry
 
-    return {name: add(total, metrics[name]) for name, total in totals.items()}
+    names = sorted(metrics.keys() - {HAD_NO_DATA})
+    return {name: add(totals.get(name, 0.0), metrics[name]) for name in names}
+
+
+def _with_same_totals(runs: list[SeedRun]) -> list[SeedRun]:
+    """A seed that stood still has not met the metrics that the others have."""
+    blank = {name: jnp.zeros(2) for run in runs for name in run.totals}
+    return [run._replace(totals=blank | run.totals) for run in runs]
 
 
 def _share_of_games(count: int, whole: Any) -> jax.ShapeDtypeStruct:

@@ -30,9 +30,11 @@ from jaxmarl_port.storage.metrics import (
     ClockFile,
     MetricsFile,
     Row,
+    columns_of,
     last_update,
     read_agents,
     read_clock,
+    widened,
     write_rows,
 )
 from jaxmarl_port.storage.migrations import former_array_names
@@ -113,7 +115,9 @@ class Records:
         if self._clock is not None:
             self._clock.append(update, train_s)
         rows = [row if _agents_differ(row) else part_agents(row)[0] for row in rows]
-        for writer in (self._metrics, self._tensorboard, self._wandb):
+        if self._metrics is not None:
+            self._metrics.append([part_agents(row)[0] for row in rows])
+        for writer in (self._tensorboard, self._wandb):
             if writer is not None:
                 writer.append(rows)
         if self._agents is not None:
@@ -171,8 +175,9 @@ def _results_beyond(checkpoint: Checkpoint | None, folder: RunFolder) -> list[Pa
                 f"Restore {folder.checkpoints}, or choose another --out."
             )
         return []
-    saved = checkpoint.metrics_csv.encode()
-    is_ours = rows.startswith(saved) or saved.startswith(rows)
+    # The run may have gained columns since its checkpoint.
+    saved = widened(checkpoint.metrics_csv, columns_of(rows.decode(errors="replace"))).encode()
+    is_ours = rows.startswith(saved) or checkpoint.metrics_csv.encode().startswith(rows)
     finished_at = folder.finished_at() if is_finished else 0
     if finished_at is None or finished_at > checkpoint.update:
         return [folder.summary, *[folder.metrics] * bool(rows)]

@@ -10,7 +10,9 @@ from jax.sharding import NamedSharding, PartitionSpec
 from jax.typing import ArrayLike
 
 from jaxmarl_port.core.learner import BATCH_AXIS
+from jaxmarl_port.runner.debugging.uncompiled import Uncompiled
 from jaxmarl_port.runner.devices import SEED_AXIS, Layout
+from jaxmarl_port.xla.eager import is_eager
 
 PER_SEED = PartitionSpec(SEED_AXIS)  # [slots, ...]
 PER_GAME = PartitionSpec(SEED_AXIS, BATCH_AXIS)  # [slots, B, ...]
@@ -38,6 +40,8 @@ def over_seeds(
     function: Callable[..., Any], layout: Layout, in_specs: Any, out_specs: Any, **jit_options: Any
 ) -> Any:
     """Jits `function`, of one seed, over a leading axis of slots in every argument and result."""
+    if is_eager():
+        return Uncompiled(function)
 
     def of_slots(*arguments: Any) -> Any:
         if not layout.vmaps_seeds:

@@ -19,6 +19,10 @@ from jaxmarl_port.runner.transfer import fetch, gather, place, scatter
 from jaxmarl_port.storage.checkpoint import failures_in
 from jaxmarl_port.storage.kept import PARAMS
 from jaxmarl_port.storage.trees import NamedArrays, from_named_arrays, name_leaves, require_fit
+from jaxmarl_port.xla.eager import is_eager
+from jaxmarl_port.xla.trees import take
+
+_TOTALS = "totals/"  # before a metric's name, in a snapshot
 
 
 class Trainer(ABC):
@@ -42,7 +46,8 @@ class Trainer(ABC):
     def program(self) -> Compiled:
         """The update, once it is compiled and known to fit."""
         program = self._compiling.result()
-        require_memory_for(program, self._programs.config, self._layout)
+        if not is_eager():
+            require_memory_for(program, self._programs.config, self._layout)
         return program
 
     def start(self) -> None:
@@ -54,7 +59,13 @@ class Trainer(ABC):
     def restore(self, arrays: NamedArrays, update: int) -> None:
         """From a snapshot on the first process, which it empties. Any other state goes first."""
         shapes = self._saved_part(self._programs.run_shapes)
+        if is_eager():  # it knows no metric before its first update
+            names = (name.removeprefix(_TOTALS) for name in arrays if name.startswith(_TOTALS))
+            total = jax.ShapeDtypeStruct((self._layout.n_slots, 2), np.float32)
+            shapes = shapes._replace(totals=dict.fromkeys(names, total))
         if self._layout.processes.is_first:
+            for name in shapes.totals:  # a metric may be newer than the run
+                arrays.setdefault(_TOTALS + name, np.zeros((self._layout.n_seeds, 2), np.float32))
             require_fit(arrays, self._template(shapes))
         self._wait_until_all_can_train()
         games = self._runs.games if shapes.games is None else None  # which no snapshot has
@@ -83,7 +94,7 @@ class Trainer(ABC):
         return False
 
     def advice(self) -> str | None:
-        return self._programs.advice(self.program)
+        return None if is_eager() else self._programs.advice(self.program)
 
     @abstractmethod
     def advance(self, until: int) -> None:
@@ -121,8 +132,14 @@ class Trainer(ABC):
 
     def params_from(self, weights: NamedArrays) -> Any:
         """As `params`, from what `weights` gave earlier."""
-        params = from_named_arrays(weights, {PARAMS: self._template(self.params)})[PARAMS]
-        return place(jax.tree.map(self._layout.pad, params), self._layout)
+        return place(jax.tree.map(self._layout.pad, self._params_in(weights)), self._layout)
+
+    def params_of(self, index: int) -> Any:
+        """One seed's. Every process gets them."""
+        return jax.tree.map(jax.numpy.array, take(self._params_in(self.weights()), index))
+
+    def _params_in(self, weights: NamedArrays) -> Any:
+        return from_named_arrays(weights, {PARAMS: self._template(self.params)})[PARAMS]
 
     def _unpadded(self, arrays: NamedArrays) -> NamedArrays:
         """[slots, ...] to [seeds, ...]."""

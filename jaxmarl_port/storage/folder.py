@@ -49,6 +49,7 @@ class RunFolder:
         self.kept = path / "kept"
         self.wandb = path / "wandb"
         self.recordings = path / "recordings"
+        self.replays = path / "replays"
 
     @classmethod
     def create_new(cls, parent: Path, method: str) -> Self:
@@ -61,7 +62,7 @@ class RunFolder:
     def holds_run(self) -> bool:
         """Whether a new run here would overwrite something."""
         ours = [self.config, self.metrics, self.clock, self.summary, self.curve, self.checkpoints]
-        ours += [self.initial, self.agents, self.origin, self.kept]
+        ours += [self.initial, self.agents, self.origin, self.kept, self.replays]
         try:
             return any(path.exists() for path in ours)
         except OSError as error:

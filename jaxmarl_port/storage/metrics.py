@@ -17,24 +17,32 @@ FIRST_COLUMNS = (*COUNTS, "eval_return")
 
 
 class MetricsFile:
-    """Appends rows as a run goes, after the `text` that its checkpoint held."""
+    """Appends rows as a run goes, after the `text` that its checkpoint held.
+
+    A metric that is new to the run gets a column, which is empty in the rows before.
+    """
 
     def __init__(self, path: Path, names: Sequence[str], text: str = "") -> None:
-        text = text or _header(dict.fromkeys([*FIRST_COLUMNS, *names]))
-        self._path, self._text = path, io.StringIO()
-        self._columns = next(csv.reader(io.StringIO(text)))
-        self._text.write(text)
-        write_atomically(path, text.encode())
+        self._path = path
+        self._write(text or _header(dict.fromkeys([*FIRST_COLUMNS, *names])))
 
     @property
     def text(self) -> str:
         return self._text.getvalue()
 
     def append(self, rows: Sequence[Row]) -> None:
-        lines = _lines(rows, self._columns)
+        if rows and rows[0].keys() - self._columns:
+            self._write(widened(self.text, rows[0]))
+        blank = dict.fromkeys(self._columns, math.nan)  # for a metric that the run no longer has
+        lines = _lines([blank | dict(row) for row in rows], self._columns)
         self._text.write(lines)
         with self._path.open("ab") as file:
             file.write(lines.encode())
+
+    def _write(self, text: str) -> None:
+        self._text, self._columns = io.StringIO(), columns_of(text)
+        self._text.write(text)
+        write_atomically(self._path, text.encode())
 
 
 class AgentsFile:
@@ -104,6 +112,20 @@ def read_clock(path: Path) -> dict[int, float]:
     columns = read_csv(path, ("update", "train_s"), "Correct it, or delete it and lose the times.")
     rows = zip(columns["update"].tolist(), columns["train_s"].tolist(), strict=True)
     return {int(update): seconds for update, seconds in rows if not math.isnan(seconds)}
+
+
+def columns_of(text: str) -> list[str]:
+    return next(csv.reader(text.splitlines()[:1]), [])
+
+
+def widened(text: str, names: Iterable[str]) -> str:
+    """The `text` of a file, with an empty column at its end for each of `names` that it lacks."""
+    columns = columns_of(text)
+    new = [name for name in names if name not in columns]
+    if not (text and new):
+        return text
+    rows = (f"{row}{',' * len(new)}\n" for row in text.splitlines()[1:])
+    return "".join([_header([*columns, *new]), *rows])
 
 
 def last_update(text: str) -> int:

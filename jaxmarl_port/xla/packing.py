@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxmarl_port.xla.eager import is_eager
 from jaxmarl_port.xla.platforms import by_platform
 
 # Packing copies an array once more. For a larger one, such as frames, that outweighs a launch.
@@ -25,6 +26,8 @@ Packed = tuple[Array, list[Array]]  # the small arrays' words, [..., N], and the
 
 def packed_scan(step: Step, carry: Any, inputs: Any, length: int | None = None) -> tuple[Any, Any]:
     """`jax.lax.scan`. A loop that a gradient passes through stays unpacked."""
+    if is_eager():
+        return jax.lax.scan(step, carry, inputs, length)
     step = jax.jit(step, inline=True)  # so that it is traced once
     plain = partial(jax.lax.scan, step, length=length)
     program, (carried, stacked) = jax.make_jaxpr(plain, return_shape=True)(carry, inputs)

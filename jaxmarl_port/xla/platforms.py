@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 import jax
 
+from jaxmarl_port.xla.eager import is_eager
+
 Result = TypeVar("Result")
 
 VMAP_SWITCH = "JAXMARL_PORT_VMAP"
@@ -24,6 +26,6 @@ def by_platform(
     *arguments: Any, cpu: Callable[..., Result], accelerator: Callable[..., Result]
 ) -> Result:
     """One of two ways to the same result, chosen by the device that the program is compiled for."""
-    if imitates_accelerator():
+    if imitates_accelerator() or is_eager():  # Python too pays for each operation
         return accelerator(*arguments)
     return jax.lax.platform_dependent(*arguments, cpu=cpu, default=accelerator)

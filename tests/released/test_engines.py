@@ -13,6 +13,7 @@ from jaxmarl_port.runner.resume import reconcile
 from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.migrations import restore
 from jaxmarl_port.study.standing import State, _Assessor
+from tests.released.rows import assert_goes_on_from
 
 pytest.importorskip("jaxmarl")
 pytestmark = pytest.mark.slow
@@ -52,7 +53,7 @@ def test_it_trains_on(tmp_path):
     assert main(["resume", str(copy), "--steps", "64"]) == 0
     summary = json.loads((copy / "summary.json").read_text())
     assert (summary["updates"], summary["failed"]) == (4, [])
-    assert (copy / "metrics.csv").read_text().startswith(STORED.metrics.read_text())
+    assert_goes_on_from(STORED.metrics, copy / "metrics.csv")
 
 
 def test_the_same_command_means_the_packages_engine():

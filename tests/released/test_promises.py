@@ -17,6 +17,7 @@ from jaxmarl_port.storage.folder import RunFolder
 from jaxmarl_port.storage.migrations import former_array_names
 from jaxmarl_port.storage.stored import StoredRun
 from jaxmarl_port.storage.trees import from_named_arrays
+from tests.released.rows import assert_goes_on_from
 
 HERE = Path(__file__).parent
 BUDGETS = {"dial": "updates", "dmc": "frames"}
@@ -64,7 +65,7 @@ def test_a_stored_run_scores_as_it_did_and_trains_on(folder, tmp_path):
     longer["sweep"] = run.config.sweep  # as JSON, it has the names that its labels have
     resumed = train(type(run.config)(**longer), quiet=True)
     assert (resumed.summary["updates"], resumed.summary["failed"]) == (2 * summary["updates"], [])
-    assert (copy / "metrics.csv").read_text().startswith((folder / "metrics.csv").read_text())
+    assert_goes_on_from(folder / "metrics.csv", copy / "metrics.csv")
 
 
 def test_the_same_command_resumes_a_run_of_the_earlier_preset_for_four_prisoners():

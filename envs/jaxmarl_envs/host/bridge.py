@@ -40,10 +40,17 @@ class HostBatch:
         self._holds_errors = False
 
     def reset(self, keys: Array) -> tuple[Any, TimeStep]:
-        return (), self._call(self.pool.reset, first_seeds(keys)).upcoming
+        return (), self._step_in(self._call(self.pool.reset, first_seeds(keys))).upcoming
 
     def step(self, state: Any, action: Array, keys: Array) -> tuple[Any, BatchStep]:
-        return state, self._call(self.pool.advance, action, restart_seeds(keys))
+        return self.step_and_read(state, action, keys, lambda reported: None)[:2]
+
+    def step_and_read(
+        self, state: Any, action: Array, keys: Array, read: Callable[[Any], Any]
+    ) -> tuple[Any, BatchStep, Any]:
+        """Also `read` of the games' step metrics, each [B], which are all that they show."""
+        memory = self._call(self.pool.advance, action, restart_seeds(keys))
+        return state, self._step_in(memory), read(self.pool.step_metrics_in(memory))
 
     def run(self, program: Callable[..., Any], *arguments: Any) -> Any:
         """Calls a `program` that steps this batch, and raises the pool's own error if it has one.
@@ -61,8 +68,9 @@ class HostBatch:
             raise self.pool.error
         return results
 
-    def _call(self, command: Callable[..., Any], *arguments: Array) -> BatchStep:
-        pool = self.pool
+    def _call(self, command: Callable[..., Any], *arguments: Array) -> Array:
+        """The pool's memory after `command`."""
+        pool, is_eager = self.pool, jax.config.jax_disable_jit  # type: ignore[attr-defined]
         words, unpack = _pack(arguments)
 
         def on_host(words: Array) -> np.ndarray:
@@ -73,12 +81,16 @@ class HostBatch:
                 if not self._holds_errors:
                     raise
                 pool.error = error
-            return pool.memory  # JAX copies it before the next callback
+            # A compiled program copies it before the next callback.
+            return pool.memory.copy() if is_eager else pool.memory
 
         # Each argument and each result slows a callback down, so there is one of each.
         result = jax.ShapeDtypeStruct(pool.memory.shape, np.uint8)
-        sides = pool.reports_in(io_callback(on_host, result, words, ordered=True))
-        return BatchStep(*(with_global_state(pool.game, side) for side in sides))
+        return io_callback(on_host, result, words, ordered=True)
+
+    def _step_in(self, memory: Array) -> BatchStep:
+        sides = self.pool.reports_in(memory)
+        return BatchStep(*(with_global_state(self.pool.game, side) for side in sides))
 
 
 def _pack(arrays: tuple[Array, ...]) -> tuple[Array, Callable[[np.ndarray], list[np.ndarray]]]:

@@ -28,6 +28,7 @@ class Report(NamedTuple):
     alive: ArrayLike = True  # [N, A]
     global_state: Any = None  # [N, ...], if the game has a `state_space`
     scores: Mapping[str, ArrayLike] = MappingProxyType({})  # [N] by name; read at an episode's end
+    step_metrics: Mapping[str, ArrayLike] = MappingProxyType({})  # [N] by name, of this step
 
 
 class Placement(NamedTuple):
@@ -92,6 +93,7 @@ class HostGame(ABC):
     has_threads: bool = False  # whether one engine can share its games among several cores
     leaks_when_reseeded: bool = False  # if so, each later `Pool.reset` starts new workers
     score_names: tuple[str, ...] = ()  # what evaluations report besides the return
+    step_metric_names: tuple[str, ...] = ()  # what steps may report, for training to log
     return_convention: str | None = None  # as in `Env`
     cooperative: bool = False  # as in `Env`
     sides: Sequence[int] | None = None  # as in `Env`

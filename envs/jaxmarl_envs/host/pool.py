@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from jaxmarl_envs.batch import BatchStep
 from jaxmarl_envs.core import TimeStep
-from jaxmarl_envs.errors import InputError, require_count
+from jaxmarl_envs.errors import InputError, require_count, require_metric_names
 from jaxmarl_envs.host.actions import check_actions
 from jaxmarl_envs.host.game import HostGame, Placement
 from jaxmarl_envs.host.process import WorkerProcess
@@ -56,6 +56,7 @@ class Pool:
     ) -> None:
         require_count("n_games", n_games, minimum=1)
         require_count("workers", workers, minimum=1)
+        require_metric_names("step_metric_names", game.step_metric_names)
         self.game, self.n_games = game, n_games
         self.error: BaseException | None = None  # what left the workers in an unknown state
         self.workers: list[WorkerProcess] = []
@@ -160,6 +161,11 @@ class Pool:
         """The game's own scores, each [B], of the games that the last step ended."""
         return {name: view.copy() for name, view in self._shared["scores"].items()}
 
+    def step_metrics_in(self, memory: Any, rows: slice = slice(None)) -> dict[str, Any]:
+        """What the games in `rows` reported at their last step, each [B]. As in `reports_in`."""
+        record, offset = self._record.fields["step_metrics"][:2]  # type: ignore[index]
+        return views_of(memory, record, rows, offset)
+
     def render(self, game: int) -> np.ndarray:
         """A uint8 RGB frame, [H, W, 3]. It needs `will_render`."""
         (worker,) = (worker for worker in self.workers if game in worker.games)
@@ -234,6 +240,7 @@ def _layout(game: HostGame, n_games: int) -> dict[str, Any]:
     shapes = {
         **dict.fromkeys(BatchStep._fields, step),
         "scores": dict.fromkeys(game.score_names, np.empty(n_games, np.float32)),
+        "step_metrics": dict.fromkeys(game.step_metric_names, np.empty(n_games, np.float32)),
         "action": array_shapes(game.action_space, n_games, game.n_agents),
         "seeds": np.empty(n_games, np.uint32),
         "active": np.empty(n_games, bool),

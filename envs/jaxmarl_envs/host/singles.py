@@ -48,6 +48,9 @@ def stack(parts: Sequence[Any]) -> Any:
 
 def _join(reports: list[Report]) -> Report:
     """A field that has its default is left so, as only the default broadcasts to any shape."""
+    if names := {name for report in reports for name in report.step_metrics}:
+        unmeasured = dict.fromkeys(names, np.nan)
+        reports = [x._replace(step_metrics={**unmeasured, **x.step_metrics}) for x in reports]
     given = {
         name: stack(parts)
         for name, parts in zip(Report._fields, zip(*reports, strict=True), strict=True)

@@ -37,6 +37,8 @@ class Worker:
         rows = slice(None) if len(games) == len(self._ages) else games  # a slice is much faster
         report = self.engine.step(games, shared["action"][games])
         _write(outcome, rows, report._asdict())
+        if report.step_metrics or shared["step_metrics"]:
+            _write_step_metrics(shared["step_metrics"], rows, report.step_metrics)
         self._ages[rows] += 1
         outcome["truncated"] |= self._ages >= self._max_steps
         outcome["truncated"] &= ~outcome["terminated"]
@@ -62,6 +64,19 @@ def _write(views: dict[str, Any], rows: Any, values: Any) -> None:
             _write(view, rows, values[name])
         else:
             view[rows] = values[name]
+
+
+def _write_step_metrics(views: dict[str, Any], rows: Any, reported: Any) -> None:
+    """One that is left out was not measured."""
+    for name in reported.keys() - views.keys():
+        raise InputError(f"The game reports {name!r}, which its step_metric_names lack. Add it.")
+    for name, view in views.items():
+        try:
+            view[rows] = reported.get(name, np.nan)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"The game's step metric {name!r} must be one number for each game."
+            ) from None
 
 
 def serve(descriptor: int) -> None:

@@ -1,6 +1,7 @@
 """A seed's training games, and the plain way to play them: all in step, through the bridge."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -13,6 +14,7 @@ from jaxmarl_port.acting.keys import SeedKeys, playing_key
 from jaxmarl_port.acting.learner import AlgorithmLearner
 from jaxmarl_port.acting.rollout import RolloutCarry
 from jaxmarl_port.core.learner import episode_keys
+from jaxmarl_port.xla.eager import is_eager
 
 
 class PoolCollector(ABC):
@@ -44,7 +46,7 @@ class PoolCollector(ABC):
 
     def _starting_keys(self, keys: SeedKeys, update: Array) -> Array:
         """[B]. A resume must not play the run's first episodes again."""
-        key = jnp.where(update == 0, keys.games, jax.random.fold_in(keys.games, ~update))
+        key = jnp.where(update == 0, keys.games, jax.random.fold_in(keys.games, jnp.invert(update)))
         return episode_keys(key, jnp.asarray(self.games))
 
     def _rollout_keys(self, keys: SeedKeys, update: Array) -> Array:
@@ -65,12 +67,17 @@ class SyncCollector(PoolCollector):
             return self._rollouts.start(batch, self._starting_keys(keys, update))
 
         def play(params: Any, carry: RolloutCarry, keys: SeedKeys, update: Array) -> Any:
-            return self._rollouts.collect(batch, params, carry, self._rollout_keys(keys, update))
+            report = dict if pool.game.step_metric_names else None
+            by_game = self._rollout_keys(keys, update)
+            return self._rollouts.collect(batch, params, carry, by_game, report=report)
 
-        starting = jax.jit(start).lower(self._keys, 0)
-        params = learner.behaviour_params(learner.state_shapes)
-        playing = jax.jit(play).lower(params, starting.out_info, self._keys, 0)
-        self._start_program, self._play_program = starting.compile(), playing.compile()
+        self._start_program: Callable[..., Any] = start
+        self._play_program: Callable[..., Any] = play
+        if not is_eager():
+            starting = jax.jit(start).lower(self._keys, 0)
+            params = learner.behaviour_params(learner.state_shapes)
+            playing = jax.jit(play).lower(params, starting.out_info, self._keys, 0)
+            self._start_program, self._play_program = starting.compile(), playing.compile()
 
     def _start(self, update: int) -> RolloutCarry:
         return self._batch.run(self._start_program, self._keys, update)

@@ -13,11 +13,13 @@ from jaxmarl_envs import EngineError, Pool
 from jaxmarl_envs.host.game import HostGame
 from jaxmarl_envs.host.pool import DEADLINE
 from jaxmarl_envs.host.steps import step_shapes
+from jaxmarl_port.acting.actor import Transition
 from jaxmarl_port.acting.host.collector import PoolCollector, SyncCollector
 from jaxmarl_port.acting.host.overlap import OverlapCollector
 from jaxmarl_port.acting.host.scorer import PoolScorer
 from jaxmarl_port.acting.learner import AlgorithmLearner
 from jaxmarl_port.acting.policy import ActorPolicy
+from jaxmarl_port.acting.rollout import with_step_metrics
 from jaxmarl_port.core.host import SeedPlacement
 from jaxmarl_port.core.learner import Evaluation
 from jaxmarl_port.files.disk import output_format, write_output
@@ -30,6 +32,12 @@ class PoolLearner(AlgorithmLearner):
         pool = self._open_pool(self.task.env, len(games), placement, self.overlaps)
         collector = OverlapCollector if self.overlaps else SyncCollector
         return collector(self, pool, key, placement.device, games)
+
+    def rollout_shapes(self, n_games: int | None = None) -> Transition:
+        shapes, game = super().rollout_shapes(n_games), self.task.env
+        assert isinstance(game, HostGame)
+        each = jax.ShapeDtypeStruct(shapes.done.shape, "float32")
+        return with_step_metrics(shapes, dict.fromkeys(game.step_metric_names, each))
 
     def staged_evaluation(self) -> Evaluation:
         return Evaluation(open_scorer=self._open_scorer)

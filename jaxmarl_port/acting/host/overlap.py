@@ -23,7 +23,14 @@ from jaxmarl_port.acting.actor import Observation, Transition
 from jaxmarl_port.acting.host.collector import PoolCollector
 from jaxmarl_port.acting.keys import SeedKeys
 from jaxmarl_port.acting.learner import AlgorithmLearner
-from jaxmarl_port.acting.rollout import Decision, RolloutCarry, keys_by_step, observe
+from jaxmarl_port.acting.rollout import (
+    Decision,
+    RolloutCarry,
+    keys_by_step,
+    observe,
+    with_step_metrics,
+)
+from jaxmarl_port.xla.eager import rehearsing
 from jaxmarl_port.xla.trees import take
 
 # A CPU pays for every row, ready or not, so there the policy runs on a part of the batch at a time.
@@ -64,7 +71,8 @@ class OverlapCollector(PoolCollector):
         params = learner.behaviour_params(learner.state_shapes)
         weights = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), params)
         key_data = np.asarray(self._plan(self._keys, 0)[1])[0, : self._tile]
-        decided = self._decide(jax.device_put(weights, device), *blank, key_data)
+        with rehearsing():
+            decided = self._decide(jax.device_put(weights, device), *blank, key_data)
         self._decision = jax.tree.map(lambda x: np.zeros((n_games, *x.shape[1:]), x.dtype), decided)
 
     def _start(self, update: int) -> RolloutCarry:
@@ -74,7 +82,7 @@ class OverlapCollector(PoolCollector):
         return RolloutCarry((), step, carry, episode_return)
 
     def _play(self, params: Any, now: RolloutCarry, update: int) -> tuple[RolloutCarry, Transition]:
-        pool = self._pool
+        pool, is_reporting = self._pool, bool(self._pool.game.step_metric_names)
         _, action_keys, seeds = jax.device_get(self._plan(self._keys, update))
         keys_due = action_keys[0].copy()
         inputs = (now.carry, observe(now.step), keys_due)
@@ -93,7 +101,8 @@ class OverlapCollector(PoolCollector):
                 rows, step = worker.rows, steps_done[worker]
                 before, decision = take((now, self._decision), rows)
                 after, row = self._rollouts.record(before, decision, pool.read(rows))
-                _assign(rollout, (step, rows), row)
+                reported = pool.step_metrics_in(pool.memory, rows) if is_reporting else None
+                _assign(rollout, (step, rows), with_step_metrics(row, reported))
                 _assign(now, rows, after)
                 keys_due[rows] = action_keys[(step + 1) % self._rollouts.length, rows]
                 steps_done[worker] += 1

@@ -1,5 +1,6 @@
 """An update of DMC: play some rounds at every table, then take one step for each network."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -35,6 +36,7 @@ from jaxmarl_port.xla.batching import sum_over_rows, sum_where
 from jaxmarl_port.xla.trees import join_leading_axes, take
 
 _POINTS_WEIGHT = 0.05  # beside the cross-entropy of winning
+_LEAST_VARIANCE = 1e-4  # of targets. Less may be rounding
 _SLICE = 256  # frames that a CPU takes at once, where only some are valid
 
 
@@ -48,8 +50,20 @@ class DmcState(NamedTuple):
     update: Array  # [] updates done
 
 
-def play_loss(weights: Any, agent: Agent, frames: Frames, seat: int) -> Array:
-    """Summed over the valid frames: the squared error, and with heads a cross-entropy too."""
+class Step(NamedTuple):
+    """One network after its step. What was measured is NaN if it had no frame."""
+
+    weights: Any
+    optimizer: Any
+    loss: Array  # []
+    gradient_norm: Array  # [] before clipping
+
+
+def play_loss(weights: Any, agent: Agent, frames: Frames, seat: int) -> tuple[Array, Array]:
+    """Summed over the valid frames: the squared error, and with heads a cross-entropy too.
+
+    Also the sums of the first objective's error and target, and of their squares, [2, 2].
+    """
     outputs = agent.outputs(weights, frames.position, frames.move, seat, frames.contract)
     bombs = frames.position.bombs
     errors = agent.estimates(outputs, bombs, frames.move) - frames.target
@@ -60,7 +74,19 @@ def play_loss(weights: Any, agent: Agent, frames: Frames, seat: int) -> Array:
         loss += _POINTS_WEIGHT * jnp.square(in_stakes)
     else:
         loss = jnp.square(errors[:, 0])
-    return jnp.where(frames.valid, loss, 0.0).sum()
+    fit = jnp.where(frames.valid, jnp.stack([errors[:, 0], frames.target[:, 0]]), 0.0)
+    return jnp.where(frames.valid, loss, 0.0).sum(), jnp.stack([fit, fit**2]).sum(axis=-1)
+
+
+def explained_variance(sums: Array, count: Array) -> Array:
+    """From `play_loss`'s `sums` over `count` frames. NaN if their targets are all alike."""
+    mean, mean_square = sums / count
+    of_errors, of_targets = mean_square - mean**2
+    return jnp.where(of_targets > _LEAST_VARIANCE, 1 - of_errors / of_targets, jnp.nan)
+
+
+def _mean_of_measured(by_network: Iterable[Array]) -> Array:
+    return jnp.nanmean(jnp.stack([*by_network]))
 
 
 def make_optimizer(config: DmcOptions) -> optax.GradientTransformation:
@@ -162,22 +188,27 @@ class DmcLearner:
     ) -> tuple[DmcState, Metrics]:
         """One step for each network, on `frames`, [N, 3, ...], and on `bids`."""
         before = state.params if state.trained is None else state.trained
-        trained, optimizers, losses = {}, {}, {}
+        steps, explained = {}, []
         for seat, name in enumerate(self.agent.names):
             own = join_leading_axes(frames) if self.agent.shared else take(frames, np.s_[:, seat])
-            trained[name], optimizers[name], losses[f"loss_{name}"] = self.step(
-                before[name], state.optimizers[name], own, seat
+            (loss, fit), gradient = self.sum_over_frames(before[name], own, seat)
+            steps[name] = self.step(
+                before[name], state.optimizers[name], (loss, gradient), own.valid
             )
+            explained.append(explained_variance(*self.split.sum((fit, own.valid.sum()))))
         if bids is not None:
-            of_bids = partial(jax.value_and_grad(bid_loss), before[BIDS])
-            trained[BIDS], optimizers[BIDS], losses["loss_bids"] = self.apply_gradients(
-                before[BIDS],
-                state.optimizers[BIDS],
-                sum_where(of_bids, bids, _SLICE // 2),
-                bids.valid,
-            )
-        loss = jnp.nanmean(jnp.stack([*losses.values()]))
-        metrics = {"loss": loss, HAD_NO_DATA: jnp.isnan(loss)}  # a real NaN shows in the weights
+            sums = sum_where(partial(jax.value_and_grad(bid_loss), before[BIDS]), bids, _SLICE // 2)
+            steps[BIDS] = self.step(before[BIDS], state.optimizers[BIDS], sums, bids.valid)
+        trained = {name: step.weights for name, step in steps.items()}
+        optimizers = {name: step.optimizer for name, step in steps.items()}
+        losses = {f"loss_{name}": step.loss for name, step in steps.items()}
+        loss = _mean_of_measured(losses.values())
+        metrics = {
+            "loss": loss,
+            HAD_NO_DATA: jnp.isnan(loss),  # a real NaN shows in the weights
+            "explained_variance": _mean_of_measured(explained),
+            "gradient_norm": _mean_of_measured(step.gradient_norm for step in steps.values()),
+        }
         if state.trained is None:
             return state._replace(params=trained, optimizers=optimizers), metrics | losses
         # The average starts short, or it would long remember the initial weights.
@@ -186,24 +217,22 @@ class DmcLearner:
         state = state._replace(params=params, trained=trained, optimizers=optimizers)
         return state, metrics | losses
 
-    def step(self, weights: Any, optimizer: Any, frames: Frames, seat: int) -> tuple[Any, ...]:
-        """One network of card play's next weights and optimiser state, and its mean loss."""
-        of_frames = partial(jax.value_and_grad(play_loss), weights, self.agent, seat=seat)
+    def sum_over_frames(self, weights: Any, frames: Frames, seat: int) -> Any:
+        """`play_loss` of one network of card play, and its gradient."""
+        with_gradient = jax.value_and_grad(play_loss, has_aux=True)
+        of_frames = partial(with_gradient, weights, self.agent, seat=seat)
         if self.config.skip_forced:
-            sums = sum_where(of_frames, frames, _SLICE)
-        else:
-            sums = sum_over_rows(of_frames, frames)
-        return self.apply_gradients(weights, optimizer, sums, frames.valid)
+            return sum_where(of_frames, frames, _SLICE)
+        return sum_over_rows(of_frames, frames)
 
-    def apply_gradients(
-        self, weights: Any, optimizer: Any, sums: Any, valid: Array
-    ) -> tuple[Any, ...]:
+    def step(self, weights: Any, optimizer: Any, sums: Any, valid: Array) -> Step:
         """`sums` are the loss and its gradient, summed over this device's `valid` frames."""
         loss, gradient, count = self.split.sum((*sums, valid.sum()))
         # Until the first games end there is no frame: the gradient is zero and the loss is NaN.
         gradient = jax.tree.map(lambda total: total / jnp.maximum(count, 1), gradient)
         steps, optimizer = self.optimizer.update(gradient, optimizer, weights)
-        return optax.apply_updates(weights, steps), optimizer, loss / count
+        norm = jnp.where(count > 0, optax.tree.norm(gradient), jnp.nan)
+        return Step(optax.apply_updates(weights, steps), optimizer, loss / count, norm)
 
     def evaluate(self, params: Weights, key: Array, episodes: Array) -> Metrics:
         if self.config.is_choosing:

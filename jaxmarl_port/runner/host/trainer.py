@@ -1,5 +1,6 @@
 """Trains every seed of a learner whose games run on the host, one update at a time."""
 
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from jaxmarl_port.runner.seeds import Stream, shardings, stream_key
 from jaxmarl_port.runner.trainer import Trainer
 from jaxmarl_port.runner.transfer import place
 from jaxmarl_port.storage.trees import NamedArrays
+from jaxmarl_port.xla.eager import is_eager
 
 
 class HostTrainer(Trainer):
@@ -77,9 +79,7 @@ class HostTrainer(Trainer):
         playing = self._play(self._learner.latest_params(state), until) if overlaps else {}
 
         self._layout.processes.wait()  # a collective would not wait long for one that still plays
-        learner_thread = ThreadPoolExecutor(1, "learner")
-        self._learning = learner_thread.submit(self._learn_from, rollouts)
-        learner_thread.shutdown(wait=False)
+        self._learning = self._start_learning(rollouts, playing.values())
         try:
             played = self._threads.results([self._learning, *playing.values()])[1:]
         except BaseException:
@@ -88,6 +88,17 @@ class HostTrainer(Trainer):
             raise
         self._runs, self.update = self._learning.result(), until
         self._next_rollouts = dict(zip(playing, played, strict=True))
+
+    def _start_learning(self, rollouts: dict[int, Any], playing: Iterable[Future]) -> Future:
+        if is_eager():  # alone and in this thread, so that a debugger has the terminal to itself
+            self._threads.results(playing)
+            learning: Future = Future()
+            learning.set_result(self._learn_from(rollouts))
+            return learning
+        thread = ThreadPoolExecutor(1, "learner")
+        learning = thread.submit(self._learn_from, rollouts)
+        thread.shutdown(wait=False)
+        return learning
 
     def _play(self, params: Any, update: int) -> dict[int, Future]:
         """Starts a rollout of each seed that has not failed."""

@@ -148,7 +148,12 @@ def test_two_steps_equal_theirs_with_and_without_clipping(turns, rmsprop):
         return from_state_dict({key: tensor.numpy().copy() for key, tensor in tensors.items()})
 
     learner = DmcConfig(preset="paper", **options).make_learner(Split())
-    step = jax.jit(learner.step, static_argnums=3)
+
+    @jax.jit
+    def step(weights, optimizer, frames):
+        (loss, _), gradient = learner.sum_over_frames(weights, frames, seat)
+        return learner.step(weights, optimizer, (loss, gradient), frames.valid)
+
     weights = first = their_weights()
     optimizer, theirs = learner.optimizer.init(weights), dmc.create_optimizers(flags, model)[name]
     for stake, clipped in ((0.25, False), (64.0, True)):
@@ -158,7 +163,8 @@ def test_two_steps_equal_theirs_with_and_without_clipping(turns, rmsprop):
         norm = torch.cat([each.grad.ravel() for each in model.parameters(name)]).norm()
         assert (norm > 39.9) == clipped
         frames = Frames(positions, moves, target[:, None], np.ones(32, bool))
-        weights, optimizer, loss = step(weights, optimizer, frames, seat)
+        weights, optimizer, loss, our_norm = step(weights, optimizer, frames)
+        assert our_norm > 40 if clipped else our_norm == pytest.approx(float(norm), rel=1e-3)
         assert loss == pytest.approx(stats[f"loss_{name}"], rel=1e-4)
 
     for start, ours, expected in zip(

@@ -10,7 +10,7 @@ import pytest
 from jaxmarl_envs import doudizhu as ddz
 from jaxmarl_port.learners.dmc import selfplay
 from jaxmarl_port.learners.dmc.agent import Agent
-from jaxmarl_port.learners.dmc.learner import play_loss
+from jaxmarl_port.learners.dmc.learner import explained_variance, play_loss
 from jaxmarl_port.learners.dmc.selfplay import deal_games, redeal
 from jaxmarl_port.xla.batching import sum_over_rows, sum_where
 
@@ -158,7 +158,10 @@ def test_a_large_batch_counts_each_valid_frame_once(add_up):
     positions = jax.tree.map(lambda x: np.broadcast_to(x, (3200, *x.shape)), position)
     target, valid = rng.integers(-8, 9, 3200).astype(np.float32), rng.random(3200) < 0.7
     frames = selfplay.Frames(positions, np.ones(3200, np.int16), target[:, None], valid)
-    of_frames = partial(jax.value_and_grad(play_loss), weights, agent, seat=0)
-    error, gradient = jax.jit(partial(add_up, of_frames))(frames)
+    of_frames = partial(jax.value_and_grad(play_loss, has_aux=True), weights, agent, seat=0)
+    (error, fit), gradient = jax.jit(partial(add_up, of_frames))(frames)
     assert error == np.square(target[valid]).sum()  # as every value is zero
     assert gradient["output"]["bias"] == -2 * target[valid].sum()
+    assert explained_variance(fit, valid.sum()) == pytest.approx(0, abs=1e-6)
+    halved = fit * np.array([[0.5, 1], [0.25, 1]])  # errors of half the size
+    assert explained_variance(halved, valid.sum()) == pytest.approx(0.75)

@@ -1,0 +1,1 @@
+"""`--debug`: a run that is not compiled, and can be looked into."""
