@@ -109,6 +109,9 @@ class ForeignGame(HostGame):
     @abstractmethod
     def step(self, env: Any, actions: list[Any], alive: Sequence[bool]) -> Turn: ...
 
+    def metadata_of(self, env: Any) -> dict[str, Any]:
+        return getattr(env, "metadata", {})
+
     def read_state(self, env: Any) -> Any:
         return env.state()
 
@@ -152,7 +155,7 @@ class ForeignGame(HostGame):
         """Sets all that `HostGame` has, and returns the environment's `own_limit`."""
         with self.trial() as env:
             stated, limit = self.describe(env), own_limit(env)
-            metadata = getattr(env, "metadata", {})
+            metadata = self.metadata_of(env)
             self.sides = metadata.get("sides", known_sides(self.name, env, len(self.actions.mask)))
         # Games count their own limits in different ways, so these must not cut an episode.
         unstated = max(DEFAULT_MAX_STEPS, limit[1] if limit else 0)

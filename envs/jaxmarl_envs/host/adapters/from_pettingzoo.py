@@ -27,8 +27,10 @@ from jaxmarl_envs.host.adapters.observations import Observations
 from jaxmarl_envs.host.notes import say_once
 from jaxmarl_envs.registry import import_users_module
 
+_MAMUJOCO = "gymnasium_robotics.mamujoco_v1"  # as its manual imports it, though it lies deeper
 _OWN = re.compile(
-    r"(mpe2|(pettingzoo\.)?(atari|butterfly|mpe|sisl))\.\w+_v\d+|(pettingzoo\.)?classic\.\w+",
+    r"(mpe2|(pettingzoo\.)?(atari|butterfly|mpe|sisl))\.\w+_v\d+|(pettingzoo\.)?classic\.\w+|"
+    + re.escape(_MAMUJOCO),
     re.ASCII | re.IGNORECASE,
 )
 _WALKER_SIZE = 24  # numbers in multiwalker's state
@@ -36,7 +38,7 @@ _is_close = partial(math.isclose, rel_tol=1e-3, abs_tol=1e-4)  # totals may be i
 
 
 def is_own(name: str) -> bool:
-    """Whether `name` can mean only a game of the packages `pettingzoo` and `mpe2`."""
+    """Whether `name` can mean only a game of `pettingzoo`, `mpe2` or multi-agent MuJoCo."""
     return _OWN.fullmatch(name) is not None
 
 
@@ -44,11 +46,12 @@ def canonical_member(name: str) -> str:
     """Of a name that `is_own`."""
     name = name.lower().removeprefix("pettingzoo.")
     package = "mpe2" if name.startswith("mpe") else "pettingzoo"
+    package = "gymnasium_robotics" if name == _MAMUJOCO else package
     if importlib.util.find_spec(package) is None:
         raise InputError(
             f"pettingzoo/{name} needs the package {package}. Run: pip install {package}"
         )
-    games = _installed_games()
+    games = [*_installed_games(), _MAMUJOCO]
     by_stem = {game.rpartition("_v")[0]: game for game in games}  # a classic needs no version
     return spelled("PettingZoo game", by_stem.get(name, name), games)
 
@@ -56,6 +59,8 @@ def canonical_member(name: str) -> str:
 def find_factory(name: str) -> Callable[..., ForeignGame]:
     with explaining_failure(f"pettingzoo/{name}"):
         module = _import_own(name) if is_own(name) else _import_other(name)
+    if name == _MAMUJOCO:
+        return partial(MujocoGame, name, module.__name__)
     for adapter in (PettingZooGame, TurnBasedGame):
         if hasattr(module, adapter.factory_name):
             return partial(adapter, name, module.__name__)
@@ -79,7 +84,9 @@ def _installed_games() -> list[str]:
 
 
 def _import_own(name: str) -> Any:
-    family = name.partition(".")[0]
+    family, _, member = name.partition(".")
+    if name == _MAMUJOCO:
+        return getattr(importlib.import_module(family), member)
     package = "mpe2" if family == "mpe2" else f"pettingzoo[{family}]"
     try:
         return importlib.import_module(name if family == "mpe2" else f"pettingzoo.{name}")
@@ -184,6 +191,19 @@ class PettingZooGame(ZooGame):
             [find_mask(obs.get(agent), infos.get(agent)) for agent in self._agents],
             [agent in alive for agent in self._agents],
         )
+
+
+class MujocoGame(PettingZooGame):
+    """Each agent moves some joints of one robot, and all get its reward."""
+
+    cooperative = True
+
+    def describe(self, env: Any) -> int | None:
+        super().describe(env)
+        return env.single_agent_env.spec.max_episode_steps
+
+    def metadata_of(self, env: Any) -> dict[str, Any]:
+        return env.metadata | {"family": "mamujoco", "sides": (0,) * len(self._agents)}
 
 
 def _state_of_walkers(world: Any) -> np.ndarray:
