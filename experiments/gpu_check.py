@@ -56,6 +56,7 @@ RUNS = {
     "ic3net": Run("ic3net --env matrix/swap --steps 1e5", "eval_return", 0.9),
     "qmix": Run("qmix --env matrix/two_step --steps 5e4", "eval_return", 7.5),
     "pqn": Run("pqn --steps 2e5", "eval_return", -22),
+    "masac": Run("masac --steps 1e5", "eval_return", -21),
     "host-sync": Run("mappo --env gymnasium/CartPole-v1 --steps 2e4", "eval_return", 60, False),
     "host-overlap": Run("hts --env gymnasium/CartPole-v1 --steps 2e4", "eval_return", 60, False),
     "bf16": Run("dial --preset fast --updates 500 --precision bf16", "normalized_return", 0.85),

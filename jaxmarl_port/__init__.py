@@ -25,9 +25,11 @@ if TYPE_CHECKING:
         TarMacConfig,
     )
     from jaxmarl_port.learners.actor_critic.ppo import PPO
+    from jaxmarl_port.learners.continuous.config import MaddpgConfig, MasacConfig
     from jaxmarl_port.learners.dial.config import DialConfig
     from jaxmarl_port.learners.dmc.config import DmcConfig
     from jaxmarl_port.learners.dmc.stored import SHIPPED_POLICY, STRONG_POLICY
+    from jaxmarl_port.learners.replay import ReplayBuffer, ReplayConfig
     from jaxmarl_port.learners.value.config import IqlConfig, PqnConfig, QmixConfig, VdnConfig
     from jaxmarl_port.options.option import option
     from jaxmarl_port.tasks.opponent import load_opponent
@@ -53,12 +55,16 @@ __all__ = [
     "IppoConfig",
     "IqlConfig",
     "Learner",
+    "MaddpgConfig",
     "MappoConfig",
+    "MasacConfig",
     "MatConfig",
     "MmdConfig",
     "Observation",
     "PqnConfig",
     "QmixConfig",
+    "ReplayBuffer",
+    "ReplayConfig",
     "Split",
     "TarMacConfig",
     "TrainedRun",
@@ -82,5 +88,5 @@ __getattr__, __dir__ = lazy_names(
     "cli core.learner options.option core.config acting.actor tasks.opponent tasks.task "
     "acting.config api.runs learners.dial.config learners.dmc.config learners.dmc.stored "
     "learners.actor_critic.config learners.actor_critic.ppo learners.value.config "
-    "doudizhu.douzero rl networks",
+    "learners.continuous.config learners.replay doudizhu.douzero rl networks",
 )

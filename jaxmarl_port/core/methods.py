@@ -37,14 +37,20 @@ METHODS = {
     "pqn": Method(
         "jaxmarl_port:PqnConfig", "Q-learning of their sum, with no replay or target network"
     ),
+    "masac": Method("jaxmarl_port:MasacConfig", "soft actor-critic for continuous actions"),
+    "maddpg": Method("jaxmarl_port:MaddpgConfig", "deterministic actors for those; also MATD3"),
 }
-# Methods that are a choice of another's --algo.
+# Methods that are a choice of another's option.
 _VARIANTS = {
-    "rial": ("dial", "rial"),
-    "nocomm": ("dial", "nocomm"),
-    "a2c": ("mappo", "a2c"),
-    "maa2c": ("mappo", "a2c"),
-    "ia2c": ("ippo", "a2c"),
+    "rial": ("dial", "algo", "rial"),
+    "nocomm": ("dial", "algo", "nocomm"),
+    "a2c": ("mappo", "algo", "a2c"),
+    "maa2c": ("mappo", "algo", "a2c"),
+    "ia2c": ("ippo", "algo", "a2c"),
+    "matd3": ("maddpg", "algo", "matd3"),
+    "iddpg": ("maddpg", "critic", "local"),
+    "isac": ("masac", "critic", "local"),
+    "hasac": ("masac", "teammates", "in_turn"),
 }
 
 
@@ -61,7 +67,7 @@ def config_class(method: str) -> type[Config]:
     )
 
 
-def find_built_in(typed: str, spelling: str = "train {} --algo {}") -> type[Config]:
+def find_built_in(typed: str, spelling: str = "train {} --{} {}") -> type[Config]:
     if (name := typed.lower()) in _VARIANTS:  # the nearest name would train something else
         raise InputError(f"For {name}, write {spelling.format(*_VARIANTS[name])}.")
     require_choice("method", name, METHODS)

@@ -7,8 +7,11 @@ from typing import Any
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import optax
 from gymnasium.spaces import Dict, Discrete, Space
+from jax import Array
+from jax.flatten_util import ravel_pytree
 
 from jaxmarl_envs.errors import InputError, describe_failure
 from jaxmarl_envs.hanabi.observation import observation_size
@@ -72,6 +75,11 @@ def make_adam(
     adam = (rule or partial(optax.adam, eps=1e-5))(lambda step: by_update(step // steps_per_update))
     # As one vector, the step compiles to a few loops where each array would need its own.
     return optax.flatten(optax.chain(optax.clip_by_global_norm(config.max_grad_norm), adam))
+
+
+def gradient_norm(gradient: Any) -> Array:
+    """[]. As one vector it is one loop, where each array would need its own."""
+    return jnp.linalg.norm(ravel_pytree(gradient)[0])
 
 
 def _hanabi_rules(spec: EnvSpec) -> Rules:

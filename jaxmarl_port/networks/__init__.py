@@ -3,12 +3,13 @@
 from jaxmarl_port.networks.blocks import Style
 from jaxmarl_port.networks.distributions import PolicyHead, sample_each, to_game
 from jaxmarl_port.networks.encoders import Encoder, Encoding
-from jaxmarl_port.networks.q_network import QHead
+from jaxmarl_port.networks.q_network import MixerInputs, QHead
 from jaxmarl_port.networks.recurrence import Recurrence
 
 __all__ = [
     "Encoder",
     "Encoding",
+    "MixerInputs",
     "PolicyHead",
     "QHead",
     "Recurrence",

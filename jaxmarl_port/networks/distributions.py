@@ -69,6 +69,29 @@ class Gaussian(NamedTuple):
 Distribution = Choices | Gaussian
 
 
+class SquashedGaussian(NamedTuple):
+    """tanh of a Gaussian's draw, in the components that have bounds."""
+
+    mean: Array  # [..., C] before tanh
+    log_std: Array  # [..., C]
+    bounded: np.ndarray  # [C] bool
+    used: Array  # [..., C] bool
+
+    def draw(self, noise: Array) -> tuple[Array, Array]:
+        """The action, [..., C], for standard normal `noise`, and its log density, [...]."""
+        u = self.mean + jnp.exp(self.log_std) * noise
+        # This is log(1 - tanh(u)^2), which as written is log 0 in float32 once u passes 9.
+        log_slope = 2 * (math.log(2) - u - jax.nn.softplus(-2 * u))
+        log_density = -0.5 * noise**2 - self.log_std - _LOG_SQRT_2PI - self.bounded * log_slope
+        return self._squash(u), log_density.sum(axis=-1, where=self.used)
+
+    def mode(self) -> Array:
+        return self._squash(self.mean)
+
+    def _squash(self, u: Array) -> Array:
+        return self.used * jnp.where(self.bounded, jnp.tanh(u), u)
+
+
 class Gated(NamedTuple):
     """IC3Net's policy. Its action has one more component, the last, which is 1 for an open gate."""
 

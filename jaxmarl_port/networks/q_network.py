@@ -1,7 +1,7 @@
 """Each agent's action values, and QMIX's network that mixes them into the team's."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -66,6 +66,22 @@ class QNetwork(nn.Module):
             waiting = nn.Dense(1, kernel_init=self.style.kernel_init(1), name="waiting")(x)
             q = jnp.where(alive.reshape(waiting.shape), q, waiting)
         return q.reshape(*done.shape, -1, *self.choices), states
+
+
+class MixerInputs(NamedTuple):
+    """What a mixer of one's own turns into the team's value, [N]. A frozen seat's Q-values are 0.
+
+    An action of several components has each one's choices in a row, padded to the largest's, and
+    its Q-value is their mean.
+    """
+
+    value: Array  # [N, A] each agent's Q-value of its action
+    best_value: Array  # [N, A] its highest legal one
+    q: Array  # [N, A, actions] all of them
+    action: Array  # [N, A, actions] one-hot
+    legal: Array  # [N, A, actions] bool
+    alive: Array  # [N, A] bool
+    state: Array  # [N, features] the global state
 
 
 class MonotonicMixer(nn.Module):

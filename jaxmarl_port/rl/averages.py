@@ -28,3 +28,14 @@ def masked_moments(
     """The mean and the variance over all devices. `axis` must be the leading axes."""
     mean = split.sum(masked_mean(x, mask, axis=axis, split=split))
     return mean, split.sum(masked_mean((x - mean) ** 2, mask, axis=axis, split=split))
+
+
+def explained_variance(
+    value: Array, target: Array, mask: Array, *, split: Split = Split()
+) -> Array:
+    """1 - Var(target - value) / Var(target) over all devices, or NaN if the targets are equal."""
+    of_error, of_target = (
+        masked_moments(x, mask, split=split)[1] for x in (target - value, target)
+    )
+    varies = of_target > 0
+    return jnp.where(varies, 1 - of_error / jnp.where(varies, of_target, 1), jnp.nan)

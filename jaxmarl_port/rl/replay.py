@@ -57,10 +57,10 @@ def sample_indices(
 
 
 def gather(buffer: Any, env: Array, slot: Array, like: Any) -> Any:
-    """[L, sequences, ...], in the shapes of `like`, which is any that were stored."""
+    """[sequences, L, ...], in the shapes of `like`, which is any that were stored."""
 
     def read(ring: Array, stored: Array) -> Array:
         flat = ring.at[env, slot].get(mode="promise_in_bounds")
-        return flat.reshape(len(env), *stored.shape[2:]).swapaxes(0, 1)
+        return flat.reshape(len(env), *stored.shape[2:])
 
     return jax.tree.map(read, buffer, like)

@@ -37,6 +37,20 @@ def lambda_returns(
     return jax.lax.scan(step, jnp.zeros_like(reward[0]), terms, reverse=True)[1]
 
 
+def n_step_sums(reward: Array, done: Array, gamma: float, n: int) -> tuple[Array, Array]:
+    """Each step's discounted sum of up to `n` rewards, [T, B, ...], and how many it has, [T, B].
+
+    A sum stops where its episode is `done`, [T, B], and at the end of the rollout.
+    """
+    goes_on = ~jnp.asarray(done).at[-1].set(True)
+    carried = goes_on.reshape(goes_on.shape + (1,) * (reward.ndim - 2))
+    total, length = reward, jnp.ones(done.shape, jnp.int32)
+    for _ in range(min(n, len(done)) - 1):
+        total = reward + jnp.where(carried, gamma * jnp.roll(total, -1, axis=0), 0)
+        length = 1 + jnp.where(goes_on, jnp.roll(length, -1, axis=0), 0)
+    return total, length
+
+
 def values_while_waiting(value: Array, reward: Array, moves: Array, done: Array) -> Array:
     """For each player of a game of turns, what is left after a step of its last turn's `value`.
 

@@ -128,7 +128,7 @@ def list_runs(study: StudyFile, trusted: Collection[str], wandb: bool = False) -
 def _config_class(name: str, trusted: Collection[str]) -> type[Config]:
     if ":" not in name:
         try:
-            return find_built_in(name, 'method = "{}" and algo = "{}"')
+            return find_built_in(name, 'method = "{}" and {} = "{}"')
         except InputError as error:
             raise InputError(f'{error} A label of your own needs a line method = "NAME".') from None
     _require_trusted({"method": name}, trusted)

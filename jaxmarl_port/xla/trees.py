@@ -39,6 +39,11 @@ def join_leading_axes(tree: Any) -> Any:
     return jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), tree)
 
 
+def swap_leading_axes(tree: Any) -> Any:
+    """[M, N, ...] to [N, M, ...]."""
+    return jax.tree.map(lambda x: x.swapaxes(0, 1), tree)
+
+
 def replace_axes(tree: Any, count: int, axes: tuple[int, ...]) -> Any:
     """Reshapes the first `count` axes to `axes`."""
     return jax.tree.map(lambda x: x.reshape(*axes, *x.shape[count:]), tree)

@@ -19,6 +19,9 @@ ACTING = {"env": "tests.learners.twins:OnDevice", "n_envs": 8, "rollout": 5, "gr
 ACTOR_CRITIC = ACTING | {"epochs": 2, "minibatches": 2, "layers": 1, "agent_id": True}
 REPLAY = ACTING | {"buffer_size": 120, "batch_size": 8, "gradient_steps": 2, "learning_starts": 80}
 REPLAY |= {"target_every": 4, "epsilon_decay_share": 0.3, "gamma": 0.5}
+CONTINUOUS = ACTING | {"env": "tests.learners.twins:ContinuousOnDevice", "gamma": 0.5, "layers": 1}
+CONTINUOUS |= {"buffer_size": 120, "batch_size": 32, "gradient_steps": 4, "learning_starts": 80}
+CONTINUOUS |= {"critic_lr": 0.01, "tau": 0.1, "return_steps": 2}
 TINY = {
     "dial": {"batch_size": 8},
     "dmc": {"tables": 32, "rounds": 20, "lstm_width": 4, "lr": 1e-3, "final_episodes": 4},
@@ -38,9 +41,11 @@ TINY = {
     "vdn": REPLAY | {"chunk": 5, "optimizer": "radam", "gradient_steps": 4},  # RAdam starts slowly
     "qmix": REPLAY | {"chunk": 5, "gru_layers": 1, "mixer_width": 4, "hypernet_width": 8},
     "pqn": ACTING | {"epochs": 2, "minibatches": 2, "epsilon_decay_share": 0.3, "gamma": 0.5},
+    "masac": CONTINUOUS | {"teammates": "in_turn", "alpha": 0.02},
+    "maddpg": CONTINUOUS | {"algo": "matd3", "critic": "agent"},
 }
-# These differ from IC3Net only inside the network, which the runner does not look into.
-ON_ANOTHERS_PATH = ("commnet", "tarmac")
+# These differ from IC3Net or MASAC only in a network or a loss, where the runner does not look.
+ON_ANOTHERS_PATH = ("commnet", "tarmac", "maddpg")
 BUDGETS = {"dial": "updates", "dmc": "frames"}
 # The options that learn, the score, and a mark that neither random play nor silence reaches.
 LEARNING = {
@@ -126,7 +131,8 @@ def test_an_accelerators_programs_agree_with_the_cpus(method, plain, tmp_path, m
 def test_the_host_trains_as_the_device_does(method, plain, tmp_path):
     if not issubclass(config_class(method), AlgorithmConfig):
         pytest.skip("It runs its own environment.")
-    on_host = run(method, tmp_path, env="tests.learners.twins:OnHost", seeds=1, workers=1)
+    env = TINY[method]["env"].replace("OnDevice", "OnHost")
+    on_host = run(method, tmp_path, env=env, seeds=1, workers=1)
     assert_close(on_host, plain, plain_rows=slice(0, None, 2))
 
 

@@ -36,8 +36,20 @@ class Rules:
         }
 
     def reward(self, seed, time, action):
-        is_right = (action == self.cues(seed, time)) & self.show(seed, time)["alive"]
-        return is_right.mean(axis=-1, keepdims=True, dtype="float32").repeat(2, axis=-1)
+        marks = self.mark(action, self.cues(seed, time)) * self.show(seed, time)["alive"]
+        return marks.mean(axis=-1, keepdims=True, dtype="float32").repeat(2, axis=-1)
+
+    def mark(self, action, cue):
+        return action == cue
+
+
+class Continuous(Rules):
+    """The first of an action's three components must be near the bit. The last is padding."""
+
+    action_space = Box(-1, 2, (3,))
+
+    def mark(self, action, cue):
+        return (1.4 - abs(action[..., 0] - cue.astype("float32"))).clip(max=1)
 
 
 class OnDevice(Rules):
@@ -60,11 +72,20 @@ class OnHost(Rules, HostGame):
     state_space = Box(0, 1, (4,))
 
     def make_engine(self, placement):
-        return Engine(len(placement.games))
+        return Engine(len(placement.games), self.mark)
+
+
+class ContinuousOnDevice(Continuous, OnDevice):
+    pass
+
+
+class ContinuousOnHost(Continuous, OnHost):
+    pass
 
 
 class Engine(Rules):
-    def __init__(self, count):
+    def __init__(self, count, mark):
+        self.mark = mark
         self.seed, self.time = np.zeros((2, count), np.uint32)
 
     def reset(self, games, seeds, afresh):

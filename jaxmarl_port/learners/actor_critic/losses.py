@@ -27,6 +27,8 @@ class Minibatch(NamedTuple):
     done: Array  # [T, B]
     action: Array  # [T, B, A, C] in the distribution's form
     log_prob: Array  # [T, B, A] under the weights that acted
+    value: Array  # [T, B, A] the critic's before this update, in the rewards' units
+    returns: Array  # [T, B, A] likewise
     advantage: Array  # [T, B, A]
     policy_mask: Array  # [T, B, A] bool: counts in the policy's loss
     value_mask: Array  # [T, B, A] bool: counts in the values' losses
@@ -138,6 +140,8 @@ def _blank_minibatch(team: Team, heads: Iterable[str]) -> Minibatch:
         done=done,
         action=action,
         log_prob=zero,
+        value=zero,
+        returns=zero,
         advantage=zero,
         policy_mask=mask,
         value_mask=mask,

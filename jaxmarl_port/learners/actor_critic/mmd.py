@@ -37,6 +37,7 @@ class MMDState(NamedTuple):
     normalizers: dict[str, rl.Normalizer]
     games: Hidden
     updates: Array  # [] done so far
+    own: Any
     magnet: Weights | None  # the moving one: an average of the recent `params`
 
 

@@ -23,7 +23,7 @@ from jaxmarl_port.learners.actor_critic.losses import (
 from jaxmarl_port.learners.actor_critic.options import ActorCriticOptions
 from jaxmarl_port.learners.actor_critic.standardization import MOMENTS, observe_inputs
 from jaxmarl_port.learners.actor_critic.team import Team, Weights, as_inputs
-from jaxmarl_port.learners.builders import make_adam
+from jaxmarl_port.learners.builders import gradient_norm, make_adam
 from jaxmarl_port.networks.actor_critic import Memory, is_of_critic
 from jaxmarl_port.networks.blocks import Cell
 from jaxmarl_port.networks.critics import rescale_outputs
@@ -44,6 +44,7 @@ class PPOState(NamedTuple):
     normalizers: dict[str, rl.Normalizer]  # by head
     games: Hidden  # [B, A or 1, ...] the critic's memory, under `Algorithm`'s name for such a field
     updates: Array | None = None  # [] done so far, if anything depends on that
+    own: Any = None  # a subclass's: any pytree of arrays that is equal on a seed's devices
 
 
 class RolloutValues(NamedTuple):
@@ -89,6 +90,8 @@ class PPO(Algorithm):
     def learn(self, state: PPOState, batch: Transition, key: Array) -> tuple[PPOState, Metrics]:
         state, sequences = self.prepare(state, batch)
         state, metrics = self.update_epochs(state, sequences, key)
+        fit = sequences.value, sequences.returns, sequences.value_mask
+        metrics["explained_variance"] = rl.explained_variance(*fit, split=self.split)
         return self.observe_inputs(state, batch), metrics
 
     def prepare(self, state: PPOState, batch: Transition) -> tuple[PPOState, Minibatch]:
@@ -112,7 +115,8 @@ class PPO(Algorithm):
         returns = rl.lambda_returns(
             batch.reward, next_value, terminal, batch.done, config.gamma, lambda_, value_mask
         )
-        advantage = returns - denormalize(values.now)
+        value = denormalize(values.now)
+        advantage = returns - value
         if config.normalize_advantages:
             mean, variance = rl.masked_moments(advantage, policy_mask, **self.over)
             advantage = (advantage - mean) / (jnp.sqrt(variance) + 1e-5)
@@ -129,6 +133,8 @@ class PPO(Algorithm):
             done=batch.done,
             action=sample.action,
             log_prob=sample.log_prob,
+            value=value,
+            returns=returns,
             advantage=advantage,
             policy_mask=policy_mask,
             value_mask=value_mask,
@@ -212,6 +218,7 @@ class PPO(Algorithm):
             params, optimizer = carry
             batch = sequences if chosen is None else jax.tree.map(lambda x: x[:, chosen], sequences)
             gradient, metrics = self.split.sum(jax.grad(loss, has_aux=True)(params, batch))
+            metrics["gradient_norm"] = gradient_norm(gradient)
             steps, optimizer = update(gradient, optimizer)
             return (optax.apply_updates(params, steps), optimizer), metrics
 
@@ -270,10 +277,12 @@ class PPO(Algorithm):
                 values = self.values(lagged, batch, self.terminal(batch))
                 batch = batch._replace(extras=batch.extras._replace(values=values))
             return self.learn(state, batch, key)
-        stepped, metrics = self.update_epochs(*self.prepare(lagged, batch), key)
+        stepped, metrics = self.learn(lagged, batch, key)
         params = jax.tree.map(
             lambda now, old, new: now + (new - old), state.params, lagged.params, stepped.params
         )
+        if MOMENTS in params:  # they take no step, but count each rollout once
+            params[MOMENTS] = state.params[MOMENTS]
         return self.observe_inputs(stepped._replace(params=params), batch), metrics
 
 

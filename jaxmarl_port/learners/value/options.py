@@ -5,23 +5,24 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
+import flax.linen as nn
+
 from jaxmarl_envs import InputError
-from jaxmarl_port.core.config import PAPER_OR_FAST, list_settings, preset_option
+from jaxmarl_port.core.config import PAPER_OR_FAST, preset_option
 from jaxmarl_port.learners.network_options import (
     SharedNetworkOptions,
     TrunkOptions,
     network_option,
     optimizer_option,
 )
-from jaxmarl_port.options.option import BY_PRESET, MAX_COUNT, option
+from jaxmarl_port.learners.replay import ReplayConfig
+from jaxmarl_port.options.option import BY_PRESET, option
 from jaxmarl_port.options.options import Resolver
 from jaxmarl_port.rl.minibatches import envs_per_group
-from jaxmarl_port.rl.replay import sampling_groups
+from jaxmarl_port.tasks.task import EnvSpec
 
 _targets = partial(option, group="Targets")
 _exploration = partial(option, group="Exploration", minimum=0, maximum=1)
-_replay = partial(option, group="Replay", minimum=1)
-_MOST_GRADIENT_STEPS = 65_536
 
 
 class _Unmixed:
@@ -68,10 +69,23 @@ class ValueOptions(_Unmixed, TrunkOptions, SharedNetworkOptions):
         super().check()
         if not (self.layers or self.network):
             raise InputError("--layers 0 leaves no dense block. Give 1.")
+        if self.has_own_mixer and self.mixer == "none":
+            raise InputError(
+                "Independent learners have no mixer, so make_mixer has no use. Subclass "
+                "VdnConfig, QmixConfig or PqnConfig."
+            )
+
+    def make_mixer(self, spec: EnvSpec) -> nn.Module | None:
+        """A subclass may give a Flax module, from `MixerInputs` to the team's value, [N]."""
+        return None
+
+    @property
+    def has_own_mixer(self) -> bool:
+        return type(self).make_mixer is not ValueOptions.make_mixer
 
     @property
     def reads_global_state(self) -> bool:
-        return self.mixer == "qmix"
+        return self.mixer == "qmix" or self.has_own_mixer
 
     @property
     def needs_team_reward(self) -> bool:
@@ -97,19 +111,9 @@ class MixingNetworkOptions(ValueOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReplayOptions(ValueOptions):
+class ReplayOptions(ReplayConfig, ValueOptions):
     sizes: ClassVar[tuple[str, ...]] = ("buffer_size", "batch_size", "width")
 
-    buffer_size: int = _replay(BY_PRESET, "game steps that it holds, rounded up to whole updates")
-    batch_size: int = _replay(BY_PRESET, "sequences in each step of the optimiser")
-    gradient_steps: int = _replay(
-        BY_PRESET,
-        "in each update; by default in step with --n-envs and --rollout",
-        maximum=_MOST_GRADIENT_STEPS,
-    )
-    learning_starts: int = _replay(
-        BY_PRESET, "game steps before the first of them; by default half a short run", minimum=0
-    )
     target_every: int = _targets(
         BY_PRESET,
         "gradient steps between copies to the target network, in whole updates",
@@ -123,32 +127,6 @@ class ReplayOptions(ValueOptions):
         super().apply_rules(rules)
         if self.chunk == 1:
             rules.require("--chunk 1", td_lambda=0.0)
-        if rules.is_open("gradient_steps"):  # more games must not mean fewer for each game step
-            usual = rules.of_presets["n_envs"] * rules.of_presets["rollout"]
-            steps = round(self.gradient_steps * (self.steps_per_update / usual))
-            reason = f"is for updates of {usual} steps"
-            rules.fit("gradient_steps", min(max(1, steps), _MOST_GRADIENT_STEPS), reason)
-        half = self.horizon * self.steps_per_update // 2
-        rules.fit("learning_starts", min(self.learning_starts, half), "is over half of this run")
-
-    def check(self) -> None:
-        super().check()
-        if self.n_envs * self.slots > MAX_COUNT:
-            raise InputError(f"A buffer has at most {MAX_COUNT:_} sequences. Lower --buffer-size.")
-
-    def require_learning(self) -> None:
-        super().require_learning()
-        warm_up = max(each.learning_starts for each in list_settings(self))
-        if warm_up > (played := self.total_updates * self.steps_per_update):
-            raise InputError(
-                f"This run would end after {played:,} steps, before --learning-starts {warm_up}, "
-                "with no weight changed. Raise --steps, or lower --learning-starts."
-            )
-
-    @property
-    def slots(self) -> int:
-        """Sequences that the buffer holds for each environment."""
-        return -(-self.buffer_size // self.steps_per_update) * (self.rollout // self.chunk)
 
     @property
     def doubles_q(self) -> bool:
@@ -157,9 +135,6 @@ class ReplayOptions(ValueOptions):
     @property
     def steps_of_optimizer(self) -> int:
         return self.gradient_steps
-
-    def can_split(self, count: int) -> bool:
-        return sampling_groups(self.n_envs, self.batch_size) % count == 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,6 +151,8 @@ class PqnOptions(ValueOptions):
         if not self.gru_layers:
             rules.require("--gru-layers 0", chunk=1)
         super().apply_rules(rules)
+        if self.has_own_mixer:
+            rules.require("a mixer of your own", mixer="sum")
         if self.mixer != "qmix":
             sizes = dict.fromkeys(("mixer_width", "hypernet_width", "mixer_gain"))
             rules.require(f"--mixer {self.mixer}", **sizes)

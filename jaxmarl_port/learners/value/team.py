@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
@@ -15,12 +16,13 @@ from jaxmarl_port.acting.rollout import observe
 from jaxmarl_port.learners.builders import make_encoding, make_style
 from jaxmarl_port.learners.value.options import ValueOptions
 from jaxmarl_port.networks.distributions import legal_choices, pick, to_game
-from jaxmarl_port.networks.q_network import MonotonicMixer, QNetwork
+from jaxmarl_port.networks.encoders import flatten
+from jaxmarl_port.networks.q_network import MixerInputs, MonotonicMixer, QNetwork
 from jaxmarl_port.networks.recurrence import Hidden, initial_state
 from jaxmarl_port.tasks.task import EnvSpec
-from jaxmarl_port.xla.trees import add_axis, drop_axis
+from jaxmarl_port.xla.trees import add_axis, drop_axis, join_leading_axes, where_rows
 
-Weights = dict[str, Any]  # "agent", and "mixer" for QMIX
+Weights = dict[str, Any]  # "agent", and "mixer" if that is a network
 
 
 class QParams(NamedTuple):
@@ -42,7 +44,7 @@ class QTeam:
         if isinstance(spec.action_space, Box):
             raise InputError(
                 f"{config.method} learns a value for each action, so it cannot play the continuous "
-                f"actions of {config.env}. Use discrete actions, or a method such as mappo."
+                f"actions of {config.env}. Use discrete actions, or a method such as masac."
             )
         self.config, self.spec = config, spec
         choices = jax.eval_shape(self.legal, spec.step.action_mask).shape[-2:]
@@ -55,6 +57,9 @@ class QTeam:
             dueling=config.dueling,
             wait_value=config.wait_value,
         )
+        self.own_mixer = config.make_mixer(spec)
+        if config.has_own_mixer and not isinstance(self.own_mixer, nn.Module):
+            raise InputError(f"make_mixer must return a flax.linen.Module, not {self.own_mixer!r}.")
         if config.mixer == "qmix":
             sizes = config.mixer_width, config.hypernet_width, config.mixer_gain
             self.mixer = MonotonicMixer(spec.state_space, *sizes)  # type: ignore[arg-type]
@@ -65,7 +70,11 @@ class QTeam:
         seen, memory = observe(step, with_global_state=True), add_axis(self.initial_carry(1))
         inputs = seen.obs, seen.alive, memory, step.done
         weights = {"agent": self.network.init(agent_key, *inputs)["params"]}
-        if self.config.mixer == "qmix":
+        if self.own_mixer is not None:
+            q = jnp.zeros((*seen.alive.shape, *self.network.choices))
+            rows = self._mixer_inputs(q, self.greedy(q, seen.action_mask), seen)
+            weights["mixer"] = self.own_mixer.init(mixer_key, rows).get("params", {})
+        elif self.config.mixer == "qmix":
             weights["mixer"] = self.mixer.init(mixer_key, step.reward, seen.global_state)["params"]
         return weights
 
@@ -107,6 +116,29 @@ class QTeam:
     def greedy(self, q: Array, action_mask: Array) -> Array:
         """[..., C]"""
         return jnp.where(self.legal(action_mask), q, -jnp.inf).argmax(axis=-1).astype(jnp.int32)
+
+    def value(self, weights: Weights, q: Array, action: Array, observation: Observation) -> Array:
+        """As `mix`, from all Q-values, [T, B, A, C, K], and the actions, [T, B, A, C]."""
+        if self.own_mixer is None:
+            return self.mix(weights, value_of(q, action), observation)
+        rows = self._mixer_inputs(q, action, observation)
+        mixed: Any = self.own_mixer.apply({"params": weights["mixer"]}, rows)
+        if jnp.shape(mixed) not in ((len(rows.q),), (len(rows.q), 1)):
+            raise InputError(
+                f"A mixer must return one value for each row, [N]. For {len(rows.q)} rows of "
+                f"{self.spec.n_agents} agents it gave {list(jnp.shape(mixed))}."
+            )
+        return mixed.reshape(*q.shape[:2], 1)
+
+    def _mixer_inputs(self, q: Array, action: Array, seen: Observation) -> MixerInputs:
+        q, action, seen = join_leading_axes((q, action, seen))
+        q = q if seen.frozen is None else where_rows(seen.frozen, 0.0, q)
+        best, chosen = self.greedy(q, seen.action_mask), jax.nn.one_hot(action, q.shape[-1])
+        in_a_row = (jax.lax.collapse(x, 2) for x in (q, chosen, self.legal(seen.action_mask)))
+        state = flatten(self.spec.state_space, seen.global_state)
+        return MixerInputs._make(
+            (value_of(q, action), value_of(q, best), *in_a_row, seen.alive, state)
+        )
 
     def mix(self, weights: Weights, values: Array, observation: Observation) -> Array:
         """From the agents' values, [T, B, A], the team's, [T, B, 1]. IQL keeps them apart.
