@@ -16,6 +16,7 @@ Factory = Callable[..., Any]  # gives an Env or a HostGame
 _FACTORIES: dict[str, Factory | str] = {
     "switch": "jaxmarl_envs.switch:SwitchRiddle",
     "digits": "jaxmarl_envs.digits:Digits",
+    "referential": "jaxmarl_envs.referential:Referential",
     "mnist/colour_digit": "jaxmarl_envs.mnist:ColourDigit",
     "mnist/multi_step": "jaxmarl_envs.mnist:MultiStep",
     "doudizhu": "jaxmarl_envs.doudizhu:DouDizhu",
