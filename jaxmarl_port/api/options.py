@@ -41,6 +41,10 @@ def checkpoint_option() -> Any:
     )
 
 
+def env_options_option() -> Any:
+    return option(None, "change these of the game's, such as n_agents=5 or max_steps=50")
+
+
 @dataclass(frozen=True, kw_only=True)
 class PolicyOptions(TrustOptions):
     """The arguments of `load_policy`."""
@@ -60,7 +64,7 @@ class PlayingOptions(TrustOptions):
     greedy: bool | None = option(
         None, "take the best actions, or sample them; by default as the run"
     )
-    env_options: str | None = option(None, "change these of the game's, such as max_steps=50")
+    env_options: str | None = env_options_option()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxmarl_envs.errors import InputError
-from jaxmarl_port.api.options import EvalOptions
+from jaxmarl_port.api.options import EvalOptions, PlayingOptions
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.options.keep import Choice, read_choice
 from jaxmarl_port.options.options import changed
@@ -69,6 +69,7 @@ def load_policy(
     *,
     checkpoint: Choice = "last",
     setting: str | Mapping[str, float] | None = None,
+    env_options: str | None = None,
     env: str | None = None,
     method: Code | None = None,
     network: Code | None = None,
@@ -77,13 +78,14 @@ def load_policy(
     """The policy of `seed` in a run folder, or of its first seed. Its type is the method's.
 
     `checkpoint` is "last", or "best" or an update if the run has kept those.
-    `setting`, such as {"lr": 1e-3}, chooses among a sweep's. By default it is the first. The rest
+    `setting`, such as {"lr": 1e-3}, chooses among a sweep's. By default it is the first.
+    `env_options`, such as "n_agents=5", change its game, as far as the weights still fit. The rest
     repeat the `module:name` of code of your own, to allow importing it, or give the object itself.
     """
     run = open_run(
         folder, checkpoint, setting, env=env, method=method, network=network, extra_loss=extra_loss
     )
-    return run.policy(seed)
+    return playing_with(run, None, PlayingOptions(env_options=env_options).env_options).policy(seed)
 
 
 def evaluate(

@@ -9,7 +9,7 @@ import jax
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.api import runs
-from jaxmarl_port.api.options import EvalOptions, PolicyOptions
+from jaxmarl_port.api.options import EvalOptions, PolicyOptions, env_options_option
 from jaxmarl_port.cli.parser import Parser
 from jaxmarl_port.files.figures import figure_format, printable
 from jaxmarl_port.match.output import draw_match, format_match
@@ -39,6 +39,7 @@ class ReplayOptions(PolicyOptions):
     """Writes one episode of a stored policy, for a person to look at."""
 
     episode: int = option(0, "another number gives another episode", minimum=0)
+    env_options: str | None = env_options_option()
 
 
 def replay(arguments: list[str]) -> int:
@@ -46,7 +47,9 @@ def replay(arguments: list[str]) -> int:
     parser.add_argument("folder", type=Path, metavar="DIR", help="a run folder")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="what to write")
     given, options = parser.read_with(ReplayOptions, arguments)
-    policy = runs.load_policy(given["folder"], **options.for_loading)
+    policy = runs.load_policy(
+        given["folder"], env_options=options.env_options, **options.for_loading
+    )
     if not hasattr(policy, "replay"):
         raise InputError("This method's policy cannot be replayed. Give it replay(key, path).")
     policy.replay(jax.random.key(options.episode), given["out"])

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from jaxmarl_envs.errors import InputError, suggest
+from jaxmarl_port.core.config import Config
 from jaxmarl_port.options.option import ENVIRONMENT
 from jaxmarl_port.options.options import changed, describe
 from jaxmarl_port.storage.stored import StoredRun
@@ -55,9 +56,33 @@ def playing_with(
             raise
         raise InputError(
             f"The weights that act do not fit the game with {env_options}: {error.finding}. "
-            "Change only options that keep the sizes of observations and actions."
+            + _explain_misfit(config, other)
         ) from None
     return run
+
+
+def _explain_misfit(config: Config, other: Config) -> str:
+    general = "Change only options that keep the sizes of observations and actions."
+    if not (isinstance(config, GameOptions) and isinstance(other, GameOptions)):
+        return general
+    was, now = config.task.spec, other.task.spec
+    if was.n_agents == now.n_agents:
+        return general
+    causes = []
+    if not getattr(config, "share_params", True):
+        causes.append("each agent has weights of its own")
+    elif getattr(config, "agent_id", False):
+        causes.append("each agent is told its number, unless you train with --no-agent-id")
+    elif config.method == "dial":
+        causes.append("each agent of DIAL is told its number")
+    if was.action_space != now.action_space:
+        causes.append("the game's actions change with the number of agents")
+    shape = now.observation_space.shape
+    may_be_sets = shape is None or len(shape) == 2  # which attention reads at any size
+    if was.observation_space != now.observation_space and not (causes and may_be_sets):
+        causes.append("the game's observations change with the number of agents")
+    why = f": {'; '.join(causes)}" if causes else ""
+    return f"They were trained for {was.n_agents} agents, and cannot play {now.n_agents}{why}."
 
 
 def facing_opponents(run: StoredRun) -> StoredRun:

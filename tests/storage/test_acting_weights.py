@@ -8,7 +8,15 @@ import numpy as np
 import pytest
 
 from jaxmarl_envs import register
-from jaxmarl_port import InputError, MappoConfig, QmixConfig, Split, evaluate, load_policy
+from jaxmarl_port import (
+    InputError,
+    MappoConfig,
+    QmixConfig,
+    Split,
+    TarMacConfig,
+    evaluate,
+    load_policy,
+)
 from jaxmarl_port.cli import main
 from jaxmarl_port.storage.checkpoint import Checkpoint, Checkpoints
 from jaxmarl_port.storage.folder import RunFolder
@@ -61,6 +69,30 @@ def test_a_larger_team_is_scored_and_matched(tmp_path, capsys):
     run = store(MappoConfig(env_options="entities=true,max_steps=2", **SMALL), tmp_path)
     assert evaluate(run, env_options="n_agents=5")["final"]["eval_return"][0] < 0
     assert main(["match", str(run), "--episodes", "2", "--env-options", "n_agents=5"]) == 0
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "cause"),
+    [
+        (QmixConfig, {"env_options": "entities=true", "agent_id": True}, "with --no-agent-id.$"),
+        (MappoConfig, {"env_options": "entities=true", "share_params": False}, "of its own.$"),
+        (MappoConfig, {}, "the game's observations change"),
+        (MappoConfig, {"env": "levers"}, "the game's actions change"),
+    ],
+)
+def test_weights_that_depend_on_the_number_of_agents_say_why(method, options, cause, tmp_path):
+    run = store(method(**{"env": "mpe/simple_spread"} | SMALL | options), tmp_path)
+    with pytest.raises(InputError, match=rf"trained for \d agents, and cannot play 4: .*{cause}"):
+        evaluate(run, env_options="n_agents=4")
+
+
+def test_a_team_that_talks_loads_for_a_larger_one(tmp_path):
+    run = store(
+        TarMacConfig(env="mpe/simple_spread", env_options="entities=true", **SMALL), tmp_path
+    )
+    policy = load_policy(run, env_options="n_agents=5")
+    _, step = jax.eval_shape(policy.env.reset, jax.random.key(0))
+    assert jax.eval_shape(policy.act, policy.start(), step)[1].shape == (5,)
 
 
 def test_a_policy_of_a_host_game_loads_for_a_larger_team(tmp_path):
