@@ -30,7 +30,8 @@ _BEFORE_THE_OPTION: dict[str, dict[str, Any]] = {
     "ValueOptions": {"wait_value": False},
     "DialConfig": dict.fromkeys(("logit_penalty", "listening_loss", "penalties_from"))
     | {"env_options": None, "population": 1, "select_every": 1000}
-    | {"encoder": "linear", "output_norm": True, "max_grad_value": None},
+    | {"encoder": "linear", "output_norm": True, "max_grad_value": None}
+    | dict.fromkeys(("vocabulary", "message_length", "temperature")),
     "DmcConfig": dict.fromkeys(("skip_forced", "hand_shape", "shared_network", "win_head"), False)
     | {"td_lambda": 1.0, "bidding": None, "bid_epsilon": 0.1, "state_width": 0}
     | {"rmsprop_decay": 0.99, "rmsprop_epsilon": 1e-5, "rmsprop_momentum": None}

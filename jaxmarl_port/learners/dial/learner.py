@@ -105,7 +105,7 @@ class DialLearner:
         return Evaluation(
             self._test,
             prepare=self._calibrated,
-            score_exactly=exactly if can_play_every_schedule(self.game) else None,
+            score_exactly=exactly if can_play_every_schedule(self.config) else None,
         )
 
     def policy(self, params: DialParams) -> DialPolicy:

@@ -9,6 +9,7 @@ from gymnasium.spaces import Discrete, flatdim
 from jaxmarl_envs import Env, InputError
 from jaxmarl_envs.core import OptionalMembers
 from jaxmarl_port.core.config import Footprint, preset_option
+from jaxmarl_port.learners.dial.channel import MAX_NUMBERED, Alphabet
 from jaxmarl_port.networks.encoders import form_of
 from jaxmarl_port.options.option import BY_PRESET, ENVIRONMENT, flag, option
 from jaxmarl_port.options.options import Resolver, describe
@@ -76,9 +77,16 @@ class DialOptions(GameOptions):
         choices=("limited", "broadcast"),
     )
     message_bits: int = _channel(1, "bits in a message", minimum=1, maximum=16)
+    vocabulary: int | None = _channel(
+        BY_PRESET, "send symbols in place of bits, each one of so many", minimum=2, maximum=1024
+    )
+    message_length: int | None = _channel(BY_PRESET, "symbols in a message", minimum=1, maximum=32)
+    temperature: float | None = _channel(
+        BY_PRESET, "DIAL: of the Gumbel-softmax that sends symbols in training", above=0
+    )
     noise: float = _channel(
         BY_PRESET,
-        "DIAL: the standard deviation added to a message's logit",
+        "DIAL: the standard deviation added to a bit's logit, or the scale of a symbol's noise",
         minimum=0,
         symbol="sigma",
     )
@@ -164,7 +172,12 @@ class DialOptions(GameOptions):
                 "as if they were one team. To play sides, use a method such as mappo or ic3net."
             )
         if self.algo != "dial":
-            rules.require(f"--algo {self.algo}", logit_penalty=None, listening_loss=None)
+            unused = dict.fromkeys(("logit_penalty", "listening_loss", "temperature"))
+            rules.require(f"--algo {self.algo}", **unused)
+        if self.algo == "nocomm":
+            rules.require("--algo nocomm", vocabulary=None, message_length=None)
+        if self.vocabulary:  # a symbol has no opposite, which that loss needs
+            rules.require("--vocabulary", message_bits=1, listening_loss=None)
         if self.algo == "nocomm" and self.preset != "paper" and not rules.is_open("lr"):
             rules.prefer("a tenth of --lr", final_lr=self.lr / 10)
         for name, usual in _OPTIMIZER_DEFAULTS[self.optimizer].items():
@@ -182,6 +195,23 @@ class DialOptions(GameOptions):
             raise InputError("--penalties-from needs --logit-penalty or --listening-loss.")
         if self.population == 1 and self.select_every != _SELECT_EVERY:
             raise InputError("--select-every needs --population 2 or more.")
+        self._check_symbols()
+
+    def _check_symbols(self) -> None:
+        for name in ("message_length", "temperature"):
+            value, is_used = getattr(self, name), name == "message_length" or self.algo == "dial"
+            if value is not None and not self.vocabulary:
+                raise InputError(
+                    f"{flag(name)} is for messages of symbols. Add --vocabulary, or leave it out "
+                    "to send --message-bits."
+                )
+            if value is None and self.vocabulary and is_used:
+                raise InputError(f"--vocabulary needs {flag(name)}. Give it a number.")
+        if self.algo == "rial" and self.alphabet.n_messages > MAX_NUMBERED:
+            raise InputError(
+                f"RIAL has a Q-value for each of at most {MAX_NUMBERED:,} messages. Lower "
+                "--vocabulary or --message-length, or use --algo dial."
+            )
 
     @property
     def task(self) -> Task:
@@ -233,9 +263,13 @@ class DialOptions(GameOptions):
         return self.population * (self.batch_size + trials) * self.game.max_steps
 
     @property
+    def alphabet(self) -> Alphabet:
+        length = 0 if self.algo == "nocomm" else self.message_length or self.message_bits
+        return Alphabet(self.vocabulary, length, is_one_choice=self.algo == "rial")
+
+    @property
     def message_size(self) -> int:
-        """Numbers in a message: DIAL's bits, or one for each message that RIAL can choose."""
-        return {"dial": self.message_bits, "rial": 2**self.message_bits, "nocomm": 0}[self.algo]
+        return self.alphabet.size
 
     def can_split(self, count: int) -> bool:
         return self.batch_size % count == 0

@@ -23,10 +23,10 @@ def pair_teams(first: DialOptions, second: Config) -> Pairing:
     if not isinstance(second, DialOptions):
         raise cannot_meet(first.method, second.method)
     require_same_task(first, second)
-    if (first.algo, first.message_size) != (second.algo, second.message_size):
+    if first.alphabet != second.alphabet:
         raise InputError(
-            "These runs send different kinds of message. Name runs with one --algo and one "
-            "--message-bits."
+            "These runs send different kinds of message. Name runs with the same --algo, "
+            "--message-bits, --vocabulary and --message-length."
         )
     learners = DialLearner(first, Split()), DialLearner(second, Split())
 

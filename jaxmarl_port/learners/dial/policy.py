@@ -9,10 +9,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_envs import Env, InputError, TimeStep
-from jaxmarl_port.learners.dial.protocol import Protocol, read_protocol
+from jaxmarl_port.learners.dial.protocol import read_protocol
 from jaxmarl_port.learners.dial.replay import draw_episode
 from jaxmarl_port.learners.dial.rollout import decide, play_tests
 from jaxmarl_port.learners.dial.team import Memory, Statistics, Team, Weights
+from jaxmarl_port.learners.protocol.tables import Protocol
 from jaxmarl_port.xla.trees import take
 
 
@@ -24,7 +25,7 @@ class TeamMemory(NamedTuple):
 
     @property
     def message(self) -> Array:
-        """What each agent has just sent, [A, M]: DIAL's bits, or RIAL's choice as a one-hot."""
+        """What each has just sent, [A, M]: bits, a one-hot for each symbol, or RIAL's choice."""
         return self.agents.message[0]
 
 

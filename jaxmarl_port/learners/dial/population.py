@@ -65,7 +65,7 @@ class PopulationLearner:
         return _as_state(teams, fitness, state.key), take(metrics, 0)
 
     def trial_return(self, params: DialParams, key: Array) -> Array:
-        """The mean return, [], in the training game, with greedy actions and whole bits.
+        """The mean return, [], in the training game, with greedy actions and whole messages.
 
         Training returns would favour protocols that end early, before a random action spoils them.
         """

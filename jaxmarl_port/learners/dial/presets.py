@@ -1,9 +1,11 @@
 """The values that DIAL and RIAL take for the options left out."""
 
 from collections.abc import Callable
+from typing import cast
 
 from gymnasium.spaces import Dict
 
+from jaxmarl_envs.referential import Referential
 from jaxmarl_port.core.config import Config
 from jaxmarl_port.learners.dial.options import DialOptions
 from jaxmarl_port.networks.encoders import form_of
@@ -28,12 +30,30 @@ def _over_three_agents(config: DialOptions) -> bool:
     ) > 3
 
 
+def _referential(config: DialOptions) -> Referential:
+    return cast(Referential, config.task.env)
+
+
+def _leaves_bits_out(config: DialOptions) -> bool:
+    return "message_bits" not in config.given_options
+
+
+def _ours(config: DialOptions) -> bool:
+    """A user's game may name the family, and have other members."""
+    return isinstance(config.task.env, Referential)
+
+
+def _symbols(config: DialOptions) -> bool:
+    return config.vocabulary is not None
+
+
 _EVERY_PRESET = (
     *Config.preset_rows,
     # The paper's network and training.
     when()
     .use(seeds=8, updates=1000, batch_size=32, population=1, final_episodes=10_000)
     .use(n_agents=None, max_steps=None, channel="limited", noise=2.0, final_noise=None)
+    .use(vocabulary=None, message_length=None, temperature=None)
     .use(logit_penalty=None, listening_loss=None, penalties_from=None)
     .use(encoder="linear", layers=2, width=128, gru_init=0.08, action_input=True)
     .use(batch_norm=True, output_norm=True)
@@ -126,4 +146,27 @@ _BY_GAME = (
     when(**_TUNED, algo="nocomm").use(batch_norm=False, target_every=25, final_lr=5e-5),
 )
 
-PRESETS: Table = (*_EVERY_PRESET, *_PAPER, *_FAST, *_BY_GAME)
+_REFERENTIAL = (
+    when(**_TUNED, family="referential").use(**_FOR_MANY_BITS),
+    when(**_TUNED, algo="dial", family="referential").use(**_RISING_NOISE),
+    # With no symbols to spare, two objects often end with one message.
+    when(_ours, _leaves_bits_out, algo=("dial", "rial"), family="referential").use(
+        vocabulary=lambda config: 2 * _referential(config).values
+    ),
+)
+_SYMBOLS = (
+    when(_symbols).use(message_length=1),
+    when(_ours, _symbols, family="referential").use(
+        message_length=lambda config: _referential(config).attributes
+    ),
+    when(_symbols, algo="dial").use(temperature=1.0, noise=1.0, final_noise=None),
+    # Under full noise from the start, all the symbols of a message come to say the same thing.
+    when(_symbols, **_TUNED, algo="dial", family=other_than("switch")).use(
+        noise=0.0, final_noise=1.5, logit_penalty=5e-5
+    ),
+    when(_symbols, **_TUNED, algo="dial", family=other_than("switch", "digits", "mnist"))
+    .use(**_FOR_MANY_BITS)
+    .use(updates=4000, batch_size=128, width=64, epsilon=0.3),
+)
+
+PRESETS: Table = (*_EVERY_PRESET, *_PAPER, *_FAST, *_BY_GAME, *_REFERENTIAL, *_SYMBOLS)

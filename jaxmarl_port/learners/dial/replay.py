@@ -8,7 +8,6 @@ import numpy as np
 
 from jaxmarl_envs.core import Caption, OptionalMembers
 from jaxmarl_port.files.figures import figure_at
-from jaxmarl_port.learners.dial.channel import as_bits, to_number
 from jaxmarl_port.learners.dial.options import DialOptions
 from jaxmarl_port.learners.dial.rollout import Episodes
 
@@ -33,8 +32,8 @@ def describe_cell(config: DialOptions, episode: Episodes, time: int, agent: int)
         return Cell(["absent", *paid], _PLAIN, None)
     says = []
     if config.algo != "nocomm" and episode.speaks[time, agent]:
-        sent = to_number(episode.message[time, agent], config.algo)
-        says = [f"sends {as_bits(int(sent), config.message_bits)}"]
+        sent = config.alphabet.to_symbols(episode.message[time, agent])
+        says = [f"sends {config.alphabet.spell(sent)}"]
     describe = OptionalMembers.of(config.game).describe_turn
     caption = describe(time, obs, action) if describe else Caption(_sees(obs), f"action {action}")
     picture = _picture(obs, config.task.spec.channels_first)

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmarl_envs.core import Observation, TimeStep
-from jaxmarl_port.learners.dial.channel import discretise, regularise
 from jaxmarl_port.learners.dial.options import DialOptions
 from jaxmarl_port.learners.dial.team import Memory, Statistics, Team, Weights
 from jaxmarl_port.learners.schedules import ramp
@@ -75,8 +74,7 @@ def draw_exploration(team: Team, keys: Array, update: Array) -> Exploration:
         if config.algo == "rial":
             message = scores(message_key, config.message_size)
         else:
-            shape = (*steps_and_agents, config.message_size)
-            message = noise * jax.random.normal(message_key, shape)
+            message = noise * config.alphabet.draw_noise(message_key, steps_and_agents)
         return Exploration(scores(action_key, team.n_actions), message)
 
     return jax.vmap(of_one_game, out_axes=1)(keys)
@@ -91,9 +89,12 @@ def choose(q: Array, legal: Array | bool, random_scores: Array | None) -> Array:
 
 def speak(team: Team, logits: Array, draws: Array | None) -> Array:
     """Messages from the network's outputs, both [..., M]. Without `draws` it is a test."""
-    if team.config.algo == "rial":
-        return jax.nn.one_hot(choose(logits, True, draws), team.config.message_size)
-    return discretise(logits) if draws is None else regularise(logits, draws)
+    config = team.config
+    if config.algo == "rial":
+        return jax.nn.one_hot(choose(logits, True, draws), config.message_size)
+    if draws is None:
+        return config.alphabet.discretise(logits)
+    return config.alphabet.regularise(logits, draws, config.temperature)
 
 
 def decide(
@@ -184,7 +185,7 @@ def unroll_target(
             weights, None, memory, played.obs, played.hears, is_first, images
         )
         is_rial = team.config.algo == "rial"
-        message = played.message if is_rial else regularise(output.message, step_noise)
+        message = played.message if is_rial else speak(team, output.message, step_noise)
         return Memory(hidden, played.action, _if_present(played.alive, message)), output
 
     start = team.blank_memory(episodes.action.shape[1])

@@ -13,7 +13,8 @@ from jaxmarl_envs.core import Env, OptionalMembers
 from jaxmarl_envs.switch import NONE, TELL, SwitchRiddle
 from jaxmarl_envs.switch.exact import MAX_SCHEDULES, NOTHING, count_schedules, exact_return
 from jaxmarl_port.core.learner import Metrics
-from jaxmarl_port.learners.dial.channel import from_number, to_number
+from jaxmarl_port.learners.dial.channel import MAX_NUMBERED
+from jaxmarl_port.learners.dial.options import DialOptions
 from jaxmarl_port.learners.dial.rollout import episode_return, play, speak, split_by_step
 from jaxmarl_port.learners.dial.team import Statistics, Team, Weights
 from jaxmarl_port.networks.recurrence import Hidden
@@ -58,9 +59,10 @@ def _play_oracle(game: Env, oracle_action: Callable[[Any], Array], keys: Array) 
     return rewards.sum(axis=0).mean(axis=-1)
 
 
-def can_play_every_schedule(game: Env) -> bool:
+def can_play_every_schedule(config: DialOptions) -> bool:
+    game, has_numbers = config.game, config.alphabet.n_messages <= MAX_NUMBERED
     # A subclass may have other rules.
-    return type(game) is SwitchRiddle and count_schedules(game) <= MAX_SCHEDULES
+    return type(game) is SwitchRiddle and count_schedules(game) <= MAX_SCHEDULES and has_numbers
 
 
 def score_every_schedule(team: Team, trained: tuple[Weights, Statistics]) -> dict[str, float]:
@@ -106,13 +108,11 @@ def _play_day(
     inputs = team.encode(
         obs=inside.T[..., None].astype(jnp.float32),
         action=jnp.full((count, n_agents), jnp.where(day == 0, -1, NONE)),  # or it would be over
-        said=from_number(said.T, config.algo, config.message_size),
-        heard=jax.lax.collapse(
-            from_number(heard.swapaxes(0, 1), config.algo, config.message_size), 2
-        ),
+        said=config.alphabet.from_number(said.T),
+        heard=jax.lax.collapse(config.alphabet.from_number(heard.swapaxes(0, 1)), 2),
     )
     today = take(statistics, day)
     hidden, output, _ = team.apply(weights, today, hidden, inputs)
-    says = to_number(speak(team, output.message, None), config.algo).T
+    says = config.alphabet.to_number(speak(team, output.message, None)).T
     is_heard = inside | (config.channel == "broadcast")
     return (hidden, jnp.where(is_heard, says, NOTHING)), output.q.argmax(axis=-1).T == TELL, says

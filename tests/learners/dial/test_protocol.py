@@ -1,9 +1,10 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from jaxmarl_envs import InputError
-from jaxmarl_port.learners.dial.protocol import LOGIT_EDGES, mutual_information
+from jaxmarl_port.learners.dial.protocol import LOGIT_EDGES
 from jaxmarl_port.learners.dial.team import Team
 from jaxmarl_port.networks.cnet import CNetOutput
 from tests.learners.dial.teams import random_state, small
@@ -41,24 +42,26 @@ def test_a_known_code_is_read_back():
         policy.protocol(1, agent=3)
 
 
-def test_mutual_information_is_a_noisy_channels_capacity():
-    assert mutual_information(np.array([[8900, 1100], [1100, 8900]])) == pytest.approx(
-        0.5, abs=1e-3
-    )
-    assert mutual_information(np.outer([1, 2, 0], [3, 4])) == pytest.approx(0)
+class NamingTeam(Team):
+    """Says the object's second attribute and then its first, and picks what it heard."""
+
+    def forward(self, weights, statistics, memory, obs, hears, is_first=None, images=None):
+        second, first = memory.message[:, ::-1].reshape(-1, 2, 2, 3).transpose(2, 0, 1, 3)
+        q = jax.lax.collapse(first[..., None] * second[..., None, :], 2)
+        return memory.hidden, CNetOutput(q, jnp.roll(obs, 3, axis=-1)), {}
 
 
-def tally(digits, messages):
-    counts = np.zeros((10, messages.max() + 1), int)
-    np.add.at(counts, (digits, messages), 1)
-    return counts
+def test_a_compositional_code_of_symbols_is_read_back():
+    learner = small(env="referential", env_options="values=3", vocabulary=3, batch_norm=False)
+    learner.test_team = NamingTeam(learner.config, learner.split)
+    protocol = learner.policy(random_state(learner).params).protocol(2000, agent=1)
+    assert (protocol.eval_return, protocol.meanings, protocol.logit_counts) == (1, 9, None)
+    assert protocol.muted_return == pytest.approx(1 / 9, abs=0.03)
+    assert protocol.topographic_similarity == pytest.approx(1)
 
-
-@pytest.mark.parametrize("n_messages", [16, 256, 4096, 65_536])
-def test_noise_carries_nothing_and_takes_nothing_from_a_code(n_messages):
-    digits = np.arange(4000) % 10
-    noise = np.random.default_rng(0).integers(n_messages, size=4000)
-    assert mutual_information(tally(digits, noise)) == 0
-    assert mutual_information(tally(digits, 10 * noise + digits)) == pytest.approx(np.log2(10))
-    one_bit = mutual_information(tally(digits, 2 * (noise % 128) + digits % 2))
-    assert one_bit == pytest.approx(1, abs=0.06)
+    first, second, both = protocol.tables
+    trit = np.log2(3)
+    assert np.ravel(first.symbol_information) == pytest.approx([0, trit], abs=0.01)
+    assert np.ravel(second.symbol_information) == pytest.approx([trit, 0], abs=0.01)
+    said = [both.messages[index] for index in both.counts[:, 0].argmax(axis=-1)]
+    assert said == [f"{value[2]}-{value[0]}" for value in both.values]

@@ -20,6 +20,7 @@ def test_only_riddles_with_few_enough_schedules_are_scored_exactly():
         pytest.param({"algo": "rial", "message_bits": 2}, marks=pytest.mark.slow),
         pytest.param({"algo": "rial", "channel": "broadcast"}, marks=pytest.mark.slow),
         pytest.param({"share_params": False, "message_bits": 2}, marks=pytest.mark.slow),
+        pytest.param({"vocabulary": 3, "message_length": 2}, marks=pytest.mark.slow),
         pytest.param({"algo": "nocomm", "batch_norm": True}, marks=pytest.mark.slow),
     ],
 )

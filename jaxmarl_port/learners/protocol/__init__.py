@@ -1,0 +1,1 @@
+"""What a trained team says, counted over test episodes."""
