@@ -1,4 +1,4 @@
-"""`jaxmarl-port play`, `advise`, `import` and `export`."""
+"""`jaxmarl-port play`, `advise` and `import`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +10,10 @@ from jaxmarl_envs.doudizhu.game import OBJECTIVES
 from jaxmarl_envs.errors import InputError
 from jaxmarl_port.api.options import checkpoint_option
 from jaxmarl_port.cli.parser import Parser
-from jaxmarl_port.doudizhu.douzero import export_douzero, import_douzero
+from jaxmarl_port.doudizhu.douzero import import_douzero
 from jaxmarl_port.doudizhu.terminal import ADVICE_ROWS, play_deals, print_advice
 from jaxmarl_port.learners.dmc.policy import DmcPolicy
-from jaxmarl_port.learners.dmc.stored import SHIPPED_POLICY, STRONG_POLICY, find_run, open_policy
+from jaxmarl_port.learners.dmc.stored import STRONG_POLICY, find_run, open_policy
 from jaxmarl_port.options.keep import read_choice
 from jaxmarl_port.options.option import option
 from jaxmarl_port.options.options import Options
@@ -64,7 +64,7 @@ class PlayOptions(DmcPolicyOptions):
 
 def play(arguments: list[str]) -> int:
     parser = Parser("jaxmarl-port play", PlayOptions.__doc__)
-    _add_folder(parser, STRONG_POLICY)
+    _add_folder(parser)
     given, options = parser.read_with(PlayOptions, arguments)
     policy = options.open(given["folder"])
     bidding = cast(Bidding, options.bidding or "none")
@@ -85,7 +85,7 @@ class AdviseOptions(DmcPolicyOptions):
 
 def advise(arguments: list[str]) -> int:
     parser = Parser("jaxmarl-port advise", AdviseOptions.__doc__)
-    _add_folder(parser, STRONG_POLICY)
+    _add_folder(parser)
     for name, (placeholder, text) in _POSITION.items():
         parser.add_argument(f"--{name}", required=name == "hand", metavar=placeholder, help=text)
     given, options = parser.read_with(AdviseOptions, arguments)
@@ -117,29 +117,12 @@ def import_weights(arguments: list[str]) -> int:
     return 0
 
 
-@dataclass(frozen=True, kw_only=True)
-class ExportOptions(Options):
-    """Writes a DouDizhu policy as the three .ckpt files that DouZero loads."""
-
-    seed: int | None = option(None, "whose policy; by default the first seed's", minimum=0)
-
-
-def export_weights(arguments: list[str]) -> int:
-    parser = Parser("jaxmarl-port export", ExportOptions.__doc__)
-    _add_folder(parser, SHIPPED_POLICY)
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to write")
-    given, options = parser.read_with(ExportOptions, arguments)
-    for path in export_douzero(**given, seed=options.seed):
-        print(f"Wrote {path}")
-    return 0
-
-
-def _add_folder(parser: Parser, default: Path) -> None:
+def _add_folder(parser: Parser) -> None:
     parser.add_argument(
         "folder",
         type=find_run,
         nargs="?",
-        default=default,
+        default=STRONG_POLICY,
         metavar="DIR",
-        help=f"a dmc run, or the package's shipped or strong policy (default: {default.name})",
+        help="a dmc run, or the package's shipped or strong policy (default: strong)",
     )

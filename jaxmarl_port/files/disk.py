@@ -1,12 +1,14 @@
 """Writing that leaves the old file or the new one, and reading text as people save it."""
 
 import contextlib
+import errno
 import itertools
 import os
 import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import IO
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.text import decode_text
@@ -21,10 +23,16 @@ def cache_folder() -> Path:
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes | memoryview]) -> None:
     """Replaces `path` only once all of `content`, which may come in parts, is on the disk."""
+    with _replacing(path) as file:
+        file.writelines([content] if isinstance(content, bytes) else content)
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
     partial = path.with_name(f".{threading.get_native_id()}{PARTIAL_SUFFIX}")
     try:
         with partial.open("wb") as file:
-            file.writelines([content] if isinstance(content, bytes) else content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -63,9 +71,25 @@ def make_first_free(folders: Iterable[Path]) -> Path:
 
 def write_output(path: Path, content: bytes) -> None:
     """Writes a file that the user named, and makes its folder."""
+    with _at_users_path(path):
+        write_atomically(path, content)
+
+
+@contextlib.contextmanager
+def open_output(path: Path) -> Iterator[IO[bytes]]:
+    """As `write_output`, for content that takes long to make. A bad path is refused at once."""
+    with _at_users_path(path):
+        if path.is_dir():
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+        with _replacing(path) as file:
+            yield file
+
+
+@contextlib.contextmanager
+def _at_users_path(path: Path) -> Iterator[None]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, content)
+        yield
     except (FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from None
 

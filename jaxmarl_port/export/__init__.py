@@ -1,0 +1,1 @@
+"""Policies and episodes, in files that need no JAX."""
