@@ -298,7 +298,10 @@ class TrainingLoop:
         for index, update in self._trainer.failures().items():
             if index not in self._failed and self._processes.is_first:
                 trial = self._trials[index]
-                logger.warning("Seed %s turned NaN at update %d and has stopped.", trial, update)
+                hint = "" if is_eager() or self._failed else " --debug finds the line."
+                logger.warning(
+                    "Seed %s turned NaN at update %d and has stopped.%s", trial, update, hint
+                )
             self._failed[index] = update
 
     def _save(self) -> None:

@@ -3,6 +3,7 @@
 import inspect
 import io
 import os
+import pdb
 import sys
 from dataclasses import dataclass
 
@@ -63,11 +64,9 @@ class ProbedConfig(ToyConfig):
         return Probed(self, split)
 
 
-def debug(folder, fault, *flags):
+def debug(folder, fault):
     small = ["--seeds", "1", "--updates", "2", "--eval-episodes", "4", "--final-episodes", "4"]
-    return train_command(
-        ProbedConfig, ["--debug", "--fault", fault, "--out", str(folder), *small, *flags]
-    )
+    return train_command(ProbedConfig, ["--debug", "--fault", fault, "--out", str(folder), *small])
 
 
 def line_of(words):
@@ -77,6 +76,9 @@ def line_of(words):
 
 def test_a_breakpoint_shows_numbers_and_quitting_is_no_fault(tmp_path, monkeypatch, capsys):
     monkeypatch.delenv("PYTHONBREAKPOINT", raising=False)
+    monkeypatch.setattr(
+        pdb, "set_trace", lambda: pdb.Pdb().set_trace(sys._getframe(1))
+    )  # not pytest's
     monkeypatch.setattr(sys, "stdin", io.StringIO("p error\nc\np error\np f'{guess:.2f}'\nq\n"))
     assert debug(tmp_path, "stop") == 130
     printed = capsys.readouterr()

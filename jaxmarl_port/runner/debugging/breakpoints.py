@@ -2,11 +2,9 @@
 
 import bdb
 import logging
-import os
-import pdb
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from types import FrameType
@@ -26,19 +24,26 @@ logger = logging.getLogger(__name__)
 _SEEK_SHAPES = {"jax": ("eval_shape", "make_jaxpr_f"), "flax": ("init", "init_with_output")}
 
 
+class _Hook:
+    """Calls the `debugger`'s own hook, if arrays have numbers."""
+
+    def __init__(self, debugger: Callable[..., Any]) -> None:
+        self._debugger = debugger
+
+    @property
+    def __call__(self) -> Callable[..., Any]:
+        """A method would still be on the stack, and the debugger would stop in it."""
+        frame = sys._getframe(1)
+        if is_eager() and not is_rehearsal() and not _seeks_shapes(frame):
+            if not isinstance(jax.lax.iota(jnp.int32, 1), Tracer):
+                return self._debugger
+            _say_passed_over(frame.f_code.co_filename, frame.f_lineno)
+        return lambda *arguments, **named: None
+
+
 @contextmanager
 def showing_numbers() -> Iterator[None]:
-    users_hook, plain_repr = sys.breakpointhook, Tracer.__repr__
-
-    def stop(*arguments: Any, **named: Any) -> Any:
-        frame = sys._getframe(1)
-        if not is_eager() or is_rehearsal() or _seeks_shapes(frame):
-            return None
-        if isinstance(jax.lax.iota(jnp.int32, 1), Tracer):
-            return _say_passed_over(frame.f_code.co_filename, frame.f_lineno)
-        if users_hook is sys.__breakpointhook__ and not os.environ.get("PYTHONBREAKPOINT"):
-            return pdb.Pdb().set_trace(frame)  # the hook itself would stop in this function
-        return users_hook(*arguments, **named)
+    plain_repr = Tracer.__repr__
 
     def show(tracer: Tracer) -> str:
         numbers, n_mapped = _numbers_in(tracer)
@@ -54,7 +59,7 @@ def showing_numbers() -> Iterator[None]:
         )
 
     with (
-        patch.object(sys, "breakpointhook", stop),
+        patch.object(sys, "breakpointhook", _Hook(sys.breakpointhook)),
         patch.object(Tracer, "__repr__", show),
         patch.object(Tracer, "__format__", format_numbers, create=True),
     ):

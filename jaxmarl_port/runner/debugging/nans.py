@@ -73,7 +73,7 @@ def explain_failure(loss: Any, params: Any) -> str:
     if array is loss:
         finding = f"The loss is {'NaN' if kind == NAN else 'infinite'}."
     else:
-        finding = f"The loss is finite, but the step along its gradient left {kind} in the weights."
+        finding = f"The gradient or the optimiser left {kind} in the weights."
     origin = _origins.get(id(array), {}).get(kind)
     if origin is None:
         return finding
