@@ -25,7 +25,8 @@ from jaxmarl_port.storage.stored import StoredRun
 from jaxmarl_port.tasks.changes import playing_with
 
 _BAR_CHARACTERS = 50
-_CELL_INCHES, _LETTER_INCHES = (0.7, 0.22), 0.09
+_CELL_INCHES, _LETTER_INCHES = (0.55, 0.22), 0.09
+_MOST_INCHES = 100.0
 _FEWEST_ROWS = 11  # that a figure has the height for
 _STRIPES = 100  # in a cell
 _MOST_COLOURS, _REST = 32, "others"
@@ -144,11 +145,14 @@ def _draw(protocol: Protocol, path: Path) -> None:
     if not (tables or has_logits):
         raise InputError("This run has no table or histogram to draw. Give its game `topics`.")
     labels = [max(map(len, table.values)) * _LETTER_INCHES for table in tables]
-    widths = [max(2.0, _CELL_INCHES[0] * len(table.steps)) for table in tables] + [3.0] * has_logits
+    longest = max((len(name) for table in tables for name in table.messages), default=0)
+    cell = _CELL_INCHES[0] + _LETTER_INCHES * longest
+    widths = [max(2.0, cell * len(table.steps)) for table in tables] + [3.0] * has_logits
     rows = max([_FEWEST_ROWS] + [len(table.values) for table in tables])
     colours = _colour_messages(tables[0]) if tables else {}
     key_columns = -(-len(colours) // rows)
-    size = sum(widths + labels) + 0.6 * len(widths) + 1.2 * key_columns, _CELL_INCHES[1] * rows + 1
+    width = sum(widths + labels) + 0.6 * len(widths) + (cell + 0.4) * key_columns
+    size = min(width, _MOST_INCHES), _CELL_INCHES[1] * rows + 1
     with figure_at(path, size, [table.topic for table in tables]) as figure:
         panels = np.ravel(figure.subplots(1, len(widths), width_ratios=widths))
         for axes, table in zip(panels, tables, strict=False):
@@ -180,15 +184,16 @@ def _colour_messages(table: Table) -> dict[str, np.ndarray]:
 
 
 def _draw_table(axes: Any, table: Table, colours: dict[str, np.ndarray], agent: int) -> None:
-    """A cell is divided among its messages by their shares, and names the commonest."""
+    """A cell is divided among its messages by their shares. The commonest leads, and is named."""
     palette = np.stack([colours[name if name in colours else _REST] for name in table.messages])
     image = np.ones((*table.counts.shape[:2], _STRIPES, 3))
     for row, column in np.argwhere(table.counts.any(axis=-1)):
-        counts = table.counts[row, column]
+        order = np.argsort(-table.counts[row, column], kind="stable")
+        counts = table.counts[row, column, order]
         middles = (np.arange(_STRIPES) + 0.5) / _STRIPES * counts.sum()
-        image[row, column] = palette[np.searchsorted(counts.cumsum(), middles)]
-        text = _commonest(table, counts)
-        axes.text(column, row, text, ha="center", va="center", fontsize="x-small")
+        image[row, column] = palette[order[np.searchsorted(counts.cumsum(), middles)]]
+        text = f"{table.messages[order[0]]}: {counts[0] / counts.sum():.0%}"
+        axes.text(column - 0.45, row, text, va="center", fontsize="x-small")
     n_rows, n_steps = image.shape[:2]
     edges = -0.5, n_steps - 0.5, n_rows - 0.5, -0.5
     axes.imshow(image.reshape(n_rows, -1, 3), aspect="auto", extent=edges, interpolation="nearest")

@@ -43,9 +43,9 @@ def read_protocol(
         logit_counts += np.histogram(logits, LOGIT_EDGES)[0]
 
     turns, heard, returns = join_batches(batches)
-    topic = _number_what_was_heard(heard, turns.speaks, alphabet) if turns.speaks.any() else None
+    topics = {"heard": _number_what_was_heard(heard, turns.speaks, alphabet)}
     by_symbol = bool(alphabet.vocabulary) and alphabet.length > 1
-    protocol = summarise(turns, returns, agent, alphabet.spell, topic, by_symbol)
+    protocol = summarise(turns, returns, agent, alphabet.spell, topics, by_symbol)
     has_bit_logits = config.algo == "dial" and not alphabet.vocabulary
     return protocol._replace(logit_counts=logit_counts if has_bit_logits else None)
 

@@ -15,7 +15,6 @@ from jaxmarl_port.learners.protocol.measures import mutual_information, topograp
 
 MOST_ROWS = 32
 MOST_MEANINGS = 1000  # for the topographic similarity, which takes every pair
-_OBSERVATION = "observation"
 
 Spelling = Callable[[np.ndarray], str]  # of one message's symbols, [L]
 Topic = tuple[list[str], np.ndarray]  # its values, and each turn's number among them, [T, B]
@@ -80,7 +79,7 @@ def topics_of(game: Env, state: Any, obs: Observation, agent: int) -> dict[str, 
         known = jax.vmap(jax.vmap(topics))(state)
         return {name: np.asarray(values)[:, :, agent] for name, values in known.items()}
     parts = [x[:, :, agent].reshape(*x.shape[:2], -1) for x in jax.tree.leaves(obs)]
-    return {_OBSERVATION: np.concatenate(parts, axis=-1)}
+    return {"observation": np.concatenate(parts, axis=-1)}
 
 
 def summarise(
@@ -88,20 +87,23 @@ def summarise(
     returns: np.ndarray,
     agent: int,
     spell: Spelling,
-    heard: Topic | None = None,
+    other_topics: dict[str, Topic],
     by_symbol: bool = False,
 ) -> Protocol:
-    """`returns` is [2, B]: with the channel, and without. `agent` counts from 1."""
+    """`returns` is [2, B]: with the channel, and without. `agent` counts from 1.
+
+    `other_topics` get tables, but are no part of a message's meaning.
+    """
     if not turns.speaks.any():
         raise InputError(
             f"Nobody heard agent {agent} in these episodes. Choose another --agent, or train on "
             "if the team ends them at their first step."
         )
-    topics = {name: _numbered(values, turns.speaks) for name, values in turns.topics.items()}
-    topics |= {"heard": heard} if heard else {}
+    topics = {name: number_values(values, turns.speaks) for name, values in turns.topics.items()}
+    topics |= {name: topic for name, topic in other_topics.items() if name not in topics}
     left_out = [name for name, (values, _) in topics.items() if len(values) > MOST_ROWS]
     meaning = np.dstack([x.reshape(*turns.speaks.shape, -1) for x in turns.topics.values()])
-    if len(turns.topics) > 1 and _lasts((together := _numbered(meaning, turns.speaks))[1]):
+    if len(turns.topics) > 1 and _lasts((together := number_values(meaning, turns.speaks))[1]):
         topics[", ".join(turns.topics)] = together
     tables = [
         _tabulate(name, *topic, turns, spell, by_symbol)
@@ -122,7 +124,7 @@ def distinct(values: np.ndarray, speaks: np.ndarray) -> tuple[np.ndarray, np.nda
     return found, index
 
 
-def _numbered(values: np.ndarray, speaks: np.ndarray) -> Topic:
+def number_values(values: np.ndarray, speaks: np.ndarray) -> Topic:
     rows, index = distinct(values, speaks)
     if len(rows) > MOST_ROWS:
         return [""] * len(rows), index

@@ -16,6 +16,7 @@ from jaxmarl_port.learners.protocol.tables import (
     Protocol,
     Turns,
     join_batches,
+    number_values,
     play_in_batches,
     require_agent,
     summarise,
@@ -40,14 +41,15 @@ class Speakers(NamedTuple):
 
 
 class _Steps(NamedTuple):
-    """Each leaf is [T, B, ...]. `said`, `is_heard` and `is_alive` are one agent's."""
+    """Each leaf is [T, B, ...]. From `said` on they are one agent's."""
 
     state: Any
     obs: Observation
+    reward: Array  # the mean over agents
     said: list[Array]  # in order
+    action: Array
     is_heard: Array
     is_alive: Array
-    reward: Array  # the mean over agents
 
 
 def read_vectors(team: Speakers, n_episodes: int, agent: int) -> Protocol:
@@ -59,8 +61,8 @@ def read_vectors(team: Speakers, n_episodes: int, agent: int) -> Protocol:
         of_team = partial(_play, team._replace(params=params), agent - 1, keys)
         return of_team(muted=False), of_team(muted=True).reward
 
-    batches: list[Turns] = []
-    returns, opened, steps = [], 0, 0
+    batches: list[tuple[Turns, Array, np.ndarray]] = []
+    gates = []
     for played, muted in play_in_batches(partial(play, team.params), n_episodes, _BATCH):
         speaks, vectors = _by_sending_step(played, team.has_memory)
         if not batches:
@@ -68,16 +70,14 @@ def read_vectors(team: Speakers, n_episodes: int, agent: int) -> Protocol:
             centres = [find_groups(own[heard]) for own, heard in zip(vectors, speaks, strict=True)]
         sent = np.stack(list(map(nearest_group, vectors, centres)))[..., None]
         topics = topics_of(team.game, played.state, played.obs, agent - 1)
-        batches.append(Turns(speaks, sent, topics))
-        returns.append(np.sum([played.reward, muted], axis=1))
-        # A memory has nothing to send on the first step, whatever its gate does.
-        counts = played.is_alive[int(team.has_memory and len(played.said) == 1) :]
-        opened += (played.said[-1].any(axis=-1)[-len(counts) :] & counts).sum()
-        steps += counts.sum()
+        returns = np.sum([played.reward, muted], axis=1)
+        batches.append((Turns(speaks, sent, topics), played.action, returns))
+        gates.append(_gates(played, team.has_memory))
 
-    turns = join_batches(batches)._replace(vectors=sample)
-    protocol = summarise(turns, join_batches(returns), agent, _spell)
-    gates_open = float(opened / steps) if team.has_gates else None
+    turns, actions, returns = join_batches(batches)
+    did = {"action": number_values(actions, turns.speaks)}
+    protocol = summarise(turns._replace(vectors=sample), returns, agent, _spell, did)
+    gates_open = float(np.concatenate(gates).mean()) if team.has_gates else None
     return protocol._replace(is_clustered=True, gates_open=gates_open)
 
 
@@ -114,6 +114,14 @@ def _spell(group: np.ndarray) -> str:
     return "silent" if group[0] == _SILENT else ascii_uppercase[group[0]]
 
 
+def _gates(played: _Steps, has_memory: bool) -> np.ndarray:
+    """Whether the agent sent anything, on each turn on which it had something to send, [N]."""
+    could, did = np.asarray(played.is_alive), np.asarray(played.said[-1]).any(axis=-1)
+    if has_memory and len(played.said) == 1:  # which is blank on an agent's first step
+        return did[1:][could[1:] & could[:-1]]
+    return did[could]
+
+
 def _by_sending_step(played: _Steps, has_memory: bool) -> tuple[np.ndarray, np.ndarray]:
     """Whether the agent speaks, [T, B], and all that it says, [T, B, F].
 
@@ -147,7 +155,8 @@ def _play(team: Speakers, agent: int, keys: Array, muted: bool) -> _Steps:
         is_alive = step.alive[:, agent] & ~step.done
         is_heard = is_alive & ((hears & others)[..., agent] & step.alive).any(axis=-1)
         own = [jnp.float32(x[:, agent]).reshape(len(x), -1) for x in said]
-        record = _Steps(state, step.obs, own, is_heard, is_alive, outcome.reward.mean(axis=-1))
+        reward = outcome.reward.mean(axis=-1)
+        record = _Steps(state, step.obs, reward, own, action[:, agent], is_heard, is_alive)
         return (next_state, outcome, memory), record
 
     by_step = jax.vmap(partial(jax.random.split, num=(game.max_steps + 1, 2)), out_axes=2)(keys)

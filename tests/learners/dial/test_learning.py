@@ -36,6 +36,11 @@ def test_the_median_of_five_seeds_learns_an_mnist_game(tmp_path, game):
     assert np.median(final(tmp_path, env=f"mnist/{game}", seeds=5)) >= 0.85
 
 
+@pytest.mark.parametrize("vocabulary", [10, 5])
+def test_the_median_of_five_seeds_names_an_object_in_symbols(tmp_path, vocabulary):
+    assert np.median(final(tmp_path, env="referential", vocabulary=vocabulary, seeds=5)) >= 0.95
+
+
 def test_without_a_channel_they_reach_the_ceiling_and_no_more(tmp_path):
     scores = final(tmp_path, algo="nocomm")
     assert scores.mean() >= BEST_WITHOUT_MESSAGES - 0.03

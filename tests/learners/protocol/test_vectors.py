@@ -81,6 +81,22 @@ def test_the_command_reads_and_draws_a_team_that_talks(method, options, tmp_path
     assert all(f">{message}<" in key for message in both["messages"])
 
 
+def test_messages_are_also_counted_by_the_speakers_action():
+    class Echo(Relay):
+        obeys_hears = False
+
+        def say(self, params, carry, observation, keys, *, greedy):
+            return 1.0 + observation.obs % 2
+
+        def act(self, params, carry, observation, keys, *, greedy):
+            return carry, observation.obs % 2, ()
+
+    protocol = read_vectors(Speakers(make("levers"), Echo(), (), True, False, False), 2000, agent=3)
+    (table,) = protocol.tables
+    assert (table.topic, table.values, protocol.left_out) == ("action", ["0", "1"], ["observation"])
+    assert table.information == pytest.approx([1], abs=0.01)
+
+
 @pytest.mark.parametrize(
     ("method", "options", "reason"),
     [
