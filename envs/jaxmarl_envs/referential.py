@@ -1,4 +1,4 @@
-"""A signalling game (Lewis 1969) whose objects have attributes, so that a code can have parts."""
+"""A signalling game whose objects have attributes, so that a code can have parts."""
 
 from typing import NamedTuple
 

@@ -162,7 +162,7 @@ def _draw(protocol: Protocol, path: Path) -> None:
             panels[-1].set(title="Activations", xlabel="message logit")
         if tables:
             figure.legend(
-                handles=[Patch(color=colour, label=name) for name, colour in colours.items()],
+                handles=[Patch(color=tuple(rgb), label=name) for name, rgb in colours.items()],
                 title="group, on\neach step" if protocol.is_clustered else "message",
                 loc="outside right upper",
                 ncols=key_columns,

@@ -1,7 +1,6 @@
 """What agents send, and who receives it. A message is L bits, or L of K symbols."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -39,7 +38,8 @@ class Alphabet(NamedTuple):
         """DIAL's message in training. Noise drives the logits apart, so rounding loses little."""
         if not self.vocabulary:
             return jax.nn.sigmoid(logits + noise)
-        return jax.nn.softmax(self._by_symbol(logits + noise) / temperature).reshape(logits.shape)
+        scaled = self._by_symbol(logits + noise) / cast(float, temperature)
+        return jax.nn.softmax(scaled).reshape(logits.shape)
 
     def discretise(self, logits: Array) -> Array:
         """DIAL's message in a test: exactly 0 or 1."""
@@ -66,7 +66,7 @@ class Alphabet(NamedTuple):
         message = self._one_hots(symbols) if self.vocabulary else symbols.astype(jnp.float32)
         return jnp.where(number[..., None] < 0, 0.0, message)
 
-    def spell(self, symbols: Iterable[int]) -> str:
+    def spell(self, symbols: Array | np.ndarray) -> str:
         return ("-" if self.vocabulary else "").join(str(int(symbol)) for symbol in symbols)
 
     @property

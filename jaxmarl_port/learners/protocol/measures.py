@@ -7,7 +7,7 @@ _ROUNDING = 1e-9
 
 
 def topographic_similarity(meanings: np.ndarray, messages: np.ndarray) -> float | None:
-    """Whether like `meanings`, [N, F], have like `messages`, [N, M] (Brighton and Kirby 2006).
+    """Whether like `meanings`, [N, F], have like `messages`, [N, M].
 
     It is Spearman's correlation of their distances over all pairs, or None if one side's are equal.
     """
