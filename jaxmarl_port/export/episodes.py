@@ -86,17 +86,17 @@ def _play_on_device(
         return seen._replace(hears=hears(game.state) if hears else None)
 
     @jax.jit
-    def begin(episodes: Array) -> _Game:
+    def begin(key: Array, episodes: Array) -> _Game:
         reset_keys, keys = jax.vmap(begin_episode)(episode_keys(key, episodes))
-        first = jax.vmap(env.reset)(reset_keys)
-        return _Game(episodes, jnp.zeros_like(episodes), keys, *first, first_carry(actor, episodes))
-
-    def goes_on(game: _Game) -> Array:
-        return ~game.step.done & (game.length < env.max_steps) & (game.episode < n_episodes)
+        (state, step), memory = jax.vmap(env.reset)(reset_keys), first_carry(actor, episodes)
+        return _Game(episodes, jnp.zeros_like(episodes), keys, state, step, memory)
 
     @jax.jit
-    def play(cast: Any, games: _Game) -> tuple[_Game, tuple[Steps, Array], Array]:
+    def play(cast: Any, games: _Game, n_episodes: int) -> tuple[_Game, tuple[Steps, Array], Array]:
         policy = DevicePolicy(env, cast, actor, config.greedy)
+
+        def goes_on(game: _Game) -> Array:
+            return ~game.step.done & (game.length < env.max_steps) & (game.episode < n_episodes)
 
         def advance(game: _Game) -> tuple[_Game, tuple[Steps, Array]]:
             seen, (key, action_key, game_key) = look(game), continue_episode(game.key)
@@ -111,16 +111,17 @@ def _play_on_device(
         return games, played, goes_on(games).any()
 
     for first in range(0, n_episodes, size):
-        games, any_goes_on = begin(first + np.arange(size, dtype=np.int32)), True
+        games, any_goes_on = begin(key, first + np.arange(size, dtype=np.int32)), True
         while any_goes_on:
-            games, played, any_goes_on = play(cast, games)
+            games, played, any_goes_on = play(cast, games, n_episodes)
             receive(take(*jax.device_get(played)))
 
 
 def _play_on_host(
     learner: AlgorithmLearner, cast: Any, key: Array, n_episodes: int, receive: Receive
 ) -> None:
-    config, game = learner.config, learner.task.eval_env
+    game: Any = learner.task.eval_env
+    config = learner.config
     n_games, workers = min(config.n_envs, config.eval_episodes), config.workers or count_cores()
     pool = _WatchedPool(game, n_games, workers, deadline=config.deadline or DEADLINE)
     with closing(pool):

@@ -42,7 +42,8 @@ class FlatMemory:
         return jnp.concatenate(parts + [jnp.ones(1)] * self._has_mark)
 
     def unpack(self, memory: Array | None) -> Any:
-        leaves, start = [], 0
+        leaves: list[Any] = []
+        start = 0
         for first in self._first:
             if memory is None:
                 leaves.append(first)
@@ -106,7 +107,8 @@ class GreedyPolicy:
 
     def _act(self, given: Named) -> Named:
         shapes = self.spec.step.obs
-        obs = jax.tree.structure(shapes).unflatten(given[x] for x in named_arrays({"obs": shapes}))
+        parts = [given[name] for name in named_arrays({"obs": shapes})]
+        obs = jax.tree.unflatten(jax.tree.structure(shapes), parts)
         seen = Observation(obs, None, given["action_mask"], given["alive"], given.get("hears"))
         batch = add_axis((self.memory.unpack(given.get("memory")), seen, jax.random.key(0)))
         carry, action = drop_axis(self.actor.act(self.params, *batch, greedy=True)[:2])

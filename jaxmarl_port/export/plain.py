@@ -1,7 +1,7 @@
 """A traced program in plain operations, which the converter can carry for any size of batch."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import jax
@@ -28,6 +28,7 @@ _MOVES = {
     "dynamic_slice": (0,),
     "dynamic_update_slice": (0, 1),
 }
+_BITWISE = {"reduce_or": jax.lax.bitwise_or, "reduce_and": jax.lax.bitwise_and}
 _MOST_MOVED = 2**24  # float32 can number so many
 
 
@@ -85,6 +86,11 @@ def _apply(operation: JaxprEqn, operands: list[Any]) -> Sequence[Any]:
         results = _unroll(params, operands)
     elif primitive.name in _MOVES:
         results = _move(bind, operands, _MOVES[primitive.name])
+    elif primitive.name in _BITWISE and operands[0].dtype != bool:
+        results = _fold(_BITWISE[primitive.name], *operands, params["axes"])
+    elif primitive.name == "shift_left":  # ONNX shifts only unsigned numbers
+        dtype = jnp.result_type(*operands)
+        results = bind(*(jnp.astype(x, f"u{dtype.itemsize}") for x in operands)).astype(dtype)
     else:
         results = bind(*operands)
     return results if primitive.multiple_results else [results]
@@ -132,6 +138,14 @@ def _move(operation: Callable[..., Array], operands: list[Any], moved: tuple[int
     return jax.lax.gather(flat, indices, look_up, (1,), mode="promise_in_bounds").reshape(
         sources.shape
     )
+
+
+def _fold(join: Callable[[Array, Array], Array], x: Array, axes: Sequence[int]) -> Array:
+    """ONNX has no reduction of bits."""
+    for axis in sorted(axes, reverse=True):
+        parts = (jax.lax.index_in_dim(x, n, axis, keepdims=False) for n in range(x.shape[axis]))
+        x = reduce(join, parts)
+    return x
 
 
 def _any_traced(values: Sequence[Any]) -> bool:

@@ -54,5 +54,5 @@ def _as_rows(steps: Steps, is_own: np.ndarray) -> dict[str, np.ndarray]:
         names = "obs", "action_mask", "alive", "global_state", "hears"
         return {prefix + name: getattr(seen, name) for name in names}
 
-    rows = steps._asdict() | {"by_policy": is_own}
-    return named_arrays(parts(rows.pop("seen")) | parts(rows.pop("seen_next"), "next_") | rows)
+    rest = steps._asdict() | {"seen": None, "seen_next": None, "by_policy": is_own}
+    return named_arrays(parts(steps.seen) | parts(steps.seen_next, "next_") | rest)

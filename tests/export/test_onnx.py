@@ -39,7 +39,7 @@ SLOW = {
     "entities": ("happo", quiz("entities", "box") | {"gru_layers": 1}, RECURRENT),
     "in_turn": ("mat", quiz("image", "multi_binary"), PLAIN),
     "mover": ("mmd", {"env": "poker/kuhn", "width": 16}, PLAIN),
-    "waiting": ("vdn", {"env": "hanabi/tiny", "width": 16, "gru_layers": 1}, RECURRENT),
+    "cards": ("vdn", {"env": "hanabi/small", "encoder": "hanabi", "width": 16}, PLAIN),
     "dying": ("ic3net", DYING | {"gru_layers": 1}, ["obs", "action_mask", "alive", "memory"]),
     "hearing": (
         "tarmac",
