@@ -170,8 +170,8 @@ def test_jax_disable_jit_debugs_a_subclass_of_ppo_on_a_host_game(tmp_path):
 
 
 @pytest.mark.learning
-@pytest.mark.parametrize("method", ["dial", "dmc", "hts", "happo", "mat", "qmix", "pqn"])
+@pytest.mark.parametrize("method", ["dial", "dmc", "hts", "happo", "mat", "masac", "pqn"])
 def test_each_family_gives_the_compiled_numbers(tmp_path, method):
     small = {"final_episodes": 4, "seeds": 1} | ({"tables": 4} if method == "dmc" else {})
-    eager, compiled = (run(method, tmp_path / str(x), debug=x, **small) for x in (True, False))
+    eager, compiled = (run(method, tmp_path / str(x), 2, debug=x, **small) for x in (True, False))
     assert_close(eager, compiled)

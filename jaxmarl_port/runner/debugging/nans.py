@@ -25,7 +25,7 @@ from jax.extend.core import find_top_trace
 import jaxmarl_envs
 
 NAN, INFINITY = "NaN", "infinity"
-_TESTS = {NAN: np.isnan, INFINITY: np.isinf}
+_TESTS: dict[str, np.ufunc] = {NAN: np.isnan, INFINITY: np.isinf}
 _FRAMES_SHOWN = 3  # from that line outwards, besides all that it called
 
 
