@@ -87,7 +87,7 @@ def _apply(operation: JaxprEqn, operands: list[Any]) -> Sequence[Any]:
     elif primitive.name in _MOVES:
         results = _move(bind, operands, _MOVES[primitive.name])
     elif primitive.name in _BITWISE and operands[0].dtype != bool:
-        results = _fold(_BITWISE[primitive.name], *operands, params["axes"])
+        results = _fold(_BITWISE[primitive.name], operands[0], params["axes"])
     elif primitive.name == "shift_left":  # ONNX shifts only unsigned numbers
         dtype = jnp.result_type(*operands)
         results = bind(*(jnp.astype(x, f"u{dtype.itemsize}") for x in operands)).astype(dtype)
