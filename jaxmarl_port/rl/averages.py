@@ -34,8 +34,7 @@ def explained_variance(
     value: Array, target: Array, mask: Array, *, split: Split = Split()
 ) -> Array:
     """1 - Var(target - value) / Var(target) over all devices, or NaN if the targets are equal."""
-    of_error, of_target = (
-        masked_moments(x, mask, split=split)[1] for x in (target - value, target)
-    )
-    varies = of_target > 0
+    mean, of_target = masked_moments(target, mask, split=split)
+    of_error = masked_moments(target - value, mask, split=split)[1]
+    varies = of_target > (1e-5 * mean) ** 2  # by more than the mean's rounding
     return jnp.where(varies, 1 - of_error / jnp.where(varies, of_target, 1), jnp.nan)

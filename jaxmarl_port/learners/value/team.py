@@ -71,12 +71,22 @@ class QTeam:
         inputs = seen.obs, seen.alive, memory, step.done
         weights = {"agent": self.network.init(agent_key, *inputs)["params"]}
         if self.own_mixer is not None:
-            q = jnp.zeros((*seen.alive.shape, *self.network.choices))
-            rows = self._mixer_inputs(q, self.greedy(q, seen.action_mask), seen)
-            weights["mixer"] = self.own_mixer.init(mixer_key, rows).get("params", {})
+            weights["mixer"] = self._init_own_mixer(self.own_mixer, mixer_key, seen)
         elif self.config.mixer == "qmix":
             weights["mixer"] = self.mixer.init(mixer_key, step.reward, seen.global_state)["params"]
         return weights
+
+    def _init_own_mixer(self, mixer: nn.Module, key: Array, seen: Observation) -> Any:
+        seen = jax.tree.map(lambda x: x.repeat(5, axis=1), seen)
+        q = jnp.zeros((*seen.alive.shape, *self.network.choices))
+        rows = self._mixer_inputs(q, self.greedy(q, seen.action_mask), seen)
+        mixed, variables = mixer.init_with_output(key, rows)
+        if jnp.shape(mixed) not in ((5,), (5, 1)):
+            raise InputError(
+                "A mixer must return one value for each row, [N]. For 5 rows of "
+                f"{self.spec.n_agents} agents it gave {list(jnp.shape(mixed))}."
+            )
+        return variables.get("params", {})
 
     def initial_carry(self, n_envs: int) -> Hidden:
         axes = n_envs, self.spec.n_agents
@@ -123,11 +133,6 @@ class QTeam:
             return self.mix(weights, value_of(q, action), observation)
         rows = self._mixer_inputs(q, action, observation)
         mixed: Any = self.own_mixer.apply({"params": weights["mixer"]}, rows)
-        if jnp.shape(mixed) not in ((len(rows.q),), (len(rows.q), 1)):
-            raise InputError(
-                f"A mixer must return one value for each row, [N]. For {len(rows.q)} rows of "
-                f"{self.spec.n_agents} agents it gave {list(jnp.shape(mixed))}."
-            )
         return mixed.reshape(*q.shape[:2], 1)
 
     def _mixer_inputs(self, q: Array, action: Array, seen: Observation) -> MixerInputs:

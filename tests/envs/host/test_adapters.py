@@ -215,3 +215,21 @@ def test_a_window_needs_a_display(monkeypatch):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         make("gymnasium/CartPole-v1", **options)
+
+
+@pytest.mark.slow
+def test_multi_agent_mujoco_is_one_team_and_plays_as_the_whole_robot(folder):
+    pytest.importorskip("gymnasium_robotics")
+    name = "pettingzoo/gymnasium_robotics.mamujoco_v1"
+    game = make(name, scenario="HalfCheetah", agent_conf="2x3")
+    assert (game.n_agents, game.max_steps, game.sides) == (2, 1000, (0, 0))
+    actions, robot = random_actions(game, 20, 1), gymnasium.make("HalfCheetah-v5")
+    with Pool(game, 1) as pool:
+        played = play(pool, actions)
+    robot.reset(seed=int(played.first_seeds[0]))
+    for t, action in enumerate(actions):
+        state, reward, *_ = robot.step(action.ravel())
+        assert_same(played.outcome.global_state[t, 0], np.float32(state))
+        np.testing.assert_allclose(played.outcome.reward[t, 0], [reward] * 2, atol=1e-6)
+    longer = make(name, scenario="HalfCheetah", agent_conf="2x3", max_steps=1500)
+    assert longer.build().single_agent_env.spec.max_episode_steps == 1500

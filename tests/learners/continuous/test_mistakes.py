@@ -71,7 +71,9 @@ def test_a_return_stops_with_its_episode_and_only_a_true_ending_has_no_future():
         np.testing.assert_allclose(stored.entropy, later_entropy, atol=1e-4)
         assert stored.discount == pytest.approx(0 if steps.terminated[n - 1] else GAMMA**n)
         # The same episode's tag, n steps on: never the next episode's first observation.
-        np.testing.assert_array_equal(stored.later.obs, stored.observation.obs + [0, 0, n])
+        np.testing.assert_array_equal(
+            stored.later.obs, stored.observation.obs + np.array([0, 0, n])
+        )
         endings.add((n, steps.done[n - 1], steps.terminated[n - 1]))
     assert len(endings) == 9
 

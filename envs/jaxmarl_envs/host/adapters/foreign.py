@@ -43,7 +43,8 @@ def explaining_failure(name: str) -> Iterator[None]:
 def own_limit(env: Any) -> tuple[str, int] | None:
     """The option by which the environment itself ends an episode, and its value."""
     inner = getattr(env, "unwrapped", env)
-    for holder in (inner, getattr(inner, "env", None)):  # PettingZoo's often hold their rules there
+    # PettingZoo's often hold their rules in `env`, and multi-agent MuJoCo holds a whole robot.
+    for holder in (inner, *(getattr(inner, name, None) for name in ("env", "single_agent_env"))):
         for name in _LIMITS:
             steps: Any = getattr(holder, name, None)
             if isinstance(steps, Real) and 1 <= float(steps) <= MAX_STEPS:
