@@ -102,7 +102,7 @@ class ReplayBuffer:
         if config.has_frozen_seats:
             seen = seen._replace(frozen=seen.alive)
         if spec.says_who_hears and obeys_hears(self.actor):
-            pairs = jax.ShapeDtypeStruct((*seen.alive.shape, spec.n_agents), bool)
+            pairs: Any = jax.ShapeDtypeStruct((*seen.alive.shape, spec.n_agents), bool)
             seen = seen._replace(hears=pairs)
         rollout = rollout._replace(observation=seen, next_observation=seen)
         new = jax.eval_shape(self._by_environment, rollout)

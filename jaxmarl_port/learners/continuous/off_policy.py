@@ -142,7 +142,7 @@ class OffPolicy(Algorithm):
         metrics = {name: x.mean() for name, x in (metrics | fits[0]).items()}
         metrics["loss"] = metrics["critic_loss"] + metrics["actor_loss"]
         metrics["explained_variance"] = rl.explained_variance(*fits[1:], split=self.split)
-        return OffPolicyState(*after, state.updates + 1, filled.contents), metrics
+        return OffPolicyState._make((*after, state.updates + 1, filled.contents)), metrics
 
     def train_critics(self, now: Learnt, batch: Experience, noise: Array) -> tuple[Learnt, Any]:
         """Also metrics, and the first critic's values, their targets and which count, [N, V]."""

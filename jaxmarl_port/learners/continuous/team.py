@@ -61,8 +61,9 @@ class Actors(ABC):
         self, params: Params, carry: Any, observation: Observation, keys: Array, *, greedy: bool
     ) -> tuple[Any, Array, Any]:
         policy = self.policy(params.actors, observation)
-        if greedy:
-            return carry, to_game(self.space, policy.mode()), ()
+        if greedy:  # a game ignores a dead agent's action, so an exported model need not know them
+            action = policy._replace(used=observation.action_mask).mode()
+            return carry, to_game(self.space, action), ()
         noise = jax.vmap(lambda key: jax.random.normal(key, policy.mean.shape[1:]))(keys)
         drawn = jax.tree.map(
             lambda *either: jnp.where(params.warms_up, *either),
