@@ -31,7 +31,8 @@ class DuplexDueling(nn.Module):
             hidden = nn.relu(nn.Dense(self.width)(nn.relu(nn.Dense(self.width)(inputs))))
             return nn.DenseGeneral(shape)(hidden)
 
-        state_and_action = jnp.concatenate([x.state, x.action.reshape(n_rows, -1)], axis=-1)
+        action = 2 * x.action.reshape(n_rows, -1) - 1  # centred inputs are told apart sooner
+        state_and_action = jnp.concatenate([x.state, action], axis=-1)
         weight = (
             jnp.abs(network(x.state, self.heads, 1))
             * nn.sigmoid(network(x.state, self.heads, n_agents))
