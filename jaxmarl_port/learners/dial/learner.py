@@ -81,8 +81,10 @@ class DialLearner:
         )
         metrics = {"loss": loss, "train_return": episode_return(episodes).mean()}
         gradient, metrics = self.split.mean((gradient, metrics))
+        norm = optax.tree.norm(gradient)  # before clipping
         metrics |= {
-            "grad_norm": optax.tree.norm(gradient),
+            "gradient_norm": norm,
+            "grad_norm": norm,  # its column in stored runs, which a resume goes on filling
             "epsilon": epsilon_at(self.config, update),
         }
         return gradient, metrics

@@ -205,7 +205,7 @@ def test_the_gradient_is_the_plain_networks_on_one_device(devices, options):
     layout = Layout.spread(jax.devices()[:devices], 1, lambda count: True)
     program = over_seeds(small(devices, **options).gradient, layout, (PER_SEED,), PER_SEED)
     ours = jax.tree.map(lambda x: x[0], program(jax.tree.map(lambda x: x[None], state)))
-    chex.assert_trees_all_close(ours, expected, atol=1e-4 * float(expected[1]["grad_norm"]))
+    chex.assert_trees_all_close(ours, expected, atol=1e-4 * float(expected[1]["gradient_norm"]))
 
 
 def test_the_target_is_copied_on_schedule_and_epsilon_decays():
