@@ -48,6 +48,9 @@ def test_a_stored_state_fits_todays_learner_whole(folder):
     latest = run.folder.open_checkpoints().load_latest()
     arrays = latest.renamed(former_array_names(run.config)).arrays
     first_seed = {name: arrays[name][0, ...] for name in arrays if not name.startswith("best/")}
+    # A metric may be newer than the run, and a resume starts its total afresh.
+    logged = {name: x for name, x in template.totals.items() if f"totals/{name}" in arrays}
+    template = template._replace(totals=logged)
     assert len(jax.tree.leaves(from_named_arrays(first_seed, template))) == len(first_seed)
 
 
