@@ -1,5 +1,6 @@
 """The twin games with episodes of 4 steps, which report the time."""
 
+import gymnasium
 import numpy as np
 
 from tests.learners.twins import Engine, OnDevice, OnHost
@@ -32,3 +33,20 @@ class ReportingEngine(NeverEndsEarly, Engine):
         report, time = super().step(games, action), self.time[games]
         last = {"last_time": np.where(time == 4, time, np.nan)} if (time == 4).any() else {}
         return report._replace(step_metrics={"time": time, **last})
+
+
+class ReportsInGymnasium(gymnasium.Env):
+    metadata = {"step_metric_names": ("time", "last_time")}  # noqa: RUF012
+    observation_space, action_space = gymnasium.spaces.Discrete(5), gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        self.time = 0
+        return 0, {}
+
+    def step(self, action):
+        self.time += 1
+        info = {"time": self.time, "other": "text"} | ({"last_time": 4} if self.time == 4 else {})
+        return self.time, 0.0, self.time == 4, False, info
+
+
+gymnasium.register("Reports-v0", ReportsInGymnasium)

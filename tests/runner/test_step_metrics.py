@@ -4,11 +4,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxmarl_envs import check_env
+from jaxmarl_envs import Pool, check_env, make
 from jaxmarl_port import InputError, train
 from jaxmarl_port.storage.metrics import read_metrics
 from tests.learners.reporting import ReportsOnDevice
 from tests.learners.test_conformance import arrays, run
+from tests.learners.twins import OnDevice
 from tests.released.rows import assert_goes_on_from
 from tests.toy import ToyConfig, ToyLearner
 
@@ -40,6 +41,27 @@ def test_a_device_game_reports_and_trains_as_it_would_have(tmp_path):
 def test_a_host_game_reports(tmp_path, schedule):
     game = f"{GAMES}:ReportsOnHost"
     assert_reported(run("hts", tmp_path, env=game, rollout=10, schedule=schedule, workers=2))
+
+
+@pytest.mark.slow
+def test_dial_counts_only_the_steps_of_an_episode(tmp_path, monkeypatch):
+    monkeypatch.setattr(OnDevice, "step_metrics", ReportsOnDevice.step_metrics, raising=False)
+    trained = run("dial", tmp_path, env="tests.learners.twins:OnDevice")
+    columns = read_metrics(trained.folder / "metrics.csv")
+    assert columns["game_last_time"].tolist() == [4] * 4
+    # With a share p of long episodes, the mean is (3 + 7p) / (2 + 2p). It has 8 in an update.
+    means = [(3 + 7 * p) / (2 + 2 * p) for p in np.arange(9) / 8]
+    of_two = np.add.outer(means, means).ravel() / 2
+    assert all(np.isclose(of_two, mean, atol=1e-5).any() for mean in columns["game_time"])
+
+
+def test_gymnasium_reports_the_named_entries_of_its_info():
+    with Pool(make(f"gymnasium/{GAMES}:Reports-v0"), 1) as pool:
+        pool.reset([0])
+        for time in range(1, 5):
+            pool.step([[0]], [0])
+            expected = {"time": [time], "last_time": [4 if time == 4 else np.nan]}
+            np.testing.assert_equal(pool.step_metrics_in(pool.memory), expected)
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ from jaxmarl_port.learners.dial.scores import (
 )
 from jaxmarl_port.learners.dial.team import Statistics, Team, Weights
 from jaxmarl_port.learners.schedules import ramp
+from jaxmarl_port.tasks.step_metrics import step_metrics_of_episodes
 
 
 class DialParams(NamedTuple):
@@ -87,7 +88,8 @@ class DialLearner:
             "grad_norm": norm,  # its column in stored runs, which a resume goes on filling
             "epsilon": epsilon_at(self.config, update),
         }
-        return gradient, metrics
+        played = episodes.next_state, episodes.running
+        return gradient, metrics | step_metrics_of_episodes(self.game, *played, self.split)
 
     def update(self, state: DialState) -> tuple[DialState, Metrics]:
         gradient, metrics = self.gradient(state)

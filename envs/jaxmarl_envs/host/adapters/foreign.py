@@ -4,7 +4,7 @@ import contextlib
 import io
 import warnings
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
@@ -61,6 +61,7 @@ class Turn(NamedTuple):
     reward: Any = 0.0  # that of a reset is paid with the first step
     terminated: bool = False
     truncated: bool = False
+    infos: Sequence[Any] = ()  # the environment's one, or the agents'
 
 
 class ForeignGame(HostGame):
@@ -166,6 +167,7 @@ class ForeignGame(HostGame):
         self.observation_space, self.action_space = self.observations.space, self.actions.space
         self.state_space = self.states.space if self.states else None
         self.family, self.scenario = metadata.get("family"), metadata.get("scenario")
+        self.step_metric_names = metadata.get("step_metric_names", ())
         self.render_modes = tuple(metadata.get("render_modes", ()))
         if metadata.get("render_fps"):
             self.frame_seconds = 1 / metadata["render_fps"]
@@ -216,6 +218,20 @@ class ForeignGame(HostGame):
                 self.render_mode = "rgb_array"
 
 
+def _step_metrics_in(infos: Sequence[Any], game: ForeignGame) -> dict[str, float]:
+    """Each as the mean over the `infos` that have it."""
+    reported = {}
+    for name in game.step_metric_names:
+        found = [info[name] for info in infos if isinstance(info, Mapping) and name in info]
+        try:
+            reported[name] = sum(map(float, found)) / len(found) if found else np.nan
+        except (TypeError, ValueError):
+            raise InputError(
+                f"The info of {game.name} must give one number as {name!r}, not {found!r:.200}."
+            ) from None
+    return reported
+
+
 class Foreign:
     """One environment in a worker."""
 
@@ -249,7 +265,10 @@ class Foreign:
                 f"{game.name} states no time limit, so an episode was cut at {self._age:,} steps. "
                 "The game's option max_steps sets another."
             )
-        return self._report(turn)
+        report = self._report(turn)
+        if game.step_metric_names:
+            report = report._replace(step_metrics=_step_metrics_in(turn.infos, game))
+        return report
 
     def render(self) -> np.ndarray:
         if self._render_mode != "rgb_array":

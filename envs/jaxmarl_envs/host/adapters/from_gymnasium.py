@@ -128,7 +128,8 @@ class GymnasiumGame(ForeignGame):
                 f"The action mask of {self.name} has {len(masks)} entries. Give it one for each "
                 f"of the {self.n_agents} agents."
             )
-        return Turn(self._by_agent(obs), masks, alive)
+        infos = info if _count_entries(info) else [info]
+        return Turn(self._by_agent(obs), masks, alive, infos=infos)
 
     def _find_mask(self, env: Any, obs: Any, info: Any) -> Any:
         """Of the whole action. Each entry of the observation or the info may hold its own part."""

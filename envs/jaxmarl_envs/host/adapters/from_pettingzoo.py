@@ -190,6 +190,7 @@ class PettingZooGame(ZooGame):
             [obs.get(agent) for agent in self._agents],
             [find_mask(obs.get(agent), infos.get(agent)) for agent in self._agents],
             [agent in alive for agent in self._agents],
+            infos=[infos, *infos.values()],
         )
 
 
@@ -311,7 +312,8 @@ class TurnBasedGame(ZooGame):
                 ) from error
         moves = [agent == mover for agent in self._agents]
         obs = [seen.get(agent) for agent in self._agents]
-        return Turn(obs, [mask if own else None for own in moves], moves)
+        masks = [mask if own else None for own in moves]
+        return Turn(obs, masks, moves, infos=list(env.infos.values()))
 
     def _describe_blindness(self, error: Exception) -> str:
         return f"Observing a waiting player of {self.name} failed with {describe_failure(error)}"
