@@ -35,7 +35,7 @@ COMMANDS = {
     "replay": ("runs:replay", "write one episode to look at"),
     "record": ("export:record", "write a policy's episodes, for offline learning"),
     "export": ("export:export", "write a policy as an ONNX model, or as DouZero's weights"),
-    "protocol": ("protocol", "show what a team of DIAL or RIAL says"),
+    "protocol": ("protocol", "show what a team that communicates says"),
     "reproduce": ("reproduce", "train and draw a paper's figure"),
     "play": ("doudizhu:play", "play DouDizhu in the terminal against a stored policy"),
     "advise": ("doudizhu:advise", "rank the moves or bids of a position in DouDizhu"),

@@ -47,7 +47,8 @@ _FORMER_ARRAY_NAMES = {
         "games/playing/hidden": "games/rollout/carry",
         "games/playing/earned": "games/rollout/episode_return",
         "games/playing": "games/rollout",
-    }
+    },
+    "DialConfig": {"totals/grad_norm": "totals/gradient_norm"},
 }
 
 # A report imports no user's class, so the value-based methods are known by their options.

@@ -150,7 +150,8 @@ def test_what_is_given_runs_or_is_refused(cls):
     values = {bool: [True, False], int: [1, 2, 3, 5, 8], float: [0.25, 0.5]}
     names = [name for name, spec in known.items() if spec.stored and spec.kind in values]
     names += [name for name, spec in known.items() if spec.choices and name != "engine"]
-    game = {"env": "switch"} if "env" in known else {}
+    is_continuous = cls.method in ("masac", "maddpg")  # their default game suits them
+    game = {"env": "switch"} if "env" in known and not is_continuous else {}
     for _ in range(60):
         given = {
             name: chance.choice(known[name].choices or values[known[name].kind])

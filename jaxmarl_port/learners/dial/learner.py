@@ -82,12 +82,8 @@ class DialLearner:
         )
         metrics = {"loss": loss, "train_return": episode_return(episodes).mean()}
         gradient, metrics = self.split.mean((gradient, metrics))
-        norm = optax.tree.norm(gradient)  # before clipping
-        metrics |= {
-            "gradient_norm": norm,
-            "grad_norm": norm,  # its column in stored runs, which a resume goes on filling
-            "epsilon": epsilon_at(self.config, update),
-        }
+        metrics["gradient_norm"] = optax.tree.norm(gradient)  # before clipping
+        metrics["epsilon"] = epsilon_at(self.config, update)
         played = episodes.next_state, episodes.running
         return gradient, metrics | step_metrics_of_episodes(self.game, *played, self.split)
 
