@@ -25,7 +25,9 @@ _EVERY_METHOD = (
     when(has_rivals=True).use(share_params=False),
     when(has_pixels=True).use(cnn_layers="16x8x4,32x4x2", layers=1, width=128, buffer_size=10_000),
     when(family="mpe").use(gamma=0.9),
+    # Without LayerNorm and with longer returns, the cheetah mostly learns to shuffle on its back.
     when(family="mamujoco")
+    .use(layer_norm=True, return_steps=1)
     .use(share_params=False, width=128, n_envs=8, rollout=32, batch_size=256)
     .use(learning_starts=10_000, eval_episodes=4, final_episodes=32),
 )
