@@ -1,7 +1,7 @@
 """The methods by name. Each is imported only when it is asked for."""
 
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from jaxmarl_envs.errors import InputError, require_choice
@@ -41,11 +41,11 @@ METHODS = {
     "maddpg": Method("jaxmarl_port:MaddpgConfig", "deterministic actors for those; also MATD3"),
 }
 # Methods that are a choice of another's option.
-_VARIANTS = {
+VARIANTS = {
     "rial": ("dial", "algo", "rial"),
     "nocomm": ("dial", "algo", "nocomm"),
-    "a2c": ("mappo", "algo", "a2c"),
     "maa2c": ("mappo", "algo", "a2c"),
+    "a2c": ("mappo", "algo", "a2c"),
     "ia2c": ("ippo", "algo", "a2c"),
     "matd3": ("maddpg", "algo", "matd3"),
     "iddpg": ("maddpg", "critic", "local"),
@@ -68,10 +68,18 @@ def config_class(method: str) -> type[Config]:
 
 
 def find_built_in(typed: str, spelling: str = "train {} --{} {}") -> type[Config]:
-    if (name := typed.lower()) in _VARIANTS:  # the nearest name would train something else
-        raise InputError(f"For {name}, write {spelling.format(*_VARIANTS[name])}.")
+    if (name := typed.lower()) in VARIANTS:  # the nearest name would train something else
+        raise InputError(f"For {name}, write {spelling.format(*VARIANTS[name])}.")
     require_choice("method", name, METHODS)
     return config_class(name)
+
+
+def find_variant(method: str, options: Mapping[str, object]) -> str | None:
+    """The first of `VARIANTS` that a run with these `options` is."""
+    fitting = (
+        k for k, (base, name, x) in VARIANTS.items() if (base, x) == (method, options.get(name))
+    )
+    return next(fitting, None)
 
 
 def load_own_config(name: str) -> type[Config]:

@@ -33,7 +33,9 @@ class Layout:
         def name(cell: Cell) -> str:
             if cell.family in self.names:
                 return with_setting(self.names[cell.family], cell.label.removeprefix(cell.family))
-            return method_words(cell.label, cell.family)
+            return method_words(
+                cell.label, cell.family, cell.run.known_as if cell.folders else None
+            )
 
         return self._told_apart({cell.label: name(cell) for cell in cells})
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.scales import Scales, read_scales
-from jaxmarl_port.core.methods import is_greedy
+from jaxmarl_port.core.methods import find_variant, is_greedy
 from jaxmarl_port.files.figures import printable
 from jaxmarl_port.options.sweep import Trial
 from jaxmarl_port.report.curves import LARGEST, read_columns
@@ -51,6 +51,7 @@ class Finished(NamedTuple):
     metrics: list[str]
     scales: Scales
     is_greedy: bool | None
+    known_as: str | None  # such as matd3, if an option makes its method another
 
 
 class Cell(NamedTuple):
@@ -191,7 +192,8 @@ def read_finished(run: FoundRun) -> Finished:
         raise InputError(f"{folder.summary} is damaged. {_WRITE_AGAIN}") from None
     convention = str(summary.get("return_convention") or _USUAL_CONVENTION)
     greedy = is_greedy(run.method, summary.get("greedy", run.options.get("greedy")))
-    return Finished(seeds, lost, steps, per_update, episodes, convention, metrics, scales, greedy)
+    about = convention, metrics, scales, greedy, find_variant(run.method, run.options)
+    return Finished(seeds, lost, steps, per_update, episodes, *about)
 
 
 class _CutShortError(Exception):

@@ -2,9 +2,10 @@
 
 import re
 
-from jaxmarl_port.core.methods import METHODS
+from jaxmarl_port.core.methods import METHODS, VARIANTS
 
 _METHODS = {"commnet": "CommNet", "ic3net": "IC3Net", "tarmac": "TarMAC", "hts": "HTS-RL"}
+_METHODS |= {"nocomm": "NoComm"}
 _GAMES = {"poker/kuhn": "Kuhn poker", "poker/leduc": "Leduc poker", "liars_dice": "Liar's dice"}
 _METRICS = {"eval_return": "return", "wp": "win rate", "adp": "average difference in points"}
 _WORDS = {"lr": "learning rate", "doudizhu": "DouDizhu", "v": "vs"}
@@ -13,10 +14,13 @@ _VALUES = {"true": "on", "false": "off"}
 _SETTING = re.compile(r"([a-z_]\w*)=([^\s,()]+)")
 
 
-def method_words(label: str, family: str) -> str:
-    """From "mappo lr=0.001" to "MAPPO, learning rate 0.001"."""
+def method_words(label: str, family: str, variant: str | None = None) -> str:
+    """From "mappo lr=0.001" to "MAPPO, learning rate 0.001". A `variant` has its own name."""
     head, _, rest = label.partition(" ")
     if head in METHODS and _is_settings(rest):
+        if variant and VARIANTS[variant][0] == head:
+            implied = "=".join(VARIANTS[variant][1:])
+            head, rest = variant, " ".join(word for word in rest.split() if word != implied)
         head = _METHODS.get(head, head.upper())
     elif (code := re.fullmatch(r"[\w.]+:(\w+?)(Config)?", head)) and _is_settings(rest):
         head = code[1]

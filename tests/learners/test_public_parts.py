@@ -174,6 +174,22 @@ def test_the_examples_are_short(name, most):
     assert len((EXAMPLES / name).read_text().splitlines()) <= most
 
 
+@pytest.mark.slow
+def test_distillation_pays_more_for_what_it_has_not_seen(monkeypatch):
+    config = runpy.run_path(str(EXAMPLES / "distillation.py"))["DistillationConfig"]
+    learner = games.make_learner(games.Walk(), config, **SMALL, curiosity=0.5)
+    monkeypatch.setattr(PPO, "learn", lambda _, state, batch, key: (state, {"paid": batch.reward}))
+    run, batch = jax.jit(lambda key: learner.collect(learner.init(key)))(jax.random.key(0))
+    state, learn = run.algorithm_state, jax.jit(learner.algorithm.learn)
+    for _ in range(200):
+        state, _ = learn(state, batch, None)
+    seen = batch.next_observation
+    strange = batch._replace(next_observation=seen._replace(obs=seen.obs.at[0, 0, 0].set(-2)))
+    bonus = np.ravel(learn(state, strange, None)[1]["paid"] - batch.reward)
+    assert bonus.mean() == pytest.approx(0.5, rel=1e-3)
+    assert bonus[0] > 10 * bonus[1:].max()
+
+
 @pytest.mark.learning
 def test_distillations_predictor_learns_and_gets_resuming_and_devices(lab):
     config = runpy.run_path(str(EXAMPLES / "distillation.py"))["DistillationConfig"]
@@ -203,5 +219,5 @@ def test_in_a_tuned_study_qplex_earns_the_optimum_where_qmix_does_not(lab):
     scores = {k: json.loads((x / "summary.json").read_text())["final"] for k, x in runs.items()}
     assert scores["QPLEX"]["eval_return"] == [8] * 5
     assert max(scores["qmix"]["eval_return"]) < 8
-    assert float(read_rows(runs["MAPPO with RND"] / "metrics.csv")[-1]["novelty"]) >= 0
+    assert "novelty" in read_rows(runs["MAPPO with RND"] / "metrics.csv")[-1]
     assert len(json.loads(Path("runs/new/tuning.json").read_text())) == 3

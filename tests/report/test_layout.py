@@ -67,6 +67,16 @@ def test_a_method_is_in_words_and_the_users_own_label_as_typed(label, family, wo
     assert method_words(label, family) == words
 
 
+def test_a_method_that_an_option_makes_another_has_that_name(tmp_path):
+    curves = np.linspace(0, SCORES[0, 0], 3).T
+    write_run(tmp_path / "a", curves, method="maddpg", algo="matd3")
+    write_run(tmp_path / "b", curves, method="masac", teammates="in_turn")
+    write_run(tmp_path / "c", curves, method="masac", teammates="current")
+    cells = read_cells([tmp_path], [])
+    names = read_layout(ReportOptions(), {}, ()).name_labels(cells)
+    assert list(names.values()) == ["MATD3", "HASAC", "MASAC, teammates current"]
+
+
 @pytest.mark.parametrize(
     ("game", "words"),
     [

@@ -264,6 +264,14 @@ class MASAC(OffPolicy):
             optimizers=state.optimizers._replace(alpha=self.alpha_adam.init(log_alpha_gain)),
         )
 
+    def learn(
+        self, state: OffPolicyState, batch: Transition, key: Array
+    ) -> tuple[OffPolicyState, Metrics]:
+        """A run begins at its own --alpha, also after --init-from."""
+        gain = state.params.log_alpha_gain * (state.updates > 0)
+        params = state.params._replace(log_alpha_gain=gain)
+        return super().learn(state._replace(params=params), batch, key)
+
     @property
     def alpha_adam(self) -> optax.GradientTransformation:
         return optax.adam(self.config.alpha_lr)

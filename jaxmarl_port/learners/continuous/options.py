@@ -1,12 +1,14 @@
 """The options of the methods for continuous actions, and their rules."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from gymnasium.spaces import Box
 
 from jaxmarl_envs import InputError
+from jaxmarl_envs.bounds import has_range
 from jaxmarl_port.core.config import preset_option
 from jaxmarl_port.learners.network_options import (
     SharedNetworkOptions,
@@ -19,6 +21,7 @@ from jaxmarl_port.options.options import Resolver
 
 _targets = partial(option, group="Targets")
 _exploration = partial(option, group="Exploration", minimum=0)
+_NOISE_CLIP = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,8 +118,19 @@ class SoftOptions(ContinuousOptions):
         group="Exploration",
     )
 
+    def apply_rules(self, rules: Resolver) -> None:
+        super().apply_rules(rules)
+        if not (self.alpha_lr or self.is_settled):
+            rules.require("--alpha-lr 0", target_entropy=rules.of_presets["target_entropy"])
+
     def check(self) -> None:
         super().check()
+        space = cast(Box, self.task.spec.action_space)
+        if self.target_entropy >= math.log(2) and has_range(space.low, space.high).all():
+            raise InputError(
+                f"--target-entropy {self.target_entropy:g} is beyond even a uniform action's, "
+                "which is ln 2, so alpha would grow for ever. Lower it; -1 is usual."
+            )
         if self.alpha_lr and not self.alpha:
             raise InputError("--alpha 0 cannot be learnt from. Raise it, or add --alpha-lr 0.")
 
@@ -131,10 +145,15 @@ class DeterministicOptions(ContinuousOptions):
     target_noise: float = _targets(
         BY_PRESET, "the deviation of the noise on the target's actions", minimum=0
     )
-    target_noise_clip: float = _targets(0.5, "the most that it changes one by", above=0)
+    target_noise_clip: float = _targets(_NOISE_CLIP, "the most that it changes one by", above=0)
     noise: float = _exploration(
         BY_PRESET, "the deviation of the noise on each action, which runs from -1 to 1"
     )
     logit_penalty: float = _exploration(
         BY_PRESET, "the weight of an actor's squared outputs before tanh, which could saturate"
     )
+
+    def apply_rules(self, rules: Resolver) -> None:
+        super().apply_rules(rules)
+        if not self.target_noise:
+            rules.require("--target-noise 0", target_noise_clip=_NOISE_CLIP)

@@ -16,13 +16,14 @@ from jaxmarl_port.learners.network_options import (
     optimizer_option,
 )
 from jaxmarl_port.learners.replay import ReplayConfig
-from jaxmarl_port.options.option import BY_PRESET, option
+from jaxmarl_port.options.option import BY_PRESET, flag, option
 from jaxmarl_port.options.options import Resolver
 from jaxmarl_port.rl.minibatches import envs_per_group
 from jaxmarl_port.tasks.task import EnvSpec
 
 _targets = partial(option, group="Targets")
 _exploration = partial(option, group="Exploration", minimum=0, maximum=1)
+_OF_QMIX = "mixer_width", "hypernet_width", "mixer_gain"
 
 
 class _Unmixed:
@@ -109,6 +110,12 @@ class MixingNetworkOptions(ValueOptions):
     )
     mixer_gain: float | None = network_option(BY_PRESET, "QMIX: their initial scale", above=0)
 
+    def apply_rules(self, rules: Resolver) -> None:
+        super().apply_rules(rules)
+        for name in _OF_QMIX if self.has_own_mixer and not self.is_settled else ():
+            if name in self.given_options:
+                rules.remarks.append(f"{flag(name)} has no effect unless your make_mixer reads it.")
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReplayOptions(ReplayConfig, ValueOptions):
@@ -154,8 +161,7 @@ class PqnOptions(ValueOptions):
         if self.has_own_mixer:
             rules.require("a mixer of your own", mixer="sum")
         if self.mixer != "qmix":
-            sizes = dict.fromkeys(("mixer_width", "hypernet_width", "mixer_gain"))
-            rules.require(f"--mixer {self.mixer}", **sizes)
+            rules.require(f"--mixer {self.mixer}", **dict.fromkeys(_OF_QMIX))
         self.fit_minibatches(rules, self.minibatches, self.chunk)
 
     @property

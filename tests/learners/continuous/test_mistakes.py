@@ -173,6 +173,15 @@ def test_the_warm_up_is_uniform_over_the_particles_range_of_0_to_1_and_changes_n
     assert not update(second)[0].params.warms_up
 
 
+@pytest.mark.slow
+def test_weights_from_another_run_bring_their_own_targets_and_not_their_alpha():
+    case = soft()  # whose weights have replaced the first ones, as under --init-from
+    after, metrics = jax.jit(case.algorithm.learn)(case.state, case.rollout, jax.random.key(0))
+    assert metrics["alpha"] == pytest.approx(ALPHA, rel=0.01)
+    pairs = after.target_critics, case.state.params.critics
+    jax.tree.map(lambda *both: np.testing.assert_allclose(*both, atol=1e-3), *pairs)
+
+
 def test_more_games_do_not_mean_fewer_updates_for_each_step():
     configs = [MasacConfig(), MasacConfig(n_envs=64), MaddpgConfig(algo="matd3", rollout=4)]
     assert len({config.steps_per_update / config.gradient_steps for config in configs}) == 1
@@ -184,6 +193,9 @@ def test_more_games_do_not_mean_fewer_updates_for_each_step():
         (MasacConfig, {"env": "mpe/simple_spread"}, r"masac .* Discrete\(5\).*continuous_actions"),
         (MaddpgConfig, {"env": "matrix/climbing"}, "maddpg .* matrix/climbing are discrete"),
         (MasacConfig, {"alpha": 0}, "--alpha-lr 0"),
+        (MasacConfig, {"target_entropy": 1}, "beyond even a uniform"),
+        (MasacConfig, {"target_entropy": -2, "alpha_lr": 0}, "no use with --alpha-lr 0"),
+        (MaddpgConfig, {"target_noise_clip": 0.1}, "no use with --target-noise 0"),
         (MasacConfig, {"return_steps": 20}, "longer --rollout"),
         (MasacConfig, {"teammates": "in_turn", "share_params": True}, "--share-params has no use"),
         (MasacConfig, {"teammates": "replayed", "critic": "local"}, "Leave out --teammates"),
