@@ -56,10 +56,12 @@ def test_the_aggregates_and_sample_efficiency(few_resamples, games, n_seeds):
 
 @on_games
 @with_few_seeds
-def test_the_profile(few_resamples, monkeypatch, games, n_seeds):
-    monkeypatch.setattr(aggregates, "THRESHOLDS", thresholds := np.array([0.49, 0.5, 0.515]))
+def test_the_profile(few_resamples, games, n_seeds):
+    thresholds = np.array([0.49, 0.5, 0.515])
     truth = scipy.stats.norm.sf(thresholds, 0.5, np.c_[GAMES[games]]).mean(axis=0)
-    profiles = [aggregates.performance_profile(list(each)) for each in trials(games, n_seeds)]
+    profiles = [
+        aggregates.performance_profile(list(each), thresholds) for each in trials(games, n_seeds)
+    ]
     for place, share in enumerate(truth):
         at_place = [aggregates.Estimate(*np.array(each)[:, place]) for each in profiles]
         assert coverage(at_place, share) >= 0.91

@@ -9,8 +9,9 @@ from tests.processes import ROOT
 
 PACKAGE = ROOT / "jaxmarl_port"
 FAMILIES = {name.partition("/")[0] for name in (*registry._FACTORIES, *registry._FAMILIES)}
-# They list games to time, figures to train or packages. Only their comparisons count.
+# They list games to time, figures to train, packages or titles. Only their comparisons count.
 LISTS = ("bench/", "study/papers.py", "cli/doctor.py", "storage/folder.py", "user_code/reach.py")
+LISTS += ("report/words.py",)
 SEARCHES = ("startswith", "endswith", "get", "match", "fullmatch", "removeprefix")
 
 

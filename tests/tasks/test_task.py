@@ -90,7 +90,9 @@ def test_every_built_in_game_says_what_it_is(name):
     for game in (task.env, task.eval_env):
         assert (game.family, str(game.version)) == (family, task.spec.version)
     assert task.spec.holds_out == (family == "mnist")
-    assert task.spec.says_who_hears == (family in ("switch", "digits", "mnist", "hanabi"))
+    assert task.spec.says_who_hears == (
+        family in ("switch", "digits", "mnist", "hanabi", "referential")
+    )
 
 
 def test_no_family_of_built_in_games_is_left_out():

@@ -79,7 +79,7 @@ class ContinuousOptions(ReplayConfig, SharedNetworkOptions):
     def _require_continuous_actions(self) -> None:
         spec = self.task.spec
         if not isinstance(spec.action_space, Box):
-            has_them = spec.family == "mpe" and not spec.on_host
+            has_them = "continuous_actions" in self.game_parameters.declared
             fix = "Add --env-options continuous_actions=true, or use" if has_them else "Use"
             raise InputError(
                 f"{self.method} needs continuous actions, but those of {self.env} are discrete: "

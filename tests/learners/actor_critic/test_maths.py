@@ -83,7 +83,7 @@ def test_a_heads_outputs_share_the_target_and_their_errors_average():
 )
 def test_the_policys_terms_equal_their_definitions(clip, by_component, expected):
     policy = Choices(np.log([[[0.75, 0.25], [0.25, 0.75]]]), np.ones((1, 2, 2), bool))
-    batch = Minibatch(*[None] * 12)._replace(
+    batch = Minibatch(*[None] * 14)._replace(
         action=np.zeros((1, 2), int),
         log_prob=np.log([0.25]),
         advantage=np.array([2.0]),

@@ -33,7 +33,7 @@ def test_the_barrier_is_the_divergence_of_uniform_legal_play_from_the_policy():
 def test_the_magnet_is_the_mean_of_the_weights_and_then_trails_them():
     mmd, magnets = algorithm(magnet_updates=2), [99.0]
     for updates, weight in enumerate([1.0, 3.0, 10.0]):
-        state = MMDState(weight, None, {}, (), updates, magnets[-1])
+        state = MMDState(weight, None, {}, (), updates, None, magnets[-1])
         magnets.append(mmd.move_magnet(state).magnet)
     assert magnets[1:] == [1, 2, 6]
 

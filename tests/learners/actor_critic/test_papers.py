@@ -196,7 +196,7 @@ def test_lagged_values_come_from_the_weights_that_played():
     options = {"env": "matrix/climbing", "n_envs": 4, "rollout": 2, "width": 4, "value_norm": False}
     learner = HtsConfig(lagged_values=True, **options).make_learner(Split())
     ppo = learner.algorithm
-    ppo.update_epochs = lambda state, sequences, key: (state, sequences)
+    ppo.update_epochs = lambda state, sequences, key: (state, {"sequences": sequences})
 
     @jax.jit
     def sequences():
@@ -207,6 +207,6 @@ def test_lagged_values_come_from_the_weights_that_played():
         return lagged, ahead, *(ppo.prepare(each, batch)[1] for each in (played, ahead))
 
     (after, ours), ahead, of_played, of_ahead = sequences()
-    chex.assert_trees_all_close(ours, of_played)
+    chex.assert_trees_all_close(ours := ours["sequences"], of_played)
     chex.assert_trees_all_equal(after.params, ahead.params)
     assert not np.allclose(ours.old_values["critic_value"], of_ahead.old_values["critic_value"])
