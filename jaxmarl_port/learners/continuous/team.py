@@ -27,7 +27,7 @@ _LOG_STD_RANGE = -20, 2
 class Params(NamedTuple):
     actors: Any  # [A or 1, ...]
     critics: Any  # a list of one or two, each [V or 1, ...]
-    log_alpha_gain: Array | None  # [A] for MASAC: the log of alpha over its first value
+    log_alpha_gain: Any  # [A] for MASAC: the log of alpha over its first value
     warms_up: Array  # [] bool: until learning starts, actions are uniform
 
 
