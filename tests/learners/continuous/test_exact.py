@@ -76,7 +76,7 @@ def test_a_return_of_several_steps_counts_the_entropy_of_each(return_steps):
     options = {"alpha": 1, "alpha_lr": 0, "gamma": 0.8, "critic": "central"}
     _, metrics = trained(game, MasacConfig, return_steps=return_steps, **options)
     assert metrics["entropy"] == pytest.approx(np.log(2), abs=0.03)
-    assert metrics["q_value"] == pytest.approx(2 * metrics["entropy"] * 0.8 / 0.2, rel=0.03)
+    assert metrics["q_value"] == pytest.approx(2 * float(metrics["entropy"]) * 0.8 / 0.2, rel=0.03)
 
 
 @pytest.mark.optimised
