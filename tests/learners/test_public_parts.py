@@ -215,7 +215,7 @@ def test_in_a_tuned_study_qplex_earns_the_optimum_where_qmix_does_not(lab):
     for name in ("qplex.py", "distillation.py", "new_methods.toml"):
         shutil.copy(EXAMPLES / name, name)
     assert main(Path("new_methods.toml").read_text().splitlines()[0].split()[2:]) == 0
-    runs = {x.parts[2]: x.parent for x in Path("runs/new").glob("*/*/summary.json")}
+    runs = {x.parts[2]: x.parent for x in Path("runs/new").glob("*/matrix/*/summary.json")}
     scores = {k: json.loads((x / "summary.json").read_text())["final"] for k, x in runs.items()}
     assert scores["QPLEX"]["eval_return"] == [8] * 5
     assert max(scores["qmix"]["eval_return"]) < 8
