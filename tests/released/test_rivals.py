@@ -13,6 +13,7 @@ from jaxmarl_port import MappoConfig, evaluate, load_policy
 from jaxmarl_port.cli import main
 from jaxmarl_port.runner.resume import reconcile
 from jaxmarl_port.storage.folder import RunFolder
+from tests.released.rows import assert_goes_on_from
 
 STORED = Path(__file__).parent / "rivals"
 
@@ -85,5 +86,5 @@ def test_it_trains_on(name, tmp_path):
     assert main(["resume", str(copy), "--steps", str(2 * stored["env_steps"])]) == 0
     summary = json.loads((copy / "summary.json").read_text())
     assert (summary["updates"], summary["failed"]) == (2 * stored["updates"], [])
-    *before, _ = (STORED / name / "metrics.csv").read_text().splitlines()  # the last may be extra
-    assert (copy / "metrics.csv").read_text().splitlines()[: len(before)] == before
+    # The last row may be an extra one, for the end of the stored budget.
+    assert_goes_on_from(STORED / name / "metrics.csv", copy / "metrics.csv", but_the_last=True)

@@ -51,6 +51,7 @@ def test_happo_with_its_factor_held_at_1_is_unshared_mappo(options, monkeypatch)
 
     assert gap(for_each_agent(held.params)) < 1e-4
     assert gap(whole) > 1e-3
+    assert 0 < held_metrics.pop("gradient_norm") < metrics.pop("gradient_norm")  # of one actor
     chex.assert_trees_all_close(held_metrics, metrics, atol=1e-4)
 
 
