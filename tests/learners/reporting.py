@@ -25,7 +25,7 @@ class ReportsOnHost(OnHost):
     step_metric_names = ("time", "last_time")
 
     def make_engine(self, placement):
-        return ReportingEngine(len(placement.games))
+        return ReportingEngine(len(placement.games), self.mark)
 
 
 class ReportingEngine(NeverEndsEarly, Engine):

@@ -57,7 +57,7 @@ OTHERS = [
     "qmix --preset paper --seeds 16",
     "pqn --preset paper --seeds 16",
     "masac --seeds 1 --n-devices 4 --teammates in_turn --precision bf16 "
-    + sweep("critic_lr gamma tau alpha alpha_lr target_entropy reward_scale"),
+    "--sweep target_entropy=-2 " + sweep("critic_lr gamma tau alpha alpha_lr reward_scale"),
     "maddpg --seeds 2 --algo matd3 " + sweep("noise target_noise target_noise_clip logit_penalty"),
     "commnet --env levers --seeds 2 --rounds 1 --epochs 1 --minibatches 1",
     "tarmac --env levers --seeds 1 --n-devices 4 --gru-layers 1 --rounds 1 --precision bf16",
