@@ -14,7 +14,7 @@ from jaxmarl_port.learners.actor_critic.team import Sample, Team, Weights, as_in
 from jaxmarl_port.networks.distributions import from_game, sample_each, to_game
 from jaxmarl_port.networks.recurrence import Hidden
 from jaxmarl_port.networks.transformer import MultiAgentTransformer, audible_in
-from jaxmarl_port.xla.trees import add_axis, take, where_rows
+from jaxmarl_port.xla.trees import add_axis, swap_leading_axes, take, where_rows
 
 
 class TransformerTeam(Team):
@@ -56,7 +56,7 @@ class TransformerTeam(Team):
         _, by_agent = jax.lax.scan(
             take_turn, (no_action, [tuple(x) for x in cache]), (*turns, keys)
         )
-        sample = jax.tree.map(lambda x: x.swapaxes(0, 1), by_agent)
+        sample = swap_leading_axes(by_agent)
         return carry, to_game(space, sample.action), sample
 
 

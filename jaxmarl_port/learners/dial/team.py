@@ -18,7 +18,7 @@ from jaxmarl_port.networks.blocks import Style
 from jaxmarl_port.networks.cnet import CNet, CNetInput, CNetOutput, ImageEncoder
 from jaxmarl_port.networks.encoders import as_floats, flatten
 from jaxmarl_port.networks.recurrence import Hidden, initial_state
-from jaxmarl_port.xla.trees import add_axis, drop_axis, join_leading_axes
+from jaxmarl_port.xla.trees import add_axis, drop_axis, join_leading_axes, swap_leading_axes
 
 Weights = Any  # each leaf has a leading axis A unless the agents share them
 Statistics = Any  # batch normalisation's means and variances, each [T, A, 1, features]
@@ -158,7 +158,7 @@ class Team:
         """As `forward`, once the messages are delivered."""
         step = partial(self.network.apply, is_first=is_first)
         hidden, output, used = self._by_agent(step, weights, hidden, inputs, statistics)
-        return hidden, _swap_games_and_agents(output), used
+        return hidden, swap_leading_axes(output), used
 
     def encode(
         self,
@@ -184,7 +184,7 @@ class Team:
         if config.action_input and config.algo == "rial":
             features.append(said)
         own = jnp.concatenate(features, axis=-1, dtype=jnp.float32)
-        return _swap_games_and_agents(CNetInput(own, heard, listens))
+        return swap_leading_axes(CNetInput(own, heard, listens))
 
     def _encode_images(self, weights: Weights, statistics: Statistics, obs: Observation) -> Images:
         if self.config.encoder == "linear":
@@ -218,7 +218,3 @@ class Team:
         config = self.config
         is_alone = OptionalMembers.of(config.game).has_one_listener and config.channel == "limited"
         return is_alone and config.share_params and config.message_size > 0
-
-
-def _swap_games_and_agents(tree: Any) -> Any:
-    return jax.tree.map(lambda x: x.swapaxes(0, 1), tree)
