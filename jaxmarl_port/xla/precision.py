@@ -11,6 +11,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.experimental.layout import Layout, with_layout_constraint
 from jax.extend.core import JaxprEqn
 
 from jaxmarl_envs.scope import GAME_SCOPE
@@ -39,18 +40,29 @@ def _round(operation: JaxprEqn) -> JaxprEqn:
             # cuDNN sums in float32, but has one type for its operands and its result.
             return _of_bf16(partial(product, jnp.bfloat16), *operands)
         dot = partial(product, jnp.float32)
-        if jax.__version_info__ >= (0, 12):
+        axes, in_batches = operation.params["dimension_numbers"]
+        if jax.__version_info__ < (0, 12):
+            on_cpu = partial(_on_an_older_cpu_compiler, dot)
+        elif all(x.ndim == 2 for x in operands) and len(axes[0]) == 1 and not in_batches[0]:
+            on_cpu = partial(_by_rows, axes)
+        else:
             return _of_bf16(dot, *operands)
         # Not `by_platform`, as a CPU that imitates an accelerator has a CPU's kernels.
-        return jax.lax.platform_dependent(
-            *operands, cpu=partial(_on_an_older_cpu_compiler, dot), default=partial(_of_bf16, dot)
-        )
+        return jax.lax.platform_dependent(*operands, cpu=on_cpu, default=partial(_of_bf16, dot))
 
     return calling(bf16_product, in_place_of=operation)
 
 
 def _of_bf16(product: Callable[..., Array], *operands: Array) -> Array:
     return product(*(x.astype(jnp.bfloat16) for x in operands))
+
+
+def _by_rows(axes: tuple[tuple[int], tuple[int]], left: Array, right: Array) -> Array:
+    """On a CPU, XLA widens a product to float32 if an operand lies transposed, as in a gradient."""
+    (of_left,), (of_right,) = axes
+    matrices = jnp.moveaxis(left, of_left, 1), jnp.moveaxis(right, of_right, 0)
+    rounded = (with_layout_constraint(x.astype(jnp.bfloat16), Layout((0, 1))) for x in matrices)
+    return jnp.dot(*rounded, preferred_element_type=jnp.float32)
 
 
 def _on_an_older_cpu_compiler(dot: Callable[..., Array], *operands: Array) -> Array:
