@@ -30,6 +30,7 @@ _ENGINES: dict[str, tuple[str, dict[str, str]]] = {
     "envpool Atari": ("atari/Pong", {}),
     "envpool football": ("football/academy_empty_goal_close", {"engine": "envpool"}),
     "gfootball": ("football/academy_empty_goal_close", {"engine": "gfootball"}),
+    "cuju football": ("football/academy_empty_goal_close", {"engine": "cuju"}),
     "Gymnasium": ("gymnasium/CartPole-v1", {}),
     "PettingZoo": ("pettingzoo/mpe2.simple_v3", {}),
 }

@@ -18,7 +18,7 @@ from jaxmarl_port.tasks.pool_options import PoolOptions
 from jaxmarl_port.tasks.sides import RandomPlay, read_sides, tidy_sides, write_sides
 from jaxmarl_port.tasks.task import EnvSpec, Task
 
-ENGINES = ("envpool", "gfootball", "host", "device", "native", "jaxmarl")
+ENGINES = ("envpool", "gfootball", "cuju", "host", "device", "native", "jaxmarl")
 _option = partial(option, group=ENVIRONMENT)
 
 
@@ -108,7 +108,7 @@ class TaskOptions(PoolOptions, GameOptions):
 
     engine: str | None = _option(
         None,
-        "by default the first that can do what is asked; football: envpool or gfootball; "
+        "by default the first that can do what is asked; football: envpool, gfootball or cuju; "
         "pong: host or device; smax: native or jaxmarl",
         choices=ENGINES,
         auto=True,

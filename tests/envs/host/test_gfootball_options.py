@@ -64,15 +64,26 @@ def test_bad_options_are_refused(options, message):
 def test_without_engines_the_game_is_described_and_says_how_to_get_them(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "envpool", None)
     monkeypatch.setitem(sys.modules, "gfootball_engine", None)
+    monkeypatch.setitem(sys.modules, "cuju", None)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     monkeypatch.delenv(VARIABLE, raising=False)
     with pytest.raises(InputError, match=r"build_gfootball\.sh.*pip install envpool"):
         Pool(make(NAME), 1)
     with pytest.raises(InputError, match="pip install envpool"):
         Pool(make(NAME, engine="envpool"), 1)
+    with pytest.raises(InputError, match=r"build_gfootball\.sh.*engine cuju"):
+        Pool(make(NAME, players=3), 1)
+    with pytest.raises(InputError, match="pip install cuju-engine"):
+        Pool(make(NAME, engine="cuju"), 1)
     monkeypatch.setenv(VARIABLE, str(tmp_path / "python"))
     with pytest.raises(InputError, match=f"{VARIABLE} is .* no program"):
         Pool(make(NAME), 1)
+
+
+@pytest.mark.parametrize("options", [{"dump_every": 10}, {"render": True}])
+def test_cuju_neither_records_nor_opens_a_window(options):
+    with pytest.raises(InputError, match=r"cuju's football has no .* Choose the engine gfootball"):
+        make(NAME, engine="cuju", **options)
 
 
 def test_a_recording_runs_in_processes_even_if_the_game_had_threads():

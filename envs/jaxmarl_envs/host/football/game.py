@@ -1,6 +1,7 @@
-"""Football's options and the choice of engine, with the engines that need no gfootball."""
+"""Football's options and the choice of engine, with envpool's."""
 
 import copy
+import importlib.util
 from collections.abc import Callable
 from functools import partial
 from typing import Self
@@ -16,7 +17,8 @@ from jaxmarl_envs.host.from_envpool import INSTALL_ENVPOOL, Envpool, has_envpool
 from jaxmarl_envs.host.game import Engine, HostGame, Placement, Report
 from jaxmarl_envs.variants import HasEngines
 
-_ENGINES = ("envpool", "gfootball")
+_ENGINES = ("envpool", "gfootball", "cuju")
+_INSTALL_CUJU = "pip install cuju-engine==0.6.0"
 _N_ACTIONS = 19
 _N_FEATURES = 115
 _STACK = 4
@@ -70,9 +72,9 @@ class Football(HostGame, HasEngines):
             raise InputError("The rewards checkpoints and mat do not add up. Choose one of them.")
         self.stacked, self.render, self.dump_every = stacked, render, dump_every
         self.kept_formats = self.recording_formats if video else ("dump",)
-        is_simple = has_envpool() and not self._beyond_envpool()
-        either = _ENGINES if is_simple else _ENGINES[::-1]
-        self.engines = either if engine is None else (spelled("football engine", engine, _ENGINES),)
+        is_simple = has_envpool() and not self._beyond("envpool")
+        choices = _ENGINES if is_simple else ("gfootball", "envpool", "cuju")
+        self.engines = choices if engine is None else (spelled("football engine", engine, choices),)
         self._use(self.engines[0])
 
         self.max_steps = SCENARIOS[scenario].duration + 1
@@ -96,19 +98,30 @@ class Football(HostGame, HasEngines):
         if self.engine == "envpool":
             require_envpool(f"football/{self.scenario} on envpool")
             return super().interpreter
+        if self.engine == "cuju":
+            if importlib.util.find_spec("cuju") is None:
+                raise InputError(f"The engine cuju is not installed. Run: {_INSTALL_CUJU}")
+            return super().interpreter
         if found := find_interpreter():
             return found
-        other_way = f" For one player, envpool will do: {INSTALL_ENVPOOL}"
+        other_way = ""
+        if not (self._beyond("envpool") or has_envpool()):
+            other_way = f" For one player, envpool will do: {INSTALL_ENVPOOL}"
+        elif not self._beyond("cuju"):
+            other_way = f" Or choose the engine cuju, which needs no build: {_INSTALL_CUJU}"
         raise InputError(
             f"football/{self.scenario} needs gfootball, which is not built. "
-            f"In the project's checkout, run: {BUILD_GFOOTBALL} (see BUILD.md)."
-            + ("" if self._beyond_envpool() or has_envpool() else other_way)
+            f"In the project's checkout, run: {BUILD_GFOOTBALL} (see BUILD.md).{other_way}"
         )
 
     def make_engine(self, placement: Placement) -> Engine:
         engine: Engine
         if self.engine == "envpool":
             engine = EnvpoolFootball(self.scenario, placement)
+        elif self.engine == "cuju":
+            from jaxmarl_envs.host.football.on_cuju import CujuFootball
+
+            engine = CujuFootball(self, placement)
         else:
             from jaxmarl_envs.host.football.on_gfootball import make_engine
 
@@ -127,25 +140,27 @@ class Football(HostGame, HasEngines):
         return game
 
     def _use(self, engine: str) -> None:
-        if engine == "envpool" and (beyond := self._beyond_envpool()):
+        if beyond := self._beyond(engine):
             raise InputError(
-                f"envpool's football has no {' and no '.join(beyond)}. Choose the engine gfootball."
+                f"{engine}'s football has no {' and no '.join(beyond)}. "
+                "Choose the engine gfootball."
             )
         self.engine = engine
         # envpool takes seeds only when it is built, and never frees a football game's 44 MB.
-        # envpool never frees a football game's memory.
-        self.has_threads = self.leaks_when_reseeded = engine == "envpool"
+        self.leaks_when_reseeded = engine == "envpool"
+        self.has_threads = engine != "gfootball"
 
-    def _beyond_envpool(self) -> list[str]:
-        is_wanted = {
+    def _beyond(self, engine: str) -> list[str]:
+        """What is asked for that `engine` cannot do."""
+        to_watch = {"dumps": self.dump_every > 0, "window": self.render}
+        to_play = {
             "second player": self.players > 1,
             "right players": self.right_players > 0,
             "simple115v2 observation": self.observation != "minimap",
             "checkpoints reward": self.checkpoints,
             "mat reward": self.has_mat_reward,
-            "dumps": self.dump_every > 0,
-            "window": self.render,
         }
+        is_wanted = {"envpool": to_play | to_watch, "cuju": to_watch}.get(engine, {})
         return [feature for feature, wanted in is_wanted.items() if wanted]
 
 

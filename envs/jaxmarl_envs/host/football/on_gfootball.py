@@ -15,7 +15,7 @@ import numpy as np
 from jaxmarl_envs.errors import InputError
 from jaxmarl_envs.host.football.interpreter import BUILD_GFOOTBALL, VARIABLE
 from jaxmarl_envs.host.football.mat_reward import cards_ahead, mat_reward
-from jaxmarl_envs.host.football.pitch import draw_pitch
+from jaxmarl_envs.host.football.pitch import draw_pitch, minimap_of
 from jaxmarl_envs.host.football.scenarios import SCENARIOS
 from jaxmarl_envs.host.game import Placement, Report
 from jaxmarl_envs.host.singles import Singles
@@ -92,9 +92,7 @@ class Match:
         return self._scenario.report(self._by_agent(obs), reward, done, view["steps_left"], goals)
 
     def render(self) -> np.ndarray:
-        from gfootball.env.observation_preprocessing import generate_smm
-
-        return draw_pitch(generate_smm([self._first_view()])[0])
+        return draw_pitch(minimap_of(self._first_view()))
 
     def close(self) -> None:
         self._env.close()

@@ -1,10 +1,13 @@
-"""The pitch from above, drawn from a minimap, which both engines give."""
+"""The pitch from above, drawn from a minimap, which every engine gives."""
+
+from typing import Any
 
 import numpy as np
 
 MINIMAP_SHAPE = (72, 96, 4)  # its planes: left team, right team, ball, controlled player
 
 _SCALE = 6
+_STRETCH = 2.25  # a minimap spans x from -1 to 1, and y times this
 _GRASS, _LINE = (40, 110, 55), (150, 195, 155)
 # Plane, colour and radius, from the bottom up.
 _MARKS = (
@@ -14,7 +17,19 @@ _MARKS = (
     (2, (255, 255, 255), 3),
 )
 # As shares of the minimap's half height.
-_TOUCHLINE, _GOALPOST = 0.42 * 2.25, 0.044 * 2.25
+_TOUCHLINE, _GOALPOST = 0.42 * _STRETCH, 0.044 * _STRETCH
+
+
+def minimap_of(view: dict[str, Any]) -> np.ndarray:
+    """[72, 96, 4], from the engine's state as one agent sees it."""
+    ours, size = np.asarray(view["left_team"]), np.array(MINIMAP_SHAPE[1::-1])
+    controlled = ours[np.arange(len(ours)) == view["active"]]
+    minimap = np.zeros(MINIMAP_SHAPE, np.uint8)
+    for plane, places in enumerate((ours, view["right_team"], [view["ball"][:2]], controlled)):
+        cells = (np.multiply(places, (1, _STRETCH)) + 1) / 2 * size
+        columns, rows = cells.astype(int).clip(0, size - 1).T
+        minimap[rows, columns, plane] = 255
+    return minimap
 
 
 def draw_pitch(minimap: np.ndarray) -> np.ndarray:

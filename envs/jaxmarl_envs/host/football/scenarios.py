@@ -1,4 +1,4 @@
-"""What is known of the scenarios without an engine. Both engines have them all."""
+"""What is known of the scenarios without an engine. Each engine has them all."""
 
 from typing import Any, NamedTuple
 
