@@ -66,14 +66,16 @@ def test_mats_reward_is_the_same():
     assert outcomes[-1].reward.all()
 
 
-def test_a_match_is_the_same_from_either_kick_off_to_its_clock_and_beyond():
+def test_a_match_is_the_same_to_its_clock_and_beyond():
     actions = np.random.default_rng(0).integers(19, size=(530, 4, 1))
     outcomes = compare("1_vs_1_easy", actions, observation="simple115v2")
     assert outcomes[SCENARIOS["1_vs_1_easy"].duration].truncated.all()
 
 
-@pytest.mark.learning
-@pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.parametrize(
+    "name",  # CI takes one in which the seed says who kicks off
+    [x if x == "5_vs_5" else pytest.param(x, marks=pytest.mark.learning) for x in SCENARIOS],
+)
 def test_every_scenario_starts_alike(name):
     players = SCENARIOS[name].left
     actions = np.random.default_rng(0).integers(19, size=(5, 4, players))

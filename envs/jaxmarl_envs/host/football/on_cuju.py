@@ -48,7 +48,7 @@ class CujuFootball:
             obs = self._batch.reset(by_game, is_reset, reverse=by_game & 1)
             self._resets += is_reset
             # The sides of a match take turns to kick off, and the seed says whose turn it is.
-            is_reset &= (self._resets + (by_game >> 1)) % 2 == 0
+            is_reset &= (self._resets + (by_game >> 1)) % 2 == 1
         return Report(obs.numpy()[games])
 
     def step(self, games: np.ndarray, action: np.ndarray) -> Report:
