@@ -17,7 +17,7 @@ from jaxmarl_envs.host.from_envpool import INSTALL_ENVPOOL, Envpool, has_envpool
 from jaxmarl_envs.host.game import Engine, HostGame, Placement, Report
 from jaxmarl_envs.variants import HasEngines
 
-_ENGINES = ("envpool", "gfootball", "cuju")
+_DEFAULT_ENGINES = ("envpool", "gfootball")  # cuju is an alpha, so it must be asked for
 _INSTALL_CUJU = "pip install cuju-engine==0.6.0"
 _N_ACTIONS = 19
 _N_FEATURES = 115
@@ -73,7 +73,7 @@ class Football(HostGame, HasEngines):
         self.stacked, self.render, self.dump_every = stacked, render, dump_every
         self.kept_formats = self.recording_formats if video else ("dump",)
         is_simple = has_envpool() and not self._beyond("envpool")
-        choices = _ENGINES if is_simple else ("gfootball", "envpool", "cuju")
+        choices = (*(_DEFAULT_ENGINES if is_simple else _DEFAULT_ENGINES[::-1]), "cuju")
         self.engines = choices if engine is None else (spelled("football engine", engine, choices),)
         self._use(self.engines[0])
 

@@ -66,8 +66,8 @@ class CujuFootball:
         return self._scenario.report(obs, reward, done, steps_left, goals)
 
     def render(self, game: int) -> np.ndarray:
-        self._restore(games := np.array([game]))
-        return draw_pitch(minimap_of(self._views(games)[0]))
+        self._restore(np.array([game]))
+        return draw_pitch(minimap_of(self._view(game, agent=0)))
 
     def close(self) -> None:
         self._batch.close()
